@@ -68,9 +68,15 @@ func (r *repeater) onResent(now instant, s span) {
 	}
 }
 
+// forgetAcked drops the pieces that have arrived. The stream frees its acknowledged
+// prefix, so a piece that has arrived in part is cut down to the bytes that still exist.
 func (r *repeater) forgetAcked(acked *coverage) {
 	for r.recent.size > 0 && acked.covers(r.recent.at(0).span) {
 		r.recent.pop()
+	}
+	if r.recent.size > 0 { // the pieces are in stream order, so only the first can be in the prefix
+		first := r.recent.at(0)
+		first.start = max(first.start, acked.prefix)
 	}
 }
 

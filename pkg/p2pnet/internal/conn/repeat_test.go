@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -88,5 +89,23 @@ func TestRepeatsStopWhenTheRateCausesLoss(t *testing.T) {
 		if with.repeats > 0.5 || with.bytes > without.bytes*1.1 || with.motion < without.motion-0.03 {
 			t.Errorf("%v: repeats made it worse", link)
 		}
+	}
+}
+
+// A resend can split a piece, so its front may be acknowledged, and freed, while its end still awaits a copy.
+func TestRepeatsSkipWhatWasAcknowledged(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(2) {
+		s, a, _ := newPair(t, netsim.Link{Delay: 25 * ms, Loss: 0.05, Outage: 150 * ms, Seed: seed})
+		random := rand.New(rand.NewPCG(seed, 0))
+		s.every(tick, func() bool {
+			a.send(1 + random.IntN(500))
+			if a.sent%3 == 0 {
+				a.SendUnreliable(nil, noise[:1+random.IntN(1000)])
+			}
+			return s.now < time.Hour
+		})
+		s.run(time.Hour + tick)
+		s.mustFinish(time.Minute, a.drained)
 	}
 }
