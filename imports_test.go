@@ -20,7 +20,10 @@ const (
 var (
 	// sessionOnly packages are the protocol, which the others reach through Session's public API.
 	sessionOnly = []string{sessionDir + "/internal/conn", sessionDir + "/internal/handshake"}
-	testOnly    = []string{sessionDir + "/internal/sessiontest", sessionDir + "/internal/vectors"}
+	testOnly    = []string{
+		sessionDir + "/internal/sessiontest", sessionDir + "/internal/vectors",
+		"internal/doctest", "internal/natlab", "internal/transports", "internal/voicetest",
+	}
 	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice"}
 )
 
@@ -32,7 +35,7 @@ func packageRows(t *testing.T) map[string]int {
 		t.Fatal(err)
 	}
 	rows := map[string]int{}
-	for row, cell := range regexp.MustCompile("(?m)^\\| `(pkg/[^|]*)`").FindAllStringSubmatch(string(page), -1) {
+	for row, cell := range regexp.MustCompile("(?m)^\\| `((?:pkg|internal)/[^|]*)`").FindAllStringSubmatch(string(page), -1) {
 		names := strings.Split(cell[1], "`, `")
 		for _, name := range names {
 			if !strings.Contains(name, "/") {
@@ -44,13 +47,16 @@ func packageRows(t *testing.T) map[string]int {
 	return rows
 }
 
-// libraryImports lists the imports of each package under pkg, whatever the build tags, and without its tests'.
+// libraryImports lists the imports of each package under pkg and internal, whatever the build tags, and without its tests'.
 func libraryImports(t *testing.T) map[string][]string {
 	t.Helper()
 	imports := map[string][]string{}
-	err := fs.WalkDir(os.DirFS("."), "pkg", func(name string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS("."), ".", func(name string, entry fs.DirEntry, err error) error {
 		dir := path.Dir(name)
-		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") ||
+		if err == nil && dir == "." && entry.IsDir() && !slices.Contains([]string{".", "pkg", "internal"}, name) {
+			return fs.SkipDir
+		}
+		if err != nil || dir == "." || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") ||
 			strings.Contains(name, "/testdata/") || slices.Contains(testOnly, dir) {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/internal/codec"
 )
 
 // controlKind is the first byte of a message between two sessions' cores. Unknown kinds are skipped.

@@ -5,7 +5,7 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/internal/codec"
 )
 
 // Channel is how a message travels. A Channel is also an [EventOption].

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/hooks"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )

@@ -3,8 +3,8 @@ package lobby
 import (
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 func (l *Lobby) load(data []byte, from p2pnet.Source) error {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 

@@ -5,9 +5,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 // Audience says who gets an object's event, of the peers that see the object.

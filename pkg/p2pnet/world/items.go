@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/internal/codec"
 )
 
 // items is a list's items back to back, so that a small one takes little more memory than it does on the wire.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 var (

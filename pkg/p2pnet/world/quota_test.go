@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 func (p *player) bulky(bytes int) Spec {

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 // save returns what the viewer may see. For a peer, it also starts the stream of changes from this point.

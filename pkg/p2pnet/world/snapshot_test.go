@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 func TestASavedWorldDecodesAndRestoresAsTheHosts(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/internal/codec"
 )
 
 // table is a CBOR map from variables' names to CBOR values, in the order of its encoding.

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/codec"
 )
 
 // count returns the running total of bytes in the messages of that name that p receives.
