@@ -21,8 +21,8 @@ var (
 	// sessionOnly packages are the protocol, which the others reach through Session's public API.
 	sessionOnly = []string{sessionDir + "/internal/conn", sessionDir + "/internal/handshake"}
 	testOnly    = []string{
-		sessionDir + "/internal/sessiontest", sessionDir + "/internal/vectors",
-		"internal/doctest", "internal/natlab", "internal/transports", "internal/voicetest",
+		sessionDir + "/internal/vectors",
+		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
 	}
 	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice"}
 )

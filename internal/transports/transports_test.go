@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
@@ -114,6 +115,7 @@ func overEachTransport(t *testing.T, config p2pnet.Config, test func(*game)) {
 }
 
 func (g *game) add(s *p2pnet.Session) {
+	sessiontest.FailOnPanic(g, s)
 	g.sessions = append(g.sessions, s)
 	g.Cleanup(func() { s.Close() })
 }

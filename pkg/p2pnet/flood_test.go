@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 )
@@ -73,12 +74,14 @@ func weatherFlood(tb testing.TB, handshakes int64) (slowest time.Duration, growt
 	cfg := p2pnet.Config{Listen: "127.0.0.1:0", ConnectTimeout: time.Minute}
 	host, err := p2pnet.Host(cfg)
 	must(tb, err)
+	sessiontest.FailOnPanic(tb, host)
 	defer host.Close()
 	echo := p2pnet.NewCall[int, int]("echo")
 	must(tb, echo.Handle(host, func(_ p2pnet.PeerID, n int) (int, error) { return n, nil }))
 	running.Go(func() { _ = host.Run(ctx) }) // it ends with the test
 	player, err := p2pnet.Join(ctx, host.Code(), cfg)
 	must(tb, err)
+	sessiontest.FailOnPanic(tb, player)
 	defer player.Close()
 
 	before := liveMemory()

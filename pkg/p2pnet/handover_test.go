@@ -125,9 +125,9 @@ func TestCloseHandsOverFromAnywhere(t *testing.T) {
 		close   func(*lab, *peer)
 		savesIn string
 	}{
-		"with no loop":           {func(l *lab, host *peer) { must(l, l.quit(host)) }, "(*lab).quit"},
-		"from a callback":        {closeSoon, "(*lab).step"},
-		"from another goroutine": {func(l *lab, host *peer) { l.during(func() { must(l, host.Close()) }) }, "(*lab).step"},
+		"with no loop":           {func(l *lab, host *peer) { must(l, l.quit(host)) }, "(*Rig).StartLeaving"},
+		"from a callback":        {closeSoon, "(*Rig).Step"},
+		"from another goroutine": {func(l *lab, host *peer) { l.during(func() { must(l, host.Close()) }) }, "(*Rig).Step"},
 		"under Run":              {func(l *lab, host *peer) { underRun(l, host, func() { must(l, host.Close()) }) }, "(*Session).Run"},
 		"from Run's callback":    {func(l *lab, host *peer) { underRun(l, host, func() { closeSoon(l, host) }) }, "(*Session).Run"},
 	} {

@@ -2,33 +2,32 @@ package p2pnet_test
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const frame = time.Second / 60
+const frame = sessiontest.Frame
 
-// lab is some peers on an in-memory network in virtual time. The test's goroutine is every peer's game loop.
+// lab is a rig whose peers write down what they are told.
 type lab struct {
 	*testing.T
+	rig   *sessiontest.Rig
 	net   *netsim.Network
 	peers []*peer
-	next  int
 }
 
-// peer is a session that writes down what it is told.
 type peer struct {
 	*p2pnet.Session
+	node    *sessiontest.Peer
 	conn    *netsim.Conn
 	log     []string
 	stalled bool // its game does not call Update
@@ -36,16 +35,7 @@ type peer struct {
 
 func inLab(t *testing.T, test func(*lab)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		l := &lab{T: t, net: netsim.NewNetwork()}
-		defer func() {
-			for _, p := range slices.Backward(l.peers) {
-				_ = p.Close() // a test that cuts a link leaves messages undelivered
-				<-p.Done()
-			}
-		}()
-		test(l)
-	})
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) { test(&lab{T: t, rig: r, net: r.Network}) })
 }
 
 func must(t testing.TB, err error) {
@@ -55,39 +45,18 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func (l *lab) socket(link netsim.Link) *netsim.Conn {
-	l.Helper()
-	l.next++
-	return l.socketAt(fmt.Sprintf("10.0.%d.%d:7777", l.next/250, 1+l.next%250), link)
-}
+func (l *lab) socket(link netsim.Link) *netsim.Conn { return l.rig.Listen(link) }
 
-func (l *lab) socketAt(addr string, link netsim.Link) *netsim.Conn {
-	l.Helper()
-	conn, err := l.net.Listen(addr)
-	must(l, err)
-	conn.SetLink(link)
-	return conn
-}
+func (l *lab) socketAt(addr string, link netsim.Link) *netsim.Conn { return l.rig.ListenAt(addr, link) }
 
-func (l *lab) host(cfg p2pnet.Config) *peer {
-	l.Helper()
-	conn := l.socket(netsim.Link{})
-	cfg.Transports = []net.PacketConn{conn}
-	s, err := p2pnet.Host(cfg)
-	must(l, err)
-	return l.add(s, conn)
-}
+func (l *lab) host(cfg p2pnet.Config) *peer { return l.watch(l.rig.Host(cfg)) }
 
-// tryJoin keeps the other games running while it waits.
 func (l *lab) tryJoin(target string, conn *netsim.Conn, cfg p2pnet.Config) (*peer, error) {
-	cfg.Transports = []net.PacketConn{conn}
-	var s *p2pnet.Session
-	var err error
-	l.during(func() { s, err = p2pnet.Join(l.Context(), target, cfg) })
+	node, err := l.rig.JoinFrom(conn, target, cfg)
 	if err != nil {
 		return nil, err
 	}
-	return l.add(s, conn), nil
+	return l.watch(node), nil
 }
 
 func (l *lab) join(host *peer, link netsim.Link, cfg p2pnet.Config) *peer {
@@ -115,8 +84,16 @@ func (l *lab) party(cfg p2pnet.Config, clients int, link netsim.Link) []*peer {
 	return peers
 }
 
-func (l *lab) add(s *p2pnet.Session, conn *netsim.Conn) *peer {
-	p := &peer{Session: s, conn: conn}
+func (l *lab) add(s *p2pnet.Session, conn *netsim.Conn) *peer { return l.watch(l.rig.Add(s, conn)) }
+
+func (l *lab) watch(node *sessiontest.Peer) *peer {
+	s := node.Session
+	p := &peer{Session: s, node: node, conn: node.Conn}
+	node.Loop = func() {
+		if !p.stalled {
+			p.Update()
+		}
+	}
 	s.OnJoin(func(o p2pnet.Peer) { p.note("join %d", o.ID) })
 	s.OnLeave(func(o p2pnet.Peer, why p2pnet.DisconnectError) { p.note("leave %d %s", o.ID, why.Reason) })
 	s.OnAway(func(o p2pnet.Peer) { p.note("away %d", o.ID) })
@@ -132,67 +109,27 @@ var chat = p2pnet.NewEvent[string]("chat")
 
 func (p *peer) note(format string, args ...any) { p.log = append(p.log, fmt.Sprintf(format, args...)) }
 
-func (l *lab) step() {
-	for _, p := range l.peers {
-		if !p.stalled {
-			p.Update()
-		}
-	}
-	time.Sleep(frame)
-}
+func (l *lab) step() { l.rig.Step() }
 
-func (l *lab) run(d time.Duration) {
-	for end := time.Now().Add(d); time.Now().Before(end); {
-		l.step()
-	}
-}
+func (l *lab) run(d time.Duration) { l.rig.For(d) }
 
 func (l *lab) until(what string, within time.Duration, done func() bool) {
 	l.Helper()
-	for end := time.Now().Add(within); !done(); l.step() {
-		if time.Now().After(end) {
-			for _, p := range l.peers {
-				l.Logf("peer %d: %v; %q", p.ID(), p.Err(), p.log[max(0, len(p.log)-10):])
-			}
-			l.Fatalf("not within %v: %s", within, what)
+	if !l.rig.Await(within, done) {
+		for _, p := range l.peers {
+			l.Logf("peer %d: %v; %q", p.ID(), p.Err(), p.log[max(0, len(p.log)-10):])
 		}
+		l.Fatalf("not within %v: %s", within, what)
 	}
 }
 
-// during runs the games while something blocks.
-func (l *lab) during(blocking func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		blocking()
-	}()
-	for {
-		synctest.Wait()
-		select {
-		case <-done:
-			return
-		default:
-			l.step()
-		}
-	}
-}
+func (l *lab) during(blocking func()) { l.rig.During(blocking) }
 
-// quit closes a peer as its own game would, while the others play on.
-func (l *lab) quit(p *peer) (err error) {
-	p.stalled = true
-	l.during(func() { err = p.Close() })
-	p.stalled = false
-	return err
-}
+func (l *lab) quit(p *peer) error { return l.rig.Leave(p.node) }
 
-// crash ends a peer without a goodbye.
-func (l *lab) crash(p *peer) {
-	p.conn.SetLink(blackout)
-	must(l, p.conn.Close())
-	<-p.Done()
-}
+func (l *lab) crash(p *peer) { l.rig.Crash(p.node) }
 
-var blackout = netsim.Link{Loss: 1}
+var blackout = sessiontest.Blackout
 
 // expect checks and empties a peer's log.
 func (l *lab) expect(p *peer, want ...string) {

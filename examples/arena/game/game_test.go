@@ -2,16 +2,14 @@ package game
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
-	"net"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
@@ -27,19 +25,23 @@ var badLink = netsim.Link{Delay: 75 * time.Millisecond, Jitter: 10 * time.Millis
 
 // match is a whole game on a simulated network, in virtual time.
 type match struct {
+	*sessiontest.Rig
 	t       *testing.T
-	network *netsim.Network
 	players []*player // the first hosts
 }
 
 type player struct {
 	*Game
+	peer *sessiontest.Peer
 	play func() Controls
 }
 
 func simulate(t *testing.T, test func(*testing.T, *match)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) { test(t, &match{t: t, network: netsim.NewNetwork()}) })
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		r.Frame = tick
+		test(t, &match{Rig: r, t: t})
+	})
 }
 
 // Write fails the test on any warning.
@@ -48,68 +50,33 @@ func (m *match) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (m *match) must(err error) {
-	m.t.Helper()
-	if err != nil {
-		m.t.Fatal(err)
-	}
-}
-
 func (m *match) join(name string) *player {
-	conn, err := m.network.Listen(fmt.Sprintf("10.0.0.%d:7777", len(m.players)+1))
-	m.must(err)
 	cfg := p2pnet.Config{
-		Name: name, Migrate: true, Transports: []net.PacketConn{conn},
+		Name: name, Migrate: true,
 		Logger: slog.New(slog.NewTextHandler(m, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
-	var s *p2pnet.Session
+	p := &player{play: func() Controls { return Controls{} }}
+	var err error
 	if len(m.players) == 0 {
-		s, err = p2pnet.Host(cfg)
+		p.peer = m.Host(cfg)
 	} else {
 		link := badLink
 		link.Seed = uint64(len(m.players))
-		conn.SetLink(link)
-		m.meanwhile(func() { s, err = p2pnet.Join(m.t.Context(), m.players[0].Session.Code(), cfg) })
+		p.peer, err = m.Join(m.players[0].peer, link, cfg)
+		m.Check(err)
 	}
-	m.must(err)
-	m.t.Cleanup(func() { _ = s.End(); _ = s.Close() })
-	g, err := New(s, Config{})
-	m.must(err)
-	p := &player{g, func() Controls { return Controls{} }}
+	p.Game, err = New(p.peer.Session, Config{})
+	m.Check(err)
+	p.peer.Loop = func() { m.Check(p.Tick(p.play())) }
 	m.players = append(m.players, p)
 	return p
 }
 
-// meanwhile plays on while f blocks.
-func (m *match) meanwhile(f func()) {
-	done := make(chan struct{})
-	go func() { f(); close(done) }()
-	m.until("a call returns", func() bool {
-		select {
-		case <-done:
-			return true
-		default:
-			return false
-		}
-	})
-}
-
-func (m *match) run(d time.Duration) {
-	for range d / tick {
-		for _, p := range m.players {
-			m.must(p.Tick(p.play()))
-		}
-		time.Sleep(tick)
-		synctest.Wait() // or what is due at this very moment would race with the next tick
-	}
-}
-
+// until waits long enough for bots to play a whole round.
 func (m *match) until(what string, done func() bool) {
 	m.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); m.run(tick) {
-		if time.Now().After(deadline) {
-			m.t.Fatal("waited in vain until", what)
-		}
+	if !m.Await(3*time.Minute, done) {
+		m.t.Fatal("waited in vain until", what)
 	}
 }
 
@@ -118,7 +85,7 @@ func (m *match) start() (host, bob, cy *player) {
 	host, bob, cy = m.join("Ada"), m.join("Bob"), m.join("Cy")
 	for _, p := range m.players {
 		p.nextGem = time.Hour
-		m.must(p.Lobby.SetReady(true))
+		m.Check(p.Lobby.SetReady(true))
 	}
 	m.until("all play", func() bool { return len(bob.Fighters()) == 3 && len(cy.Fighters()) == 3 })
 	m.place(host, 1, 7.5)
@@ -131,8 +98,8 @@ func (m *match) start() (host, bob, cy *player) {
 func (m *match) truth(p *player) *world.Object { return m.players[0].world.Avatar(p.Session.ID()) }
 
 func (m *match) place(p *player, x, z float64) {
-	m.must(m.players[0].bodies.Teleport(m.truth(p), body{Pos: geom.Vec3{X: x, Z: z}}))
-	m.run(time.Second)
+	m.Check(m.players[0].bodies.Teleport(m.truth(p), body{Pos: geom.Vec3{X: x, Z: z}}))
+	m.For(time.Second)
 }
 
 func (p *player) sees(other *player) Fighter { return p.fighter(p.world.Avatar(other.Session.ID())) }
@@ -151,15 +118,15 @@ func TestMovingIsInstantAndNeedsNoCorrection(t *testing.T) {
 		m.place(host, 1, 1)
 		bob.hold(Controls{X: 1, Z: 1})
 		before := bob.sees(bob).Pos
-		if m.run(tick); bob.sees(bob).Pos.Z <= before.Z {
+		if m.For(tick); bob.sees(bob).Pos.Z <= before.Z {
 			t.Error("the fighter did not turn in the first tick")
 		}
 		if gone := 10 - before.X; gone < speed-1 || gone > speed {
 			t.Errorf("it went %.1f m in a second", gone)
 		}
-		m.run(2 * time.Second) // along a wall
+		m.For(2 * time.Second) // along a wall
 		bob.hold(Controls{})
-		m.run(2 * time.Second)
+		m.For(2 * time.Second)
 		for _, p := range []*player{host, cy} {
 			if got, want := p.sees(bob).Pos, bob.sees(bob).Pos; got.Dist(want) > 0.01 {
 				t.Errorf("%s sees Bob at %v, want %v", p.Session.Name(), got, want)
@@ -176,7 +143,7 @@ func TestShotsHitARunnerWhereItIsDrawn(t *testing.T) {
 				shooter := m.players[i]
 				m.place(bob, 1, 1)
 				m.place(shooter, 10, 7.5)
-				m.must(host.health.Set(m.truth(cy), 100))
+				m.Check(host.health.Set(m.truth(cy), 100))
 				ticks, fired := 25, 0
 				cy.play = func() Controls { ticks++; return Controls{X: -int8(cy.sees(cy).Pos.X / 17), Z: int8(ticks/50%2*2 - 1)} }
 				shooter.play = func() Controls {
@@ -186,7 +153,7 @@ func TestShotsHitARunnerWhereItIsDrawn(t *testing.T) {
 					}
 					return Controls{Fire: fired < 15, Aim: float32(AimOf(shooter.sees(cy).Pos.Sub(b.Pos)))}
 				}
-				m.run(7 * time.Second)
+				m.For(7 * time.Second)
 				if hits := 100 - cy.sees(cy).Health; fired != 15 || hits != fired {
 					t.Errorf("%d of %d shots hit", hits, fired)
 				}
@@ -213,7 +180,7 @@ func TestAFighterCannotVanishToHeal(t *testing.T) {
 		_, bob, _ := m.start()
 		fighter := m.truth(bob)
 		var answer error
-		m.must(bob.world.Avatar(bob.Session.ID()).Despawn(func(err error) { answer = err }))
+		m.Check(bob.world.Avatar(bob.Session.ID()).Despawn(func(err error) { answer = err }))
 		m.until("the host answers", func() bool { return answer != nil || !fighter.Exists() })
 		if !errors.Is(answer, world.ErrDenied) {
 			t.Errorf("the host answered %v", answer)
@@ -225,7 +192,7 @@ func TestGemsAreDroppedSeenLateAndPickedUp(t *testing.T) {
 	simulate(t, func(t *testing.T, m *match) {
 		host, bob, cy := m.start()
 		m.place(cy, 13, 7.5)
-		m.must(host.gems.Set(m.truth(cy), 5))
+		m.Check(host.gems.Set(m.truth(cy), 5))
 		first := m.truth(cy)
 		bob.hold(Controls{Fire: true})
 		m.until("Cy is shot down", func() bool { return !first.Exists() })
@@ -256,7 +223,7 @@ func TestVoicesCarryOnlyNearby(t *testing.T) {
 		}
 		for range 20 {
 			cy.Voice.Sender().Write(tone)
-			m.run(3 * tick)
+			m.For(3 * tick)
 			host.Voice.Mixer().Read(heard)
 			if slices.Max(heard) > 0 {
 				t.Fatal("a voice carried 16 m")
@@ -280,7 +247,8 @@ func TestBotsFinishARoundAfterTheHostLeaves(t *testing.T) {
 		}
 		m.until("Bob has a gem", func() bool { me, _ := bob.Me(); return me.Gems > 0 })
 		m.players = m.players[1:]
-		m.meanwhile(func() { _ = host.Session.Close() })
+		_ = m.Leave(host.peer)
+		host.peer.Stalled = true
 		m.until("Cy knows the new host", func() bool { return cy.read("is now the host") })
 		if !cy.Playing() {
 			t.Fatal("the round ended with its host")
@@ -296,10 +264,10 @@ func TestEveryoneSeesARunnerMoveSmoothly(t *testing.T) {
 		host, bob, cy := m.start()
 		m.place(bob, 1, 1)
 		bob.hold(Controls{X: 1})
-		m.run(time.Second)
+		m.For(time.Second)
 		for range 2 * TickRate {
 			before := []geom.Vec3{host.sees(bob).Pos, cy.sees(bob).Pos}
-			m.run(tick)
+			m.For(tick)
 			for i, p := range []*player{host, cy} {
 				if v := p.sees(bob).Pos.Dist(before[i]) * TickRate; v < speed*0.5 || v > speed*1.5 {
 					t.Fatalf("%s sees a frame at %.1f m/s, want about %d", p.Session.Name(), v, speed)

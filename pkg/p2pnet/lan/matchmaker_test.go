@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -74,6 +75,7 @@ func (r *room) play(cfg MatchConfig) *gamer {
 			if err != nil {
 				return
 			}
+			sessiontest.FailOnPanic(r.t, s)
 			g.session.Store(s)
 			_ = s.Run(r.ctx)
 			_ = s.Close()
@@ -94,6 +96,7 @@ func (r *room) byHand(cfg p2pnet.Config, start func(p2pnet.Config) (*p2pnet.Sess
 	if err != nil {
 		r.t.Fatal(err)
 	}
+	sessiontest.FailOnPanic(r.t, s)
 	r.running.Go(func() {
 		_ = s.Run(r.ctx)
 		_ = s.Close()

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
@@ -130,7 +130,7 @@ func TestWhatCancelsACountdown(t *testing.T) {
 			p.setReady(p.players[2])
 		}, "cancel 5 4 3 2 1 start"},
 		"a newcomer":     {func(p *party) { p.join(p.players[0], near) }, "cancel"},
-		"a leaver":       {func(p *party) { p.Leave(p.players[2].Peer) }, "cancel 5 4 3 2 1 start"},
+		"a leaver":       {func(p *party) { p.Check(p.Leave(p.players[2].Peer)) }, "cancel 5 4 3 2 1 start"},
 		"a silent guest": {func(p *party) { p.Crash(p.players[2].Peer) }, "4 3 2 cancel"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -220,7 +220,7 @@ func TestADedicatedHostIsNotWaitedFor(t *testing.T) {
 
 func TestLobbySurvivesItsHost(t *testing.T) {
 	for name, lose := range map[string]func(*sessiontest.Rig, *sessiontest.Peer){
-		"handover": (*sessiontest.Rig).Leave, "crash": (*sessiontest.Rig).Crash,
+		"handover": func(r *sessiontest.Rig, p *sessiontest.Peer) { _ = r.Leave(p) }, "crash": (*sessiontest.Rig).Crash,
 	} {
 		t.Run(name, func(t *testing.T) {
 			gather(t, Config{MinPlayers: 3, Countdown: 2 * time.Second}, []netsim.Link{near, near, near}, func(t *testing.T, p *party) {

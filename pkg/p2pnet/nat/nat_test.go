@@ -14,6 +14,7 @@ import (
 	"github.com/huin/goupnp/soap"
 	"github.com/pion/stun/v4"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -36,6 +37,7 @@ func host(t *testing.T, conn net.PacketConn) *p2pnet.Session {
 	if err != nil {
 		t.Fatal(err)
 	}
+	sessiontest.FailOnPanic(t, s)
 	t.Cleanup(func() { s.Close() })
 	return s
 }

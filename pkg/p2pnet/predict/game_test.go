@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )

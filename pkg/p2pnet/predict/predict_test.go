@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
@@ -281,7 +281,7 @@ func TestAHandoverLosesNoInput(t *testing.T) {
 		heir, other := g.enter(g.join(nearby)), g.enter(g.join(lossy))
 		g.Check(g.host.Set(g.host.w.Avatar(other.ID()), runner{Ammo: 6}))
 		g.weave(2*time.Second, heir, other)
-		g.Leave(g.host.Peer)
+		g.Check(g.Leave(g.host.Peer))
 		g.weave(3*time.Second, heir, other)
 		for _, p := range []*player{heir, other} {
 			g.agree(heir, p)

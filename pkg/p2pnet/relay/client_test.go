@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/joincode"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
@@ -35,6 +36,7 @@ func (r *rig) run(s *p2pnet.Session, conn *netsim.Conn, err error) *player {
 	if err != nil {
 		r.tb.Fatal(err)
 	}
+	sessiontest.FailOnPanic(r.tb, s)
 	p := &player{Session: s, conn: conn}
 	err = chat.On(s, func(_ p2pnet.PeerID, text string) { p.hear(text) })
 	if err == nil && !s.IsHost() {

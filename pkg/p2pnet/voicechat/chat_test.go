@@ -3,12 +3,11 @@ package voicechat_test
 import (
 	"fmt"
 	"math"
-	"net"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/internal/voicetest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -21,18 +20,17 @@ import (
 var speech = voicetest.Vowels(1, 140)
 
 type peer struct {
-	*p2pnet.Session
-	conn        *netsim.Conn
+	*sessiontest.Peer
 	world       *world.World
 	chat        *voicechat.Chat
 	left, right []float32 // what it has heard
 }
 
-// A party is a session whose peers all run on the test's goroutine, in virtual time. The first is the host.
+// A party is a rig whose peers each have a world and a chat. The first is the host.
 type party struct {
-	t       *testing.T
-	peers   []*peer
-	loading bool // nobody calls Update
+	*sessiontest.Rig
+	t     *testing.T
+	peers []*peer
 }
 
 func check(t *testing.T, err error) {
@@ -42,26 +40,19 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func newParty(t *testing.T, size int, worldConfig world.Config, config voicechat.Config) *party {
-	p, network := &party{t: t}, netsim.NewNetwork()
+func newParty(t *testing.T, r *sessiontest.Rig, size int, worldConfig world.Config, config voicechat.Config) *party {
+	p := &party{Rig: r, t: t}
+	r.Frame = 10 * time.Millisecond
 	config.Sender.Gate, config.Mixer.Stereo = voice.PushToTalk, true
 	for i := range size {
-		conn, err := network.Listen(fmt.Sprintf("10.0.0.%d:7777", i+1))
-		check(t, err)
-		q, settings := &peer{conn: conn}, p2pnet.Config{Transports: []net.PacketConn{conn}, Migrate: true}
+		q := new(peer)
+		var err error
 		if i == 0 {
-			q.Session, err = p2pnet.Host(settings)
+			q.Peer = r.Host(p2pnet.Config{Migrate: true})
 		} else {
-			joined := make(chan struct{})
-			go func() {
-				defer close(joined)
-				q.Session, err = p2pnet.Join(t.Context(), "10.0.0.1:7777", settings)
-			}()
-			p.run(200 * time.Millisecond)
-			<-joined
+			q.Peer, err = r.Join(p.peers[0].Peer, netsim.Link{}, p2pnet.Config{})
+			check(t, err)
 		}
-		check(t, err)
-		t.Cleanup(func() { q.Close() })
 		q.world, err = world.New(q.Session, worldConfig)
 		check(t, err)
 		config.World = q.world
@@ -69,7 +60,6 @@ func newParty(t *testing.T, size int, worldConfig world.Config, config voicechat
 		check(t, err)
 		p.peers = append(p.peers, q)
 	}
-	t.Cleanup(func() { _ = p.peers[0].End() })
 	p.run(200 * time.Millisecond)
 	return p
 }
@@ -79,11 +69,8 @@ func (p *party) run(d time.Duration, talker ...*peer) {
 	const block = voice.SampleRate / 100
 	out := make([]float32, 2*block)
 	for i := range int(d / (10 * time.Millisecond)) {
-		time.Sleep(10 * time.Millisecond)
+		p.Step()
 		for _, q := range p.peers {
-			if !p.loading {
-				q.Update()
-			}
 			if len(talker) == 0 {
 				continue
 			}
@@ -139,12 +126,12 @@ func (p *party) expect(speaker *peer, want ...float64) {
 }
 
 func TestVoiceFadesWithDistanceAndStopsAtEarshot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newParty(t, 5, world.Config{}, voicechat.Config{})
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		p := newParty(t, r, 5, world.Config{}, voicechat.Config{})
 		host, speaker, near, far := p.peers[0], p.peers[1], p.peers[2], p.peers[3] // the last has no avatar
 		wifi, err := netsim.ParseLink("wifi")
 		check(t, err)
-		speaker.conn.SetLink(wifi)
+		speaker.Conn.SetLink(wifi)
 		p.place(host, geom.Vec3{Z: 40})
 		p.place(near, geom.Vec3{X: -1})
 		p.place(far, geom.Vec3{Z: 15.5})
@@ -162,16 +149,18 @@ func TestVoiceFadesWithDistanceAndStopsAtEarshot(t *testing.T) {
 }
 
 func TestVoiceDoesNotWaitForUpdate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newParty(t, 3, world.Config{}, voicechat.Config{})
-		p.loading = true
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		p := newParty(t, r, 3, world.Config{}, voicechat.Config{})
+		for _, q := range p.peers {
+			q.Stalled = true
+		}
 		p.expect(p.peers[1], 0, unheard, 0)
 	})
 }
 
 func TestHiddenAvatarIsNotHeard(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newParty(t, 4, world.Config{Radius: 5}, voicechat.Config{})
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		p := newParty(t, r, 4, world.Config{Radius: 5}, voicechat.Config{})
 		for i, z := range []float64{1, 0, 1, 10} {
 			p.place(p.peers[i], geom.Vec3{Z: z})
 		}
@@ -180,8 +169,8 @@ func TestHiddenAvatarIsNotHeard(t *testing.T) {
 }
 
 func TestGameChoosesEarsAndAudience(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newParty(t, 3, world.Config{}, voicechat.Config{
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		p := newParty(t, r, 3, world.Config{}, voicechat.Config{
 			Listener: func() geom.Pose { return geom.Pose{Pos: geom.Vec3{Y: 15.5}} },
 			Allow:    func(_, to p2pnet.PeerID) bool { return to != 1 },
 		})
@@ -191,8 +180,8 @@ func TestGameChoosesEarsAndAudience(t *testing.T) {
 }
 
 func TestSpeakingIsReportedUntilThePeerLeaves(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newParty(t, 2, world.Config{}, voicechat.Config{})
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		p := newParty(t, r, 2, world.Config{}, voicechat.Config{})
 		host, guest := p.peers[0], p.peers[1]
 		var got []string
 		host.chat.OnSpeaking(func(id p2pnet.PeerID, on bool) { got = append(got, fmt.Sprint(id, on)) })
@@ -208,19 +197,19 @@ func TestSpeakingIsReportedUntilThePeerLeaves(t *testing.T) {
 }
 
 func TestVoiceAndEarshotOutliveTheHost(t *testing.T) {
-	for name, lose := range map[string]func(*peer){
-		"leaves":  func(host *peer) { go host.Close() },
-		"crashes": func(host *peer) { host.conn.SetLink(netsim.Link{Loss: 1}) },
+	for name, lose := range map[string]func(*sessiontest.Rig, *sessiontest.Peer){
+		"leaves":  func(r *sessiontest.Rig, host *sessiontest.Peer) { r.StartLeaving(host) },
+		"crashes": (*sessiontest.Rig).Crash,
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				p := newParty(t, 5, world.Config{}, voicechat.Config{})
+			sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+				p := newParty(t, r, 5, world.Config{}, voicechat.Config{})
 				for i, z := range []float64{0, 1, 0, 15.5, 50} {
 					p.place(p.peers[i], geom.Vec3{Z: z})
 				}
 				speaker := p.peers[2]
 				p.expect(speaker, 0, 0, unheard, -12, unheard)
-				lose(p.peers[0])
+				lose(r, p.peers[0].Peer)
 				p.peers = p.peers[1:]
 				p.run(9 * time.Second)
 				if !p.peers[0].IsHost() {

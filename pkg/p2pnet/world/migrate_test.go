@@ -146,7 +146,7 @@ func (r *rig) duringHandover(p *player, f func()) {
 	r.t.Helper()
 	old := r.host
 	r.players = slices.DeleteFunc(r.players, func(q *player) bool { return q == old })
-	go old.s.Close()
+	r.StartLeaving(old.node)
 	r.run(r.link.Delay + frame)
 	if p.s.HostID() != old.self {
 		r.t.Fatal("the handover is over already, so this tests nothing")

@@ -9,19 +9,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
 const frame = 10 * ms
 
-// rig is a session on a simulated network, whose peers all run their frames on the test's goroutine.
+// rig is a sessiontest.Rig whose peers each have a world.
 type rig struct {
+	*sessiontest.Rig
 	t       testing.TB
-	net     *netsim.Network
 	cfg     Config
 	session p2pnet.Config
 	link    netsim.Link // of each client
@@ -35,6 +35,7 @@ type rig struct {
 type player struct {
 	*World
 	s          *p2pnet.Session
+	node       *sessiontest.Peer
 	conn       *netsim.Conn
 	frozen     bool
 	log        []string
@@ -48,12 +49,12 @@ type player struct {
 
 func simulate(t *testing.T, cfg Config, test func(*rig), options ...func(*rig)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, net: netsim.NewNetwork(), cfg: cfg, link: netsim.Link{Delay: 20 * ms}}
+	sessiontest.Run(t, func(t *testing.T, sessions *sessiontest.Rig) {
+		sessions.Frame = frame
+		r := &rig{Rig: sessions, t: t, cfg: cfg, link: netsim.Link{Delay: 20 * ms}}
 		for _, option := range options {
 			option(r)
 		}
-		defer r.close()
 		r.startHost()
 		test(r)
 	})
@@ -95,7 +96,7 @@ func (r *rig) equal(what string, got, want any) {
 
 func (r *rig) listen() (*netsim.Conn, p2pnet.Config) {
 	r.made++
-	conn := must(r.net.Listen(fmt.Sprintf("10.0.%d.%d:7777", r.made/250, r.made%250+1)))
+	conn := r.Listen(netsim.Link{})
 	cfg := r.session
 	cfg.Name, cfg.Transports = fmt.Sprint("p", r.made), []net.PacketConn{conn}
 	return conn, cfg
@@ -140,9 +141,14 @@ func asTool(c *p2pnet.Config) { c.Tool = true }
 func (r *rig) play(s *p2pnet.Session, conn *netsim.Conn) *player {
 	w := must(New(s, r.cfg))
 	p := &player{
-		World: w, s: s, conn: conn,
+		World: w, s: s, node: r.Add(s, conn), conn: conn,
 		score: NewVar[int](w, "score"), gold: NewVar[int](w, "gold", HostWrites), secret: NewVar[string](w, "secret", OwnerReads),
 		bag: NewList[int](w, "bag"), ping: NewEvent[string](w, "ping"), order: NewEvent[string](w, "order", FromOwner),
+	}
+	p.node.Loop = func() {
+		if !p.frozen {
+			s.Update()
+		}
 	}
 	w.OnSpawn(func(o *Object) { p.note("spawn %d", o.ID()) })
 	w.OnDespawn(func(o *Object) { p.note("despawn %d", o.ID()) })
@@ -182,15 +188,7 @@ func (r *rig) quiet() {
 	}
 }
 
-func (r *rig) tick() {
-	time.Sleep(frame)
-	synctest.Wait()
-	for _, p := range r.players {
-		if !p.frozen {
-			p.s.Update()
-		}
-	}
-}
+func (r *rig) tick() { r.Step() }
 
 func (r *rig) run(d time.Duration) { r.each(d, func(float64) {}) }
 
@@ -204,33 +202,20 @@ func (r *rig) each(d time.Duration, f func(seconds float64)) {
 
 func (r *rig) until(what string, done func() bool) {
 	r.t.Helper()
-	for start := time.Now(); !done(); r.tick() {
-		if time.Since(start) > time.Minute {
-			r.t.Fatalf("waited a minute for %s", what)
-		}
-	}
+	r.Until(what, done)
 }
 
-// during keeps the frames going while f blocks.
-func (r *rig) during(f func()) {
-	r.t.Helper()
-	done := make(chan bool, 1)
-	go func() { f(); done <- true }()
-	r.until("a call to return", func() bool { return len(done) > 0 })
-	<-done
-}
+func (r *rig) during(f func()) { r.During(f) }
 
 func (r *rig) leave(p *player) {
 	r.players = slices.DeleteFunc(r.players, func(q *player) bool { return q == p })
 	p.Flush()
-	r.during(func() { _ = p.s.Close() })
+	_ = r.Leave(p.node)
 }
 
 func (r *rig) crash(p *player) {
-	p.conn.SetLink(netsim.Link{Loss: 1})
-	p.frozen = true
 	r.players = slices.DeleteFunc(r.players, func(q *player) bool { return q == p })
-	r.t.Cleanup(func() { _ = p.s.End(); _ = p.s.Close() })
+	r.Crash(p.node)
 }
 
 // followHeir waits until every peer has the world of a new host.
@@ -244,13 +229,6 @@ func (r *rig) followHeir() {
 		r.host = r.players[i]
 		return !slices.ContainsFunc(r.players, func(p *player) bool { return !p.live || p.s.HostID() != r.host.self })
 	})
-}
-
-func (r *rig) close() {
-	_ = r.host.s.End()
-	for _, p := range r.players {
-		_ = p.s.Close()
-	}
 }
 
 // spawn returns p's object once it exists.

@@ -22,6 +22,7 @@ import (
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -38,6 +39,7 @@ func must[T any](value T, err error) T {
 
 func run(t *testing.T, s *p2pnet.Session) *p2pnet.Session {
 	t.Helper()
+	sessiontest.FailOnPanic(t, s)
 	err := measure.Handle(s, func(from p2pnet.PeerID, data []byte) (string, error) {
 		peer, _ := s.Peer(from)
 		return fmt.Sprint(len(data), " bytes from ", peer.Name), nil
