@@ -33,11 +33,10 @@ const (
 	mostSnapshot  = 1 << 30
 	leastQueue    = 16 << 10
 
-	maxRoster  = 4 * mostPlayers // it also lists those whose last messages are still to come
-	maxNames   = 4096
-	maxStreams = 1024
-	maxAddrs   = 8
-	maxText    = 512 // bytes in a reason or an error that travels
+	maxRoster = 4 * mostPlayers // it also lists those whose last messages are still to come
+	maxNames  = 4096
+	maxAddrs  = 8
+	maxText   = 512 // bytes in a reason or an error that travels
 )
 
 // ToolAccess is what a host allows tools, which inspect a session without playing.

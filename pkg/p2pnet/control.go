@@ -37,6 +37,7 @@ const (
 	controlPaused
 	controlMove
 	controlDeposed
+	controlRestart
 )
 
 var controlNames = [...]string{
@@ -46,7 +47,7 @@ var controlNames = [...]string{
 	controlStats: "stats", controlStatsReply: "stats reply", controlSync: "sync", controlSyncRefused: "sync refused",
 	controlSnapshot: "snapshot", controlSnapshotData: "snapshot data", controlChallenge: "challenge",
 	controlResponse: "response", controlAddrs: "addrs", controlPause: "pause", controlPaused: "paused",
-	controlMove: "move", controlDeposed: "deposed",
+	controlMove: "move", controlDeposed: "deposed", controlRestart: "restart",
 }
 
 // needsOrder reports whether a kind must come reliably, where flow control also bounds what it can queue.
@@ -63,11 +64,23 @@ func (k controlKind) needsOrder() bool {
 // maxControl bounds a control message; the largest is a welcome with a full roster.
 const maxControl = 128 << 10
 
+// features are what a peer can do beyond the first release. Each end names its own in the handshake.
+type features uint64
+
+const (
+	featureStreamExpiry features = 1 << iota // it forgets quiet sequenced streams
+
+	allFeatures = featureStreamExpiry
+)
+
+func (f features) has(feature features) bool { return f&feature != 0 }
+
 // greeting is what a host tells a joiner during the handshake: the settings of both ends of the link.
 type greeting struct {
-	Message   int  `cbor:"1,keyasint"`
-	PeerQueue int  `cbor:"2,keyasint"`
-	NoRepeats bool `cbor:"3,keyasint,omitempty"`
+	Message   int      `cbor:"1,keyasint"`
+	PeerQueue int      `cbor:"2,keyasint"`
+	NoRepeats bool     `cbor:"3,keyasint,omitempty"`
+	Features  features `cbor:"4,keyasint,omitempty"`
 }
 
 // joinRequest is what a joiner tells the host during the handshake.
@@ -82,7 +95,8 @@ type joinRequest struct {
 	Epoch   epoch  `cbor:"7,keyasint,omitempty"`
 	LastID  PeerID `cbor:"8,keyasint,omitempty"`
 
-	NoRepeats bool `cbor:"9,keyasint,omitempty"`
+	NoRepeats bool     `cbor:"9,keyasint,omitempty"`
+	Features  features `cbor:"10,keyasint,omitempty"`
 }
 
 // rules is the part of the host's settings that an heir carries on.
@@ -148,6 +162,11 @@ type farewell struct {
 
 func (f farewell) why() DisconnectError {
 	return DisconnectError{Reason(clip(string(f.Reason))), clip(f.Message)}
+}
+
+// restart names a player whose process was replaced.
+type restart struct {
+	Peer PeerID `cbor:"1,keyasint"`
 }
 
 // addrList tells the other end where else this one may be reached.

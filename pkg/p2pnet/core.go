@@ -81,7 +81,7 @@ type core struct {
 	queries  map[uint64]*query
 	lastCall uint64
 	answered bool // a call has ended since the shell last looked
-	streams  map[streamKey]struct{}
+	streams  sentStreams
 	sync     syncState
 	change   hostChangeState
 
@@ -119,7 +119,6 @@ func newCore(cfg Config, events *registry, random io.Reader, now time.Time) *cor
 		cfg: cfg, limits: cfg.Limits, events: events, random: random,
 		now: now, nextTick: now.Add(tickInterval), nextDue: now, clock: newSessionClock(now),
 		linkByID: map[uint32]*link{}, calls: map[uint64]*pendingCall{}, queries: map[uint64]*query{},
-		streams: map[streamKey]struct{}{},
 	}
 }
 

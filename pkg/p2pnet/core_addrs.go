@@ -140,7 +140,7 @@ func (c *core) onAddrs(l *link, list *addrList) error {
 	list.Own, list.Advertised = mergeAddrs(list.Own), mergeAddrs(list.Advertised)
 	if c.hosting {
 		// Each change costs every member a message.
-		if !l.addrRate.allow(c.now, addrChangesPerSecond) {
+		if !l.addrRate.AllowN(c.now, 1) {
 			return errTooManyRequests
 		}
 		l.member.reported = *list

@@ -48,7 +48,7 @@ func (c *core) fill(b []byte) {
 }
 
 func (c *core) greeting() greeting {
-	return greeting{c.limits.Message, c.limits.PeerQueue, c.cfg.NoRepeats}
+	return greeting{c.limits.Message, c.limits.PeerQueue, c.cfg.NoRepeats, allFeatures}
 }
 
 func (c *core) startAccepting() {
@@ -144,7 +144,7 @@ func (c *core) review(a *applicant) {
 		return
 	}
 	terms := c.greeting()
-	terms.NoRepeats = a.NoRepeats
+	terms.NoRepeats, terms.Features = a.NoRepeats, a.Features
 	l := c.addLink(a.Keys, terms, a.from)
 	if l == nil {
 		c.refuse(a, handshake.Busy, "two connections drew the same id; try again")
@@ -253,6 +253,8 @@ func (c *core) admit(a *applicant, l *link, m *member) {
 	c.announce(control(controlMember, m.entry), m)
 	if fresh {
 		c.notify(&notice{kind: noticeJoin, peer: m.peer()})
+	} else if a.Session == 0 {
+		c.notify(&notice{kind: noticeRestart, peer: m.peer(), member: m})
 	}
 	if l.path.via != ViaDirect {
 		c.notify(&notice{kind: noticePath, peer: m.peer(), via: l.path.via})

@@ -35,7 +35,7 @@ func (c *core) join(targets []route, hostKey Key) {
 func (c *core) startDial(targets []route, hostKey Key, ballot epoch) *dial {
 	request := joinRequest{
 		Name: c.cfg.Name, Game: c.cfg.Game, Tool: c.cfg.Tool,
-		CanHost: c.socket.udp, Private: c.cfg.Private, NoRepeats: c.cfg.NoRepeats,
+		CanHost: c.socket.udp, Private: c.cfg.Private, NoRepeats: c.cfg.NoRepeats, Features: allFeatures,
 	}
 	if ballot != 0 {
 		request.Session, request.Epoch, request.LastID = c.session, ballot, c.rules.LastID
@@ -158,6 +158,7 @@ func (c *core) onWelcome(l *link, w *welcome) error {
 	c.phase, c.hostID, c.up = phaseRunning, w.Host, l
 	l.member, l.dial = c.member(w.Host), nil
 	l.member.link = l
+	c.streams = sentStreams{permanent: !l.features.has(featureStreamExpiry)}
 	if w.Via == ViaRelay || w.Via == ViaWebSocket {
 		l.path.via = w.Via
 		c.notify(&notice{kind: noticePath, peer: l.member.peer(), via: w.Via})

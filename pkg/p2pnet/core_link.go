@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 )
@@ -41,6 +43,8 @@ type link struct {
 	due    time.Time
 	dirty  bool
 
+	features features // of the other end
+
 	path    *path
 	paths   []*path
 	punched bool
@@ -55,12 +59,12 @@ type link struct {
 
 	sentNames  nameTable[sentName]
 	heardNames nameTable[string]
-	latest     map[streamKey]uint64 // the newest packet of each sequenced stream
+	streams    receivedStreams
 
 	flow
-	rate       rateLimit
-	addrRate   rateLimit
-	statsRate  rateLimit
+	events     *eventLimit
+	addrRate   *rate.Limiter
+	statsRate  *rate.Limiter
 	incoming   *incomingSnapshot
 	syncServed bool
 	clock      clockProbe
@@ -83,8 +87,9 @@ func (c *core) addLink(keys handshake.Keys, terms greeting, to route) *link {
 	first := &path{route: to, via: viaOf(to.addr), proved: true, heard: c.now}
 	l := &link{
 		id: keys.LocalID, heard: c.now, due: c.now, path: first, paths: []*path{first},
-		latest: map[streamKey]uint64{},
-		flow:   flow{progressAt: c.now},
+		features: terms.Features,
+		events:   newEventLimit(c.limits.EventRate, c.cfg.Timeout), addrRate: newLimiter(addrChangesPerSecond), statsRate: newLimiter(statsPerSecond),
+		flow: flow{progressAt: c.now},
 	}
 	largest := max(terms.Message+maxHeader, maxControl)
 	window := max(terms.PeerQueue, 2*conn.Cost(largest))
@@ -175,6 +180,9 @@ func (c *core) tickLink(l *link) {
 	switch l.state {
 	case linkOpen:
 		c.tickPaths(l)
+		if l.waiting >= maxWaiting || l.conn.WindowFull() {
+			l.events.holdBack(c.now, tickInterval)
+		}
 		if l == c.up {
 			c.askClock(l)
 		}

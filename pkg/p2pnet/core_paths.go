@@ -152,7 +152,7 @@ func (c *core) usePath(l *link, p *path) {
 		return
 	}
 	c.log(slog.LevelInfo, "the path changed", peerAttr(l.member.ID), slog.String("via", string(p.via)), slog.String("to", p.addr.String()))
-	if c.hosting && l.addrRate.allow(c.now, addrChangesPerSecond) {
+	if c.hosting && l.addrRate.AllowN(c.now, 1) {
 		c.updateReach(l.member)
 	}
 	if via != p.via && !l.member.tool && l.waiting <= maxWaiting {

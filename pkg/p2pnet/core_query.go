@@ -117,7 +117,7 @@ func (c *core) onStats(l *link, body []byte) error {
 	if r.failed {
 		return errMalformed
 	}
-	if !l.statsRate.allow(c.now, statsPerSecond) {
+	if !l.statsRate.AllowN(c.now, 1) {
 		return errTooManyRequests
 	}
 	var entries []statsEntry

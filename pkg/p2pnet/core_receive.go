@@ -3,9 +3,7 @@ package p2pnet
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
@@ -29,12 +27,6 @@ const (
 	maxBackground      = 16384   // messages, traces or log records
 	maxBackgroundBytes = 4 << 20
 )
-
-type streamKey struct {
-	from   PeerID
-	event  uint32
-	stream uint16
-}
 
 // arrival is how a message came.
 type arrival struct {
@@ -96,6 +88,7 @@ func (c *core) receiveSession(from route, packet []byte) {
 		return
 	}
 	l.tracing = from
+	lastAck := l.conn.LastAck()
 	receipt, err := l.conn.Receive(c.now, packet)
 	if err != nil {
 		if !errors.Is(err, conn.ErrIgnored) {
@@ -104,6 +97,7 @@ func (c *core) receiveSession(from route, packet []byte) {
 		return
 	}
 	l.heard = c.now
+	l.events.excuse(c.now, l.conn.LastAck().Sub(lastAck))
 	c.touch(l)
 	c.noteAcks(l)
 	switch l.state {
@@ -210,7 +204,7 @@ func (c *core) checkIncoming(l *link, m *message) error {
 	if err := c.checkSize(m); err != nil {
 		return err
 	}
-	if c.hosting && c.limits.EventRate > 0 && !l.rate.allow(c.now, c.limits.EventRate) {
+	if c.hosting && !l.events.allow(c.now) {
 		return fmt.Errorf("too many messages: the limit is %d a second", c.limits.EventRate)
 	}
 	return nil
@@ -261,19 +255,15 @@ func (c *core) pushBackground(m *message, origin *link) {
 	}
 }
 
-// isLatest orders a stream by packet number. Each hop sends in order and drops what is stale, so that holds end to end.
+// isLatest reports whether a sequenced message is its stream's newest.
 func (c *core) isLatest(l *link, key streamKey, number uint64) (bool, error) {
-	latest, known := l.latest[key]
-	switch {
-	case known && number < latest:
-		return false, nil
-	case !known && c.hosting && len(l.latest) > maxStreams:
+	fresh := l.streams.advance(c.now, key, number)
+	if !c.hosting {
+		l.streams.trim(c.now, maxStreams*(c.limits.Players+c.limits.Tools))
+	} else if !l.streams.trim(c.now, maxStreams+1) { // probes have a stream too
 		return false, fmt.Errorf("more than %d sequenced streams", maxStreams)
-	case !known && len(l.latest) >= maxStreams*(c.limits.Players+c.limits.Tools):
-		clear(l.latest) // only the streams of long-gone tools can pile up so
 	}
-	l.latest[key] = number
-	return true, nil
+	return fresh, nil
 }
 
 // takeControl dispatches the core's own messages. One that comes from the wrong side is skipped like an unknown one.
@@ -334,6 +324,8 @@ func (c *core) takeFromHost(l *link, kind controlKind, body []byte, how arrival)
 		return withBody(c, l, body, (*core).onMember)
 	case controlLeft:
 		return withBody(c, l, body, (*core).onLeft)
+	case controlRestart:
+		return withBody(c, l, body, (*core).onRestart)
 	case controlRules:
 		return withBody(c, l, body, (*core).onRules)
 	case controlClockReply:
@@ -353,24 +345,4 @@ func (c *core) takeFromHost(l *link, kind controlKind, body []byte, how arrival)
 	default:
 	}
 	return nil
-}
-
-// rateLimit is a token bucket two seconds deep. A silence earns in full, so the burst after a black-out passes.
-type rateLimit struct {
-	tokens float64
-	at     time.Time
-}
-
-func (r *rateLimit) allow(now time.Time, perSecond int) bool {
-	depth := 2 * float64(perSecond)
-	if r.at.IsZero() {
-		r.tokens = depth
-	} else if earned := now.Sub(r.at).Seconds() * float64(perSecond); earned > depth {
-		r.tokens = depth + earned
-	} else {
-		r.tokens = math.Max(r.tokens, math.Min(r.tokens+earned, depth))
-	}
-	r.at = now
-	r.tokens--
-	return r.tokens >= 0
 }

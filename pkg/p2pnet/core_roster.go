@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"time"
 )
@@ -197,6 +196,13 @@ func (c *core) updateMember(e entry) {
 	}
 }
 
+func (c *core) onRestart(_ *link, r *restart) error {
+	if m := c.member(r.Peer); m != nil && m.ID != c.id {
+		c.notify(&notice{kind: noticeRestart, peer: m.peer()})
+	}
+	return nil
+}
+
 func (c *core) onLeft(_ *link, f *farewell) error {
 	if f.Peer == c.id || f.Peer == c.hostID {
 		return errMalformed
@@ -210,7 +216,6 @@ func (c *core) onLeft(_ *link, f *farewell) error {
 // forget is a client's side of a departure.
 func (c *core) forget(m *member, why DisconnectError) {
 	c.removeMember(m)
-	maps.DeleteFunc(c.up.latest, func(key streamKey, _ uint64) bool { return key.from == m.ID })
 	c.notify(&notice{kind: noticeLeave, peer: m.peer(), why: why})
 	c.failCallsTo(m.ID)
 }

@@ -79,11 +79,7 @@ func (c *core) checkOutgoing(m *message) error {
 		}
 	}
 	if m.channel == UnreliableSequenced {
-		key := streamKey{event: m.id, stream: m.stream}
-		if _, known := c.streams[key]; !known && len(c.streams) >= maxStreams {
-			return fmt.Errorf("%w: a sender has at most %d sequenced streams", ErrLimit, maxStreams)
-		}
-		c.streams[key] = struct{}{}
+		return c.streams.use(c.now, streamKey{event: m.id, stream: m.stream})
 	}
 	return nil
 }

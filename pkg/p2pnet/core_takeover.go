@@ -26,6 +26,7 @@ func (c *core) takeOver(won *election) *succeeded {
 	c.failCallsTo(old.ID)
 	c.hosting, c.hostID = true, c.id
 	c.settleVotes()
+	c.streams = sentStreams{}
 	c.sync = syncState{providers: c.sync.providers, done: true}
 	c.change = hostChangeState{knockUntil: c.now.Add(knockFor)}
 	for _, m := range c.members {

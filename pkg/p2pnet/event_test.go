@@ -221,6 +221,28 @@ func TestSequencedStreamsAreLimited(t *testing.T) {
 	})
 }
 
+func TestQuietStreamsMakeRoomForNewOnes(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(p2pnet.Config{}, 2, lan)
+		const streams = 5000
+		got := make([]int, len(p))
+		for i := range p {
+			must(l, sequenced.On(p[i].Session, func(p2pnet.PeerID, []byte) { got[i]++ }))
+		}
+		for n := range uint16(streams) {
+			must(l, sequenced.Stream(n).RaiseToOthers(p[0].Session, nil))
+			must(l, sequenced.Stream(n).RaiseToOthers(p[1].Session, nil))
+			if n%3 == 0 { // 180 new streams a second
+				l.step()
+			}
+		}
+		l.run(time.Second)
+		if want := []int{streams, streams, 2 * streams}; !slices.Equal(got, want) {
+			l.Errorf("the peers got %v events, want %v", got, want)
+		}
+	})
+}
+
 func TestCallsEndInAReplyAnErrorOrATimeOut(t *testing.T) {
 	inLab(t, func(l *lab) {
 		p := l.party(p2pnet.Config{}, 3, lan)

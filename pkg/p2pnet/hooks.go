@@ -10,6 +10,7 @@ func fire[A any](l *hooks.List[func(A)], arg A) {
 }
 
 type callbacks struct {
+	restart               hooks.List[func(Peer)]
 	join, away, back      hooks.List[func(Peer)]
 	leave                 hooks.List[func(Peer, DisconnectError)]
 	toolLeave, hostChange hooks.List[func(PeerID)]
@@ -34,6 +35,11 @@ func (s *Session) OnAway(f func(Peer)) (remove func()) { return s.on.away.Add(f)
 
 // OnBack adds a callback for a player who was away and is heard again.
 func (s *Session) OnBack(f func(Peer)) (remove func()) { return s.on.back.Add(f) }
+
+// OnRestart adds a callback for a player who came back as a new process with the same identity.
+// It keeps its id, and knows nothing that the host does not tell it again. The callback
+// runs after the old process's last message and before the new one's first.
+func (s *Session) OnRestart(f func(Peer)) (remove func()) { return s.on.restart.Add(f) }
 
 // OnToolLeave adds a callback, on the host, for a tool that has gone.
 func (s *Session) OnToolLeave(f func(PeerID)) (remove func()) { return s.on.toolLeave.Add(f) }

@@ -19,6 +19,7 @@ const (
 	noticeJoin noticeKind = iota
 	noticeLeave
 	noticeAway
+	noticeRestart
 	noticePath
 	noticeSyncWanted
 	noticeSynced

@@ -2,7 +2,6 @@ package p2pnet_test
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -18,16 +17,6 @@ func (l *lab) follow(host *peer, within time.Duration, peers ...*peer) {
 	l.Helper()
 	l.until(fmt.Sprint("all follow peer ", host.ID()), within, func() bool {
 		return host.IsHost() && !slices.ContainsFunc(peers, func(p *peer) bool { return p.HostID() != host.ID() || !p.Synced() })
-	})
-}
-
-// cut drops all traffic between two groups of peers.
-func (l *lab) cut(these, those []*peer) {
-	among := func(peers []*peer, addr netip.AddrPort) bool {
-		return slices.ContainsFunc(peers, func(p *peer) bool { return p.LocalAddr().String() == addr.String() })
-	}
-	l.net.Tap(func(from, to netip.AddrPort, _ []byte) bool {
-		return (!among(these, from) || !among(those, to)) && (!among(those, from) || !among(these, to))
 	})
 }
 

@@ -176,3 +176,25 @@ func TestRestartedPlayerDoesNotTakeAnAnswerToItsFormerSelf(t *testing.T) {
 		}
 	})
 }
+
+func TestEveryoneIsToldOfARestartBetweenTheTwoProcessesMessages(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p, cfg := l.party(p2pnet.Config{}, 1, lan), p2pnet.Config{Identity: p2pnet.NewIdentity()}
+		for _, each := range p {
+			each.OnRestart(func(o p2pnet.Peer) { each.note("restart %d", o.ID) })
+		}
+		first := l.join(p[0], lan, cfg)
+		l.run(time.Second)
+		p[0].stalled = true
+		must(l, chat.RaiseToOthers(first.Session, "old"))
+		l.run(200 * time.Millisecond)
+		l.crash(first)
+		must(l, chat.RaiseToOthers(l.join(p[0], lan, cfg).Session, "new"))
+		l.run(200 * time.Millisecond)
+		p[0].stalled = false
+		l.run(time.Second)
+		for _, each := range p {
+			l.expect(each, "join 3", "3: old", "restart 3", "3: new")
+		}
+	})
+}

@@ -212,6 +212,11 @@ func (s *Session) announce(it *item) {
 		} else {
 			fire(&s.on.back, n.peer)
 		}
+	case noticeRestart:
+		if n.member != nil { // the others hear of it behind the old process's last messages
+			s.edit(func(c *core) { c.announce(control(controlRestart, restart{n.peer.ID}), n.member) })
+		}
+		fire(&s.on.restart, n.peer)
 	case noticeLeave:
 		s.announceLeave(n.peer, n.member, n.why)
 	case noticePath:

@@ -147,6 +147,15 @@ func (c *Conn) Written() uint64 { return c.out.data.end }
 // Acked returns how much of Written the peer has acknowledged without a gap.
 func (c *Conn) Acked() uint64 { return c.out.acked.prefix }
 
+// Received returns how many bytes of the peer's reliable stream have arrived without a gap.
+func (c *Conn) Received() uint64 { return c.in.arrived.prefix }
+
+// WindowFull reports whether the peer must wait for Release before it can send more.
+func (c *Conn) WindowFull() bool { return c.in.arrived.prefix >= c.in.limit() }
+
+// LastAck returns when the link last worked in both directions.
+func (c *Conn) LastAck() time.Time { return c.epoch.Add(c.flight.ackedAt) }
+
 // Paused says that this process has just woken from being suspended, so that
 // neither end takes the pause for delay or loss on the network.
 func (c *Conn) Paused(now time.Time) {

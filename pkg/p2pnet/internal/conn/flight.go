@@ -47,6 +47,7 @@ type flight struct {
 	measureFrom uint64        // earlier packets say nothing about the path
 	reorder     time.Duration // how late packets have been seen to arrive
 	judgeAt     instant       // when the first packet will count as lost
+	ackedAt     instant       // when the peer last acknowledged something new
 	timerFrom   instant
 	backoff     int
 }
@@ -106,7 +107,7 @@ func (c *Conn) onAck(a *ack) {
 	if pardoned := c.pardonLate(a); !progress && !pardoned {
 		return
 	}
-	f.backoff = 0
+	f.backoff, f.ackedAt = 0, c.now
 	if landed > 0 {
 		f.timerFrom = c.now
 	}
