@@ -55,7 +55,8 @@ func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
 	}
 	s.inHandler.Store(false)
 	if forwarded {
-		s.Flush()
+		s.lock() // unlock sends the forwarded messages, and unlike Flush leaves the game's staged changes alone
+		s.unlock()
 	}
 	return stopped
 }

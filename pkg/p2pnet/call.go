@@ -17,11 +17,15 @@ func NewCall[Req, Resp any](name string) Call[Req, Resp] {
 
 // Handle sets the function that answers the call, inside Update.
 // The caller gets the text of its error as a [RemoteError]. Nil removes the handler.
+// An answer is sent even when the queue is full.
 func (c Call[Req, Resp]) Handle(s *Session, handle func(from PeerID, req Req) (Resp, error)) error {
 	respond := func(m *message) error {
 		req, err := decodePayload[Req](m.data, m.typed)
 		if err != nil {
 			return fmt.Errorf("bad request: %w", err)
+		}
+		if err := s.checkRoomToAnswer(m.from); err != nil {
+			return err
 		}
 		resp, err := handle(m.from, req)
 		if err != nil {
@@ -34,7 +38,8 @@ func (c Call[Req, Resp]) Handle(s *Session, handle func(from PeerID, req Req) (R
 		return s.answer(m, callReply, Payload{typed, data})
 	}
 	return s.events.edit(&c.spec, func(r *registration) {
-		if r.answer = nil; handle == nil {
+		if handle == nil {
+			r.answer = nil
 			return
 		}
 		r.answer = func(m *message) {
@@ -98,6 +103,12 @@ func (s *Session) forgetCall(p *pendingCall) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.core.calls, p.number)
+}
+
+func (s *Session) checkRoomToAnswer(caller PeerID) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.core.checkRoomToAnswer(caller)
 }
 
 func (s *Session) answer(request *message, kind callKind, reply Payload) error {

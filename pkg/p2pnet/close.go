@@ -20,6 +20,7 @@ const loopGrace = 100 * time.Millisecond
 // if neither does within 100 ms. From inside a callback it then returns at once, and the
 // Update under way completes the change.
 func (s *Session) Close() error {
+	s.announceClose()
 	s.lock()
 	pending := s.core.close()
 	s.unlock()
@@ -60,6 +61,9 @@ func insideUpdate() bool {
 
 // End is Close for a host that ends the session for everyone, even with Migrate.
 func (s *Session) End() error {
+	if s.IsHost() {
+		s.announceClose()
+	}
 	s.lock()
 	hosting := s.core.hosting
 	if hosting {

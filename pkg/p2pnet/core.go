@@ -73,7 +73,7 @@ type core struct {
 	inbox      queue // from other peers, for Update
 	local      queue // from this peer, for Update
 	background queue
-	backlog    heldMessages
+	outbox     outbox
 	traces     []Packet
 	logs       []slog.Record
 

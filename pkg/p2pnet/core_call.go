@@ -31,11 +31,50 @@ func (c *core) call(p *pendingCall, m *message) error {
 	return err
 }
 
+// queuedFor returns how much of this peer's own messages waits on the way to another.
+func (c *core) queuedFor(id PeerID) int {
+	switch m := c.member(id); {
+	case id == c.id:
+		return 0
+	case !c.hosting:
+		return c.queuedForHost()
+	case m != nil:
+		return m.ownQueue()
+	}
+	return 0
+}
+
+// checkRoomToAnswer is asked before a call's handler runs. Once that has run, its answer must get through.
+func (c *core) checkRoomToAnswer(caller PeerID) error {
+	if limit := c.overflowLimit() - c.limits.PeerQueue; c.queuedFor(caller) > limit {
+		return &queueFullError{caller, limit}
+	}
+	return nil
+}
+
+// answer queues an answer even if the queue is full. Only the refusals of a caller that goes on
+// calling and takes nothing can reach the limit, and then the link is given up.
 func (c *core) answer(request *message, kind callKind, reply Payload) error {
-	return c.raise(&message{
+	m := &message{
 		id: request.id, name: request.name, to: Target{kind: targetOne, one: request.from},
 		call: callTag{kind, request.call.number}, typed: reply.Typed, data: reply.Data,
-	}, 0)
+	}
+	if err := c.checkSender(m, 0); err != nil {
+		return err
+	}
+	if err := c.checkOutgoing(m); err != nil {
+		return err
+	}
+	c.sendStaged()
+	c.enqueue(m, 0)
+	switch {
+	case c.queuedFor(request.from) <= c.overflowLimit():
+	case c.hosting:
+		c.drop(c.member(request.from), errTooFarBehind)
+	default:
+		c.end(DisconnectError{ReasonTooSlow, "the host is not taking this peer's answers"})
+	}
+	return nil
 }
 
 // resolve takes an answer, from the peer that was asked and no other.

@@ -16,6 +16,8 @@ const (
 	messageRoom = 32
 )
 
+var errTooFarBehind = DisconnectError{ReasonTooSlow, "too far behind the changes and answers that were sent to it"}
+
 // flow is a link's share of flow control. The host reopens a sender's window
 // only as fast as the slowest recipient acknowledges what was forwarded.
 type flow struct {
@@ -145,6 +147,16 @@ func (m *member) ownQueue() int {
 	return m.held.bytes + max(0, m.link.queued()-m.link.foreign)
 }
 
+func (c *core) queuedForHost() int {
+	if c.up.state != linkOpen {
+		return c.outbox.bytes
+	}
+	return c.outbox.bytes + c.up.queued()
+}
+
+// overflowLimit is the most that a queue holds of changes and answers, which are not refused when it is full.
+func (c *core) overflowLimit() int { return 2*c.limits.PeerQueue + c.limits.Snapshot }
+
 // fullQueue returns a recipient that has no room for size more bytes, or 0.
 func (c *core) fullQueue(m *message, rules Rule, size int) PeerID {
 	limit := c.limits.PeerQueue - conn.Cost(size+messageRoom)
@@ -152,7 +164,7 @@ func (c *core) fullQueue(m *message, rules Rule, size int) PeerID {
 		return c.id
 	}
 	if !c.hosting {
-		if queued := c.backlog.bytes; queued > limit || c.up.state == linkOpen && queued+c.up.queued() > limit {
+		if c.queuedForHost() > limit {
 			return c.hostID
 		}
 		return 0
@@ -195,7 +207,7 @@ func (c *core) removeSlowMembers() {
 		}
 		size := m.held.bytes
 		if l := m.link; l != nil {
-			size += l.queued() - l.snapshotLeft(m)
+			size += max(0, l.queued()-l.snapshotLeft(m)-l.conn.Shared())
 			if c.now.Sub(l.progressAt) > l.patience(slowAfter) && c.holdsOthersUp(m) {
 				c.drop(m, DisconnectError{ReasonTooSlow, "it accepted nothing while others waited for it"})
 				continue
@@ -205,7 +217,12 @@ func (c *core) removeSlowMembers() {
 			c.drop(m, DisconnectError{ReasonTooSlow, "too much was waiting for it to come back"})
 			continue
 		}
-		if total += size; size > most {
+		if m.ownQueue() > c.overflowLimit() {
+			c.drop(m, errTooFarBehind)
+			continue
+		}
+		total += size
+		if size > most {
 			largest, most = m, size
 		}
 	}
@@ -229,7 +246,7 @@ func (c *core) holdsOthersUp(m *member) bool {
 // sendMarks records how far each link must be acknowledged for all that is queued now to have arrived.
 // It reports false while some messages have not reached a link.
 func (c *core) sendMarks(marks map[*link]uint64) bool {
-	if len(c.backlog.messages) > 0 {
+	if c.outbox.waiting() > 0 {
 		return false
 	}
 	for _, m := range c.members {

@@ -76,6 +76,7 @@ func (m *member) fitness() int {
 
 // close leaves the session, or reports that Update must first see a change of host through.
 func (c *core) close() (pending bool) {
+	c.sendStaged()
 	if c.closeAt.IsZero() {
 		c.closeAt = c.now
 	}
@@ -113,6 +114,7 @@ func (c *core) sealHandover() bool {
 	if h == nil {
 		return false
 	}
+	c.sendStaged()
 	if c.now.Sub(h.began) <= c.cfg.Timeout {
 		awaited := func(m *member) bool { return m.gone || m.ID != c.id && m.present() && !m.paused }
 		if len(c.local.items) > 0 || slices.ContainsFunc(c.members, awaited) || c.dropStranded() {

@@ -238,8 +238,9 @@ func (c *core) onBye(l *link, f *farewell) error {
 
 // leave ends the session for this peer and, on a host, for all.
 func (c *core) leave() {
+	c.sendStaged()
 	if c.phase == phaseRunning && !c.betweenHosts() {
-		c.sync.asked = false
+		c.sync.asked, c.sync.everDone, c.outbox.held = false, true, false // nothing waits for a snapshot any more
 		c.releaseBacklog()
 	}
 	if c.hosting {
@@ -258,7 +259,7 @@ func (c *core) end(why DisconnectError) {
 		c.joinErr = &why
 	}
 	c.phase, c.why = phaseClosing, &why
-	c.undelivered = len(c.backlog.messages) > 0
+	c.undelivered = c.outbox.waiting() > 0
 	c.dials, c.change.handover, c.change.election = nil, nil, nil
 	for _, a := range c.applicants {
 		c.refuse(a, handshake.Closed, "the session has ended")

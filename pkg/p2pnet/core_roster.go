@@ -127,6 +127,7 @@ func (c *core) kick(id PeerID, why DisconnectError) error {
 	case m == nil:
 		return fmt.Errorf("%w: %d", ErrUnknownPeer, id)
 	}
+	c.sendStaged()
 	if m.link != nil {
 		m.link.muted.Store(true)
 	}

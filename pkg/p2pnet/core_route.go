@@ -1,7 +1,10 @@
 package p2pnet
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 )
@@ -36,6 +39,75 @@ func (c *core) checkSize(m *message) error {
 
 // raise checks a message of this peer's, then queues it for all of its recipients or for none.
 func (c *core) raise(m *message, rules Rule) error {
+	if err := c.checkSender(m, rules); err != nil {
+		return err
+	}
+	if err := c.checkOutgoing(m); err != nil {
+		return err
+	}
+	if m.channel != ReliableOrdered {
+		c.deliver(m, rules)
+		return nil
+	}
+	c.sendStaged()
+	if full := c.fullQueue(m, rules, len(m.data)); full != 0 {
+		return c.queueFullError(m, full)
+	}
+	c.enqueue(m, rules)
+	return nil
+}
+
+// commit is raise for a change, which goes into a full queue too.
+func (c *core) commit(ch *Change) error {
+	c.sendStaged()
+	if !c.hosting && c.queuedForHost() > c.overflowLimit() {
+		return &queueFullError{c.hostID, c.overflowLimit()}
+	}
+	return c.sendChange(ch)
+}
+
+// sendStaged comes before anything else that this peer sends reliably, which must not overtake a staged change.
+func (c *core) sendStaged() {
+	for ch := c.outbox.unstage(); ch != nil; ch = c.outbox.unstage() {
+		data, typed, err := ch.encode()
+		if err == nil {
+			ch.message.data, ch.message.typed, ch.encode = bytes.Clone(data), typed, nil
+			err = c.sendChange(ch)
+		}
+		if err != nil && c.phase == phaseRunning && !errors.Is(err, ErrUnknownPeer) {
+			c.log(slog.LevelWarn, "dropped a staged change", slog.String("name", ch.message.name), slog.Any("error", err))
+		}
+	}
+}
+
+func (c *core) sendChange(ch *Change) error {
+	m := &ch.message
+	if err := c.checkSender(m, ch.rules); err != nil {
+		return err
+	}
+	if err := c.checkOutgoing(m); err != nil {
+		return err
+	}
+	c.outbox.number(ch, c.now)
+	if c.hosting { // a new host's changes answer the backlog that it is replaying, so they do not wait behind it
+		c.deliver(m, ch.rules)
+	} else {
+		c.enqueue(m, ch.rules)
+	}
+	return nil
+}
+
+// enqueue sends a reliable message, or puts it behind those that wait for a host.
+func (c *core) enqueue(m *message, rules Rule) {
+	if c.outbox.waiting() > 0 || c.mustWait(m) {
+		c.outbox.add(m)
+	} else {
+		c.deliver(m, rules)
+	}
+}
+
+// checkSender reports why this peer may not raise m. If it may, m is marked as this peer's.
+func (c *core) checkSender(m *message, rules Rule) error {
 	if c.phase != phaseRunning {
 		return c.why
 	}
@@ -46,19 +118,6 @@ func (c *core) raise(m *message, rules Rule) error {
 		return fmt.Errorf("%w: event %q", ErrNotHost, m.name)
 	}
 	m.from, m.fromHost, m.fromTool = c.id, c.hosting, c.cfg.Tool
-	if err := c.checkOutgoing(m); err != nil {
-		return err
-	}
-	if m.channel == ReliableOrdered {
-		if full := c.fullQueue(m, rules, len(m.data)); full != 0 {
-			return c.queueFullError(m, full)
-		}
-		if len(c.backlog.messages) > 0 || c.mustWait(m) {
-			c.backlog.add(m)
-			return nil
-		}
-	}
-	c.deliver(m, rules)
 	return nil
 }
 
@@ -84,21 +143,36 @@ func (c *core) checkOutgoing(m *message) error {
 	return nil
 }
 
-// mustWait holds a message back while there is no host. It also holds one that this peer
-// would apply while its snapshot is on the way, since loading that would undo it here alone.
+// mustWait reports whether a reliable message has to stay in the outbox for now.
 func (c *core) mustWait(m *message) bool {
-	return c.betweenHosts() || c.sync.asked && c.sync.providers && !m.to.single() && m.to.includes(c.id, c.id, c.hostID)
+	switch {
+	case c.betweenHosts():
+		return true
+	case c.hosting:
+		return false
+	case c.outbox.held:
+		return true
+	case m.change != nil:
+		// The host can answer a joiner's change only once it has taken that joiner's snapshot.
+		return !c.cfg.ManualSync && !c.sync.everDone && c.now.Before(c.outbox.firstChangeAt.Add(snapshotGrace))
+	}
+	// This peer would apply the message while its snapshot is on the way, and loading that would undo it here alone.
+	return c.sync.asked && c.sync.providers && !m.to.single() && m.to.includes(c.id, c.id, c.hostID)
 }
 
 func (c *core) releaseBacklog() {
-	for len(c.backlog.messages) > 0 && !c.mustWait(&c.backlog.messages[0]) {
-		m := &c.backlog.messages[0]
-		c.backlog.messages, c.backlog.bytes = c.backlog.messages[1:], c.backlog.bytes-len(m.data)-itemSize
+	for c.phase == phaseRunning && !c.outbox.held && c.outbox.waiting() > 0 && !c.mustWait(c.outbox.first()) {
+		c.releaseNext()
+	}
+}
+
+func (c *core) releaseNext() {
+	if c.phase != phaseRunning {
+		return
+	}
+	if m := c.outbox.take(); m != nil {
 		m.fromHost = c.hosting
 		c.deliver(m, c.events.find(m.id, m.name).rules)
-	}
-	if len(c.backlog.messages) == 0 {
-		c.backlog = heldMessages{}
 	}
 }
 
@@ -196,7 +270,12 @@ func (c *core) send(l *link, m *message) int {
 	remembered := named && l.sentNames.fits(m.id)
 	if m.channel == ReliableOrdered {
 		c.head = m.appendHeader(c.head[:0], !c.hosting, named)
-		cost := c.sendReliable(l, c.head, m.data)
+		cost := conn.Cost(len(c.head) + len(m.data))
+		if m.change != nil {
+			c.sendShared(l, c.head, m.data)
+		} else {
+			c.sendReliable(l, c.head, m.data)
+		}
 		if remembered {
 			l.sentNames.set(m.id, sentName{m.name, l.conn.Written()})
 		}
@@ -213,4 +292,14 @@ func (c *core) send(l *link, m *message) int {
 	}
 	c.sendLoose(l, c.head, m.data)
 	return 0
+}
+
+// sendShared is sendReliable for a body that never changes. A large burst of changes for
+// many players is then in memory once, and not once for each.
+func (c *core) sendShared(l *link, head, body []byte) {
+	l.conn.SendShared(head, body)
+	c.touch(l)
+	if c.cfg.Trace != nil {
+		c.traceQueued(l, head, len(body))
+	}
 }

@@ -48,6 +48,7 @@ func (c *core) requestSync() {
 }
 
 func (c *core) tickSync() {
+	c.releaseBacklog() // snapshotGrace may have passed
 	if c.sync.wanted && !c.sync.asked && c.sync.retries == 0 {
 		c.requestSync() // it was asked for while there was no host
 	}
@@ -175,6 +176,7 @@ func (c *core) refuseSync(m *member, refusal syncRefusal) {
 
 // beginSync fixes the snapshot's point in the order: what is raised from here on follows it.
 func (c *core) beginSync(m *member) *link {
+	c.sendStaged()
 	m.wantsSync, m.synced, m.holding = false, true, true
 	return m.link
 }

@@ -93,7 +93,7 @@ func HoldingsOf(s *Session) Holdings {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.core
-	h := Holdings{Bytes: c.inbox.bytes + c.local.bytes + c.backlog.bytes, Links: len(c.links) + len(c.dials) + len(c.applicants)}
+	h := Holdings{Bytes: c.inbox.bytes + c.local.bytes + c.outbox.bytes, Links: len(c.links) + len(c.dials) + len(c.applicants)}
 	for _, m := range c.members {
 		h.Bytes += m.held.bytes
 	}

@@ -18,7 +18,7 @@ type callbacks struct {
 	sync                  hooks.List[func(*Snapshot, error)]
 	message               hooks.List[func(Message)]
 	disconnect            hooks.List[func(DisconnectError)]
-	update                hooks.List[func()]
+	update, closing       hooks.List[func()]
 }
 
 // OnJoin adds a callback for each other player who joins and, on a joiner, for those already there.

@@ -28,6 +28,7 @@ const (
 	noticeTakeOver
 	noticeHostChange
 	noticeDisconnect
+	noticeLater
 )
 
 // notice is a change in the session. It waits in line with the messages, so that the game sees both in order.
@@ -41,6 +42,7 @@ type notice struct {
 	err      error
 	call     *pendingCall
 	election *election
+	later    []func()
 }
 
 // A queue owns copies of its items' payloads. It is emptied all at once, and then reuses its memory.
@@ -60,6 +62,15 @@ const (
 func (q *queue) push(m *message, origin *link, cost int) {
 	q.spare().message = *m
 	q.commit(origin, cost)
+}
+
+// pushCallback queues f. A run of callbacks shares one item, and takes none of the queue's room.
+func (q *queue) pushCallback(f func()) {
+	if len(q.items) == 0 || q.items[len(q.items)-1].notice == nil {
+		q.items = append(q.items, item{notice: &notice{kind: noticeLater}})
+	}
+	last := q.items[len(q.items)-1].notice
+	last.later = append(last.later, f)
 }
 
 // spare returns the item after the last, so that a message can be decoded in place. The next push overwrites it.

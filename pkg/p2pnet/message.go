@@ -64,6 +64,7 @@ type message struct {
 	name     string // may be empty on an unreliable message that overtook its name
 	data     []byte
 	to       Target
+	change   *Change // nil unless it is one of this peer's changes
 	call     callTag
 	id       uint32
 	from     PeerID
@@ -76,7 +77,10 @@ type message struct {
 
 func (m *message) clone() message {
 	c := *m
-	c.data, c.to.many = bytes.Clone(m.data), slices.Clone(m.to.many)
+	c.to.many = slices.Clone(m.to.many)
+	if m.change == nil { // a change owns its payload, and never modifies it
+		c.data = bytes.Clone(m.data)
+	}
 	return c
 }
 

@@ -149,7 +149,9 @@ func contain(f func() error) (err error) {
 
 func (s *Session) loadFromHost(snapshot *Snapshot, err error) {
 	if snapshot != nil {
+		release := s.holdBacklog()
 		err = s.load(snapshot, FromHost)
+		release()
 	}
 	if err != nil {
 		s.log.Warn("the host's snapshot did not load in full", "error", err)

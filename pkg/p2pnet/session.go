@@ -28,9 +28,10 @@ type Session struct {
 	view view
 	shell
 
-	updating atomic.Bool // whoever sets it owns dispatcher
-	running  atomic.Int32
-	hasLocal atomic.Bool
+	updating    atomic.Bool // whoever sets it owns dispatcher
+	running     atomic.Int32
+	hasLocal    atomic.Bool
+	closeCalled atomic.Bool
 	dispatcher
 }
 

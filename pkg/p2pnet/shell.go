@@ -190,6 +190,7 @@ func (s *Session) write() {
 func (s *Session) Flush() {
 	s.lock()
 	defer s.unlock()
+	s.core.sendStaged()
 }
 
 func (s *Session) readLoop(t *transport) {

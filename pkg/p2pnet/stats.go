@@ -64,7 +64,7 @@ func (c *core) stats() []Stats {
 		all = append(all, Stats{
 			Peer: m.ID, Name: m.Name, Via: l.path.via, Away: m.Away,
 			RTT: st.RTT, Jitter: st.Jitter, ResendInterval: st.ResendInterval, LossIn: st.LossIn, LossOut: st.LossOut,
-			QueuedBytes: l.queued() + m.held.bytes + c.backlog.bytes,
+			QueuedBytes: l.queued() + m.held.bytes + c.outbox.bytes,
 			Stall:       st.Stall, Resends: st.Resends, Repeats: st.Repeats, BytesIn: st.BytesIn, BytesOut: st.BytesOut,
 			PacketsIn: st.PacketsIn, PacketsOut: st.PacketsOut, PacketsLost: st.PacketsLost,
 		})

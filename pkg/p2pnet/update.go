@@ -98,6 +98,7 @@ func (s *Session) step() bool {
 	}
 	s.lock()
 	defer s.unlock()
+	s.core.sendStaged()
 	s.core.consume(s.incoming.items)
 	return !s.core.closeAt.IsZero() && s.core.close()
 }
@@ -137,7 +138,11 @@ func (s *Session) takeLocal() {
 
 func (s *Session) dispatchOwn() {
 	for it := s.own.pop(); it != nil; it = s.own.pop() {
-		s.dispatch(&it.message, s.events.find(it.id, it.name))
+		if it.notice != nil {
+			s.announce(it)
+		} else {
+			s.dispatch(&it.message, s.events.find(it.id, it.name))
+		}
 	}
 }
 
@@ -170,6 +175,7 @@ func (s *Session) forward(it *item, r *registration) bool {
 	}
 	s.lockQueue()
 	if c := s.core; c.phase == phaseRunning {
+		c.sendStaged()
 		c.forward(m, r.rules, it.origin)
 	}
 	// What the host raised before this point was sent before it, so it is dispatched before it too.
@@ -229,11 +235,17 @@ func (s *Session) announce(it *item) {
 		s.loadFromHost(n.snapshot, n.err)
 	case noticeCall:
 		n.call.callback()
+	case noticeLater:
+		for _, call := range n.later {
+			call()
+		}
 	case noticePaused:
 		s.edit(func(*core) { n.member.paused = true })
 	case noticeTakeOver:
 		s.takeOver(n.election)
 	case noticeHostChange:
+		release := s.holdBacklog()
+		defer release()
 		s.edit(func(c *core) {
 			s.view.host, s.view.synced = n.peer.ID, false
 			c.finishFollow()
@@ -269,10 +281,13 @@ func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
 }
 
 func (s *Session) takeOver(won *election) {
+	release := s.holdBacklog()
+	defer release() // also if a callback panics
 	var took *succeeded
 	local := localAddrs(s.core.own.bound) // the machine may have changed networks since it joined
 	s.edit(func(c *core) {
 		c.own.local = local
+		c.sendStaged()
 		if took = c.takeOver(won); took != nil {
 			s.hosting, s.view.host, s.view.synced = true, c.id, true
 		}
@@ -286,6 +301,8 @@ func (s *Session) takeOver(won *election) {
 		}
 	}
 	fire(&s.on.hostChange, s.self)
+	s.replayBacklog()
+	release()
 	s.announceLeave(took.old, nil, took.why)
 }
 

@@ -122,6 +122,10 @@ func Cost(size int) int { return uvarintLen(uint64(size)) + size }
 // refuses: the caller bounds Written minus Acked.
 func (c *Conn) SendReliable(head, body []byte) { c.out.write(head, body) }
 
+// SendShared is SendReliable for a body that the caller never changes, so that
+// connections that are behind can share it.
+func (c *Conn) SendShared(head, body []byte) { c.out.writeShared(head, body) }
+
 // SendUnreliable queues a copy of head and body as one message, and reports
 // false if that is longer than MaxUnreliable. When the link cannot keep up,
 // the oldest messages are dropped.
@@ -142,7 +146,10 @@ func (c *Conn) NextReliable() (msg []byte, resends int, ok bool) { return c.in.n
 func (c *Conn) Release(cost int) { c.in.released += uint64(cost) }
 
 // Written returns the Cost of all reliable messages queued so far.
-func (c *Conn) Written() uint64 { return c.out.data.end }
+func (c *Conn) Written() uint64 { return c.out.end() }
+
+// Shared returns how many queued bytes are still in the memory that SendShared was given.
+func (c *Conn) Shared() int { return c.out.tail.shared }
 
 // Acked returns how much of Written the peer has acknowledged without a gap.
 func (c *Conn) Acked() uint64 { return c.out.acked.prefix }

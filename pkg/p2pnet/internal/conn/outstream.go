@@ -14,10 +14,18 @@ type outStream struct {
 	limit uint64 // the peer accepts nothing from here on
 	acked coverage
 	lost  spanSet // to resend; the first span starts with an unacknowledged byte
+	tail  tail    // what follows data
 }
+
+// end returns the length of the stream so far.
+func (o *outStream) end() uint64 { return o.data.end + uint64(o.tail.bytes) }
 
 func (o *outStream) write(head, body []byte) {
 	size := len(head) + len(body)
+	if o.tail.bytes > 0 {
+		o.tail.add(head, body, false)
+		return
+	}
 	if room := o.data.room(o.data.end); len(room) >= binary.MaxVarintLen64+size {
 		n := binary.PutUvarint(room, uint64(size))
 		n += copy(room[n:], head)
@@ -31,9 +39,18 @@ func (o *outStream) write(head, body []byte) {
 	o.data.write(body)
 }
 
+// writeShared is write for a body that never changes. It is copied only when its turn is near.
+func (o *outStream) writeShared(head, body []byte) {
+	if len(body) < leastShared || o.end()-o.sent < shareAfter {
+		o.write(head, body)
+	} else {
+		o.tail.add(head, body, true)
+	}
+}
+
 // unsent returns how many new bytes flow control allows.
 func (o *outStream) unsent() int {
-	return int(min(o.data.end, o.limit, o.acked.prefix+maxStreamSpan) - o.sent)
+	return int(min(o.end(), o.limit, o.acked.prefix+maxStreamSpan) - o.sent)
 }
 
 func (o *outStream) pending() bool { return len(o.lost) > 0 || o.unsent() > 0 }
@@ -42,6 +59,9 @@ func (o *outStream) pending() bool { return len(o.lost) > 0 || o.unsent() > 0 }
 func (o *outStream) takeNew(size int) span {
 	start := o.sent
 	o.sent += uint64(min(size, o.unsent()))
+	for o.data.end < o.sent {
+		o.data.write(o.tail.take())
+	}
 	return span{start: start, end: o.sent}
 }
 

@@ -1,0 +1,130 @@
+package p2pnet
+
+import (
+	"cmp"
+	"container/list"
+	"slices"
+	"time"
+)
+
+// snapshotGrace is how long a joiner's changes wait for its first snapshot. All that it raises after them
+// waits too, and the snapshot may be large, or depend on one of those messages.
+const snapshotGrace = 2 * time.Second
+
+// outbox holds this peer's reliable messages that have not entered a link. They leave in the order
+// in which they were raised: first the resent ones, then the backlog, then the staged ones.
+type outbox struct {
+	resent  []*Change
+	backlog []message // raised while there was no host to take them
+	staged  list.List // of *Change
+	bytes   int       // of resent and backlog
+	changes uint64    // how many have been numbered
+	sorted  bool      // resent is in order
+	held    bool      // see Session.holdBacklog
+
+	firstChangeAt time.Time
+}
+
+// waiting counts the messages that wait for a host.
+func (o *outbox) waiting() int { return len(o.resent) + len(o.backlog) }
+
+func (o *outbox) add(m *message) {
+	o.backlog = append(o.backlog, m.clone())
+	o.count(m, 1)
+}
+
+// count books a message as waiting, or with a sign of -1 as gone.
+func (o *outbox) count(m *message, sign int) {
+	o.bytes += sign * (len(m.data) + itemSize)
+	if m.change != nil {
+		m.change.waiting = sign > 0
+	}
+}
+
+// first returns the oldest waiting message, or nil.
+func (o *outbox) first() *message {
+	if !o.sorted {
+		slices.SortFunc(o.resent, func(a, b *Change) int { return cmp.Compare(a.number, b.number) })
+		o.sorted = true
+	}
+	switch {
+	case len(o.resent) > 0:
+		return &o.resent[0].message
+	case len(o.backlog) > 0:
+		return &o.backlog[0]
+	}
+	return nil
+}
+
+// take removes and returns the oldest waiting message, or nil.
+func (o *outbox) take() *message {
+	m := o.first()
+	switch {
+	case m == nil:
+		return nil
+	case len(o.resent) > 0:
+		o.resent = o.resent[1:]
+	default:
+		o.backlog = o.backlog[1:]
+	}
+	o.count(m, -1)
+	if o.waiting() == 0 {
+		o.resent, o.backlog = nil, nil
+	}
+	return m
+}
+
+func (o *outbox) number(ch *Change, now time.Time) {
+	if o.changes == 0 {
+		o.firstChangeAt = now
+	}
+	o.changes++
+	ch.number = o.changes
+}
+
+// resend queues a change again, and reports false if it never left.
+func (o *outbox) resend(ch *Change) bool {
+	if ch.number == 0 || ch.waiting {
+		return false
+	}
+	o.resent, o.sorted = append(o.resent, ch), false
+	o.count(&ch.message, 1)
+	return true
+}
+
+func (o *outbox) stage(ch *Change) { ch.staged = o.staged.PushBack(ch) }
+
+func (o *outbox) cancel(ch *Change) bool {
+	if ch.staged == nil {
+		return false
+	}
+	o.staged.Remove(ch.staged)
+	ch.staged = nil
+	return true
+}
+
+// unstage removes and returns the oldest staged change, or nil.
+func (o *outbox) unstage() *Change {
+	if o.staged.Len() == 0 {
+		return nil
+	}
+	ch, _ := o.staged.Front().Value.(*Change)
+	o.cancel(ch)
+	return ch
+}
+
+// dropChanges forgets every change, for a peer whose state is about to be replaced by another host's.
+func (o *outbox) dropChanges() {
+	for o.staged.Len() > 0 {
+		o.unstage()
+	}
+	var kept []*message
+	for m := o.take(); m != nil; m = o.take() {
+		if m.change == nil {
+			kept = append(kept, m)
+		}
+	}
+	for _, m := range kept {
+		o.add(m)
+	}
+}
