@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 )
 
 // completeWith offers words for a flag's value, also after a comma.
@@ -42,7 +44,7 @@ func completeFilesOnlyWhereNamed(cmd *cobra.Command) {
 	}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		_, completes := cmd.GetFlagCompletionFunc(f.Name)
-		if placeholder, _ := pflag.UnquoteUsage(f); !completes && placeholder != "" && !strings.Contains(placeholder, "FILE") {
+		if placeholder, _ := pflag.UnquoteUsage(f); !completes && placeholder != "" && !settings.IsPath(f) {
 			must(cmd.RegisterFlagCompletionFunc(f.Name, cobra.NoFileCompletions))
 		}
 	})

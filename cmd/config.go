@@ -42,7 +42,11 @@ to it alone. Outside a flag or a section, port is only the host's.
 				}
 				commands = []*cobra.Command{one}
 			}
+			warned := len(a.settings.Warnings)
 			rows, err := settingsInForce(a.settings, commands, cmd)
+			for _, warning := range a.settings.Warnings[warned:] {
+				a.out.Warnf("%s", warning)
+			}
 			if err == nil {
 				printSettings(a, rows, len(args) == 0)
 			}

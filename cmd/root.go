@@ -139,8 +139,8 @@ func (a *app) configure(cmd *cobra.Command) error {
 		describeFlagsPlainly(cmd.Root())
 	}
 	if !lenient {
-		for _, name := range a.settings.Strangers {
-			a.out.Warnf("ignoring %s, which is not a setting", name)
+		for _, warning := range append(a.settings.Warnings, simWarnings(cmd)...) {
+			a.out.Warnf("%s", warning)
 		}
 	}
 	return nil

@@ -27,7 +27,8 @@ func (s *Settings) checkEnvironment() error {
 			continue
 		}
 		if key, ok := meantKey(keyOf(rest), keys); !ok {
-			s.Strangers = append(s.Strangers, name)
+			// The environment is shared, so it may be a script's own.
+			s.warn(fmt.Sprintf("ignoring %s, which is not a setting", name))
 		} else if envName(key) != name {
 			return fmt.Errorf("unknown setting %s in the environment; did you mean %s?", name, envName(key))
 		}

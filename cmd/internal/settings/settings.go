@@ -25,9 +25,8 @@ type Settings struct {
 	Path  string // of the config file
 	Found bool   // false if there is no file in the default place
 
-	// Strangers are the P2PNET_* variables that resemble no setting. The
-	// environment is shared, so they may be a script's own.
-	Strangers []string
+	// Warnings are what Load and Apply found odd, but could go on with.
+	Warnings []string
 
 	root    *cobra.Command
 	entries []entry
@@ -41,8 +40,17 @@ func Load(root *cobra.Command, path string) (*Settings, error) {
 	return s, cmp.Or(s.checkEnvironment(), s.readFile())
 }
 
-func (s *Settings) readFile() error {
+func (s *Settings) warn(text string) {
+	if !slices.Contains(s.Warnings, text) {
+		s.Warnings = append(s.Warnings, text)
+	}
+}
+
+func (s *Settings) readFile() (err error) {
 	named := s.Path != ""
+	if s.Path, err = s.expandPath(s.Path); err != nil {
+		return fmt.Errorf("cannot read the config file: %w", err)
+	}
 	if dir, err := os.UserConfigDir(); !named && err == nil {
 		s.Path = filepath.Join(dir, "p2pnet", "config.yaml")
 	}
@@ -97,7 +105,14 @@ func (s *Settings) checkEntries() error {
 	seen := map[[2]string]int{}
 	for _, e := range s.entries {
 		known, ok := keys[e.section]
+		_, nearCommand := textio.Closest(e.section, names)
 		switch {
+		case e.reused && e.section == "" && !slices.Contains(known, e.key):
+			continue // it only gives a value a name
+		case e.reused && !ok && !nearCommand:
+			continue // it only holds keys for other sections to merge
+		case e.merged && ok && slices.Contains(keys[""], e.key):
+			continue // like a key at the top, it applies if the command has it
 		case !ok:
 			return fmt.Errorf("line %d: section %q is not a command%s", e.line, e.section, suggest(e.section, names))
 		case e.section == "" && e.values == nil && slices.Contains(names, e.key):
@@ -139,8 +154,11 @@ func (s *Settings) Apply(cmd *cobra.Command) (all []Setting, firstErr error) {
 		if err == nil && !flag.Changed && v.IsSet(flag.Name) {
 			err = assign(flag, v)
 		}
+		if err == nil && IsPath(flag) {
+			err = s.expandFlag(flag)
+		}
 		if err != nil && firstErr == nil {
-			firstErr = fmt.Errorf("%s: %w", setting.Origin, err)
+			firstErr = fmt.Errorf("%s: %w", cmp.Or(setting.Origin, "--"+flag.Name), err)
 		}
 		all = append(all, setting)
 	}

@@ -19,6 +19,7 @@ func resolve(t *testing.T, file, line string) (map[string]string, error) {
 		cmd := &cobra.Command{Use: name}
 		cmd.Flags().Uint16("port", map[string]uint16{"host": 7777, "relay": 7788}[name], "")
 		cmd.Flags().String("password", "", "")
+		cmd.Flags().String("identity", "", "keep the key in `FILE`")
 		cmd.Flags().Duration("timeout", 30e9, "")
 		if name == "host" {
 			cmd.Flags().Int("max-players", 16, "")
@@ -87,6 +88,16 @@ func TestEachSettingComesFromTheStrongestSource(t *testing.T) {
 		{"stun: [a, b]", "", "host --stun c", "stun", "[c]"},
 		{"relay: r:1\nrelay:\n  port: 2", "", "host", "relay", "r:1"},
 		{"relay: r:1\nrelay:\n  port: 2", "", "relay", "port", "2"},
+
+		{"host: &h\n  password: a\n  migrate: on\njoin:\n  <<: *h", "", "join", "password", "a"},
+		{"host: &h\n  password: a\njoin:\n  <<: *h\n  password: b", "", "join", "password", "b"},
+		{"common: &c {password: a}\njoin: {<<: *c}", "", "join", "password", "a"},
+		{"common: &c {password: a}\njoin: {<<: *c}", "", "host", "password", ""},
+		{"common: &c {password: a}\n<<: *c", "", "host", "password", "a"},
+		{"x: &x {password: a}\ny: &y {password: b, timeout: 1s}\njoin: {<<: [*x, *y]}", "", "join", "password", "a"},
+		{"x: &x {timeout: 1s}\ny: &y {<<: *x}\njoin: {<<: *y}", "", "join", "timeout", "1s"},
+		{"secret: &s a\njoin: {password: *s}", "", "join", "password", "a"},
+		{"password:\ta\t# tabs between words are YAML", "", "join", "password", "a"},
 	} {
 		t.Run(c.key, func(t *testing.T) {
 			if name, value, ok := strings.Cut(c.env, "="); ok {
@@ -113,6 +124,20 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		{"password: #secret\nport: 1", "", "needs quotes"},
 		{"port: 1\npassword: #secret", "", "needs quotes"},
 		{"host:\n\tport: 1", "", "line 2 has a tab"},
+		{"\ufeff\tport: 1", "", "line 1 has a tab"},
+		{"host:\r\tport: 1\r", "", "line 2 has a tab"},
+		{"port\t1", "", "line 1 has a tab"},
+		{"port: 1\n\t2", "", "line 2 has a tab"},
+		{"port:\u00a01", "", "line 1 has a no-break space"},
+		{"password: &p a\nhost:\n  <<: *p", "", "line 3: << takes *NAME"},
+		{"host: &h\n  port: 1\njoin:\n  password: *h", "", `line 4: "password" takes a plain value`},
+		{"host: &h\n  <<: *h", "", "merge the section that holds it"},
+		{"common: &c {pasword: a}\njoin: {<<: *c}", "", `unknown key "pasword" for join`},
+		{"hots: &h {password: a}\njoin: {<<: *h}", "", `did you mean "host"?`},
+		{"unused: &u {password: a}", "", `section "unused" is not a command`},
+		{"secret: &s a\npasword: *s", "", `unknown key "pasword"`},
+		{"identity: $P2P_UNSET/key", "", "line 1: cannot tell where $P2P_UNSET/key is: the variable P2P_UNSET is not set"},
+		{"identity: ~no-such-user/key", "", "cannot tell where"},
 		{"port=1", "", `"key: value"`},
 		{"a: [", "", "line 1"},
 		{"", "P2PNET_MAX_PLAYERS=many", `P2PNET_MAX_PLAYERS: invalid value "many"`},
@@ -130,9 +155,29 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 	}
 }
 
+func TestPathsAreExpandedWhereverTheyComeFrom(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("HOME", "/home/ada")
+	t.Setenv("USERPROFILE", "/home/ada")
+	for path, want := range map[string]string{
+		"~/key": "/home/ada/key", "~": "/home/ada", "$HOME/key": "/home/ada/key", "${HOME}/a/b": "/home/ada/a/b",
+		`%USERPROFILE%\key`: `/home/ada\key`, "./~/key": "./~/key", "~key": "~key", "$key": "$key", "a/~/key": "a/~/key",
+	} {
+		for _, c := range []struct{ file, env, line string }{
+			{"identity: '" + path + "'", "", "join"}, {"", path, "join"}, {"", "", "join --identity=" + path},
+		} {
+			t.Setenv("P2PNET_IDENTITY", c.env)
+			if values, err := resolve(t, c.file+"\npassword: ~/word", c.line); err != nil || values["identity"] != want || values["password"] != "~/word" {
+				t.Errorf("%+v: got %q, %v", c, values, err)
+			}
+		}
+	}
+}
+
 func FuzzConfigFile(f *testing.F) {
 	f.Add([]byte("name: &n Ada\nhost:\n  name: *n\n  stun: [a, b]\n"))
 	f.Add([]byte("a: &a {b: *a}"))
+	f.Add([]byte("a: &a {b: 1, <<: [*a, *a]}"))
 	f.Add([]byte(`"": &a {"": *a}`))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		entries, _ := parseFile(bytes.NewReader(file))
