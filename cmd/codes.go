@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -42,6 +43,9 @@ convert each line of stdin.`,
 					return err
 				}
 				code, err := encodeAddress(addr, check)
+				if err == nil && addr.Addr().Is6() && addr.Addr().IsLinkLocalUnicast() {
+					a.out.Warnf("an invite cannot name an interface, so nobody can join a link-local address by it; use [IP%%INTERFACE]:PORT")
+				}
 				if err == nil {
 					a.out.Event("code", codeEvent{Code: code, Address: addr}, ui.Escape(code))
 				}
@@ -124,7 +128,9 @@ func (a *app) convert(ctx context.Context, args []string, one func(string) error
 				line.Err = one(line.Text)
 			}
 			if line.Err != nil {
-				bad++
+				if !errors.Is(line.Err, textio.ErrEndlessLine) { // that line has been counted as too long
+					bad++
+				}
 				reportError(a.out, fmt.Errorf("line %d: %w", line.Number, line.Err))
 			}
 		}

@@ -22,6 +22,12 @@ const MaxLine = 8 << 20
 // ErrLineTooLong stands in for a line that Lines skipped.
 var ErrLineTooLong = errors.New("the line is longer than 8 MiB")
 
+// maxSkipped is how much more of an overlong line Lines reads, in search of its end.
+const maxSkipped = 56 << 20
+
+// ErrEndlessLine ends an input, such as /dev/zero, that is not made of lines.
+var ErrEndlessLine = errors.New("the line has no end within 64 MiB, so the rest of the input is not read")
+
 var byteOrderMark = []byte("\ufeff")
 
 // UTF8 returns r's text as UTF-8. It waits for r's first two bytes.
@@ -67,6 +73,9 @@ func Lines(r io.Reader) iter.Seq[Line] {
 			if (tooLong || len(bytes.TrimSpace(text)) > 0) && !yield(line) {
 				return
 			}
+			if tooLong {
+				err = lines.skipRest()
+			}
 			if err != nil {
 				// nohup leaves a stdin that cannot be read, to say that there is none.
 				if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EBADF) {
@@ -100,7 +109,7 @@ type lineReader struct {
 	afterCR bool
 }
 
-// next ends a line at CR without waiting to see whether LF follows.
+// next ends a line at CR without waiting to see whether LF follows, and stops as soon as it is too long.
 func (l *lineReader) next() (text []byte, tooLong bool, err error) {
 	for {
 		c, err := l.r.ReadByte()
@@ -114,9 +123,20 @@ func (l *lineReader) next() (text []byte, tooLong bool, err error) {
 		case c == '\n' || c == '\r':
 			return text, tooLong, nil
 		case len(text) == MaxLine:
-			tooLong = true
+			return nil, true, nil
 		default:
 			text = append(text, c)
 		}
 	}
+}
+
+func (l *lineReader) skipRest() error {
+	for range maxSkipped {
+		c, err := l.r.ReadByte()
+		if err != nil || c == '\n' || c == '\r' {
+			l.afterCR = c == '\r'
+			return err
+		}
+	}
+	return ErrEndlessLine
 }

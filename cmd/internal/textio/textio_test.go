@@ -44,6 +44,20 @@ func TestOverlongLineIsReportedAndSkipped(t *testing.T) {
 	}
 }
 
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+func TestEndlessLineIsReportedAndEndsTheInput(t *testing.T) {
+	got := slices.Collect(Lines(zeros{}))
+	if want := []Line{{Number: 1, Err: ErrLineTooLong}, {Number: 1, Err: ErrEndlessLine}}; !slices.Equal(got, want) {
+		t.Fatalf("got %+v", got)
+	}
+}
+
 func TestClosestFindsSlipsOnly(t *testing.T) {
 	keys := []string{"max-players", "name", "game", "port"}
 	for word, want := range map[string]string{"max-playres": "max-players", "nam": "name", "prot": "port", "binary": ""} {
