@@ -35,3 +35,15 @@ func parseIP(text string) (netip.Addr, error) {
 	}
 	return ip.Unmap(), nil
 }
+
+// parseBindIP refuses the addresses that a system would bind to, but at which nobody could join.
+func parseBindIP(text string) (netip.Addr, error) {
+	ip, err := parseIP(text)
+	switch {
+	case ip.IsMulticast(), ip == netip.AddrFrom4([4]byte{255, 255, 255, 255}):
+		return ip, fmt.Errorf("%v is not the address of one machine", ip)
+	case ip.Is6() && ip.IsLinkLocalUnicast() && ip.Zone() == "":
+		return ip, fmt.Errorf("a link-local address needs its interface, as in %v%%eth0", ip)
+	}
+	return ip, err
+}

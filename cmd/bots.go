@@ -100,7 +100,7 @@ func (c *crowd) run(ctx context.Context) error {
 	joined := c.summary().Joined
 	if joined == 0 {
 		bots.Wait()
-		return c.firstErr
+		return unfinished(ctx, cmp.Or(c.firstErr, ctx.Err()), "any bot had joined")
 	}
 	c.out.Logf("%d of %s joined.", joined, ui.Count(c.count, "bot"))
 	c.watch(ctx)

@@ -45,9 +45,9 @@ func (c *crowd) join(ctx context.Context, number int) (*bot, error) {
 		return nil, err
 	}
 	// Seeded by its peer id, it takes the same walk each time, and not that of another command's bot.
-	b := &bot{crowd: c, session: s, random: rand.New(rand.NewPCG(uint64(s.ID()), 0))}
-	if err := b.spawn(ctx); err != nil {
-		_ = s.Close() // err is the one that matters
+	b := &bot{crowd: c, session: s.Session, random: rand.New(rand.NewPCG(uint64(s.ID()), 0))}
+	if err := s.work(ctx, func(ctx context.Context, _ func()) error { return b.spawn(ctx) }); err != nil {
+		s.leave()
 		return nil, fmt.Errorf("%s got no avatar: %w", config.Name, err)
 	}
 	return b, nil

@@ -81,7 +81,7 @@ func (d *doctor) run(ctx context.Context, out *ui.Output) error {
 	}
 	report, err := d.examine(ctx)
 	if err != nil {
-		return err
+		return unfinished(ctx, err, "the checks were done")
 	}
 	columns, _ := out.Size()
 	out.Event("report", report, report.text(columns))

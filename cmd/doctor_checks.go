@@ -10,7 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/tool"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/nat"
@@ -198,9 +201,9 @@ func (d *doctor) checkRelay(ctx context.Context) (finding, error) {
 	}
 	defer client.Close()
 	// Our own session refuses everyone, so a refusal shows that the way is open.
-	visitor, err := d.visit(ctx, client.Addr().String(), "")
+	visitor, err := d.visit(ctx, client.Addr().String(), "", nil)
 	if err == nil {
-		visitor.Close()
+		visitor.leave()
 	} else if _, refused := errors.AsType[*p2pnet.RefusedError](err); !refused {
 		return finding{"relay", verdictFailed, fmt.Sprintf("it lent %v, but a player cannot reach that", client.Addr()),
 			"on the relay, open the UDP range of --ports in the firewall, and check --advertise"}, nil
@@ -210,10 +213,11 @@ func (d *doctor) checkRelay(ctx context.Context) (finding, error) {
 }
 
 // visit joins as a tool, from a port of its own.
-func (d *doctor) visit(ctx context.Context, target, password string) (*p2pnet.Session, error) {
+func (d *doctor) visit(ctx context.Context, target, password string, meter *datagramMeter) (*visit, error) {
 	network, config := *d.network, d.config
 	network.port = 0
 	config.Tool, config.ManualSync, config.Password = true, true, password
+	network.meter = meter
 	return network.join(ctx, target, config)
 }
 
@@ -221,7 +225,8 @@ func (d *doctor) checkTarget(ctx context.Context) (finding, error) {
 	if d.target == "" {
 		return finding{"target", verdictSkipped, "none named", "to test a host, give its code"}, nil
 	}
-	s, err := d.visit(ctx, d.target, d.config.Password)
+	var sizes datagramMeter
+	s, err := d.visit(ctx, d.target, d.config.Password, &sizes)
 	_, refused := errors.AsType[*p2pnet.RefusedError](err)
 	switch {
 	case exitStatus(err) == exitUsage:
@@ -235,12 +240,61 @@ func (d *doctor) checkTarget(ctx context.Context) (finding, error) {
 	case err != nil:
 		return findingOf("target", verdictFailed, err), nil
 	}
-	defer s.Close()
+	defer s.leave()
+	defer keepUpdating(s.Session)()
 	f := finding{"target", verdictOK, "the host answers", "p2pnet join " + d.target}
 	for _, link := range s.Stats() {
 		f.Detail += fmt.Sprintf(" in %s (%s)", ui.Latency(link.RTT), link.Via)
 	}
-	return f, nil
+	return checkDatagramSize(ctx, s, &sizes, f), nil
+}
+
+// A datagramMeter is a transport that notes the largest datagrams that it has sent and received.
+type datagramMeter struct {
+	net.PacketConn
+	sent, received atomic.Int64
+}
+
+func (m *datagramMeter) ReadFrom(p []byte) (int, net.Addr, error) {
+	n, from, err := m.PacketConn.ReadFrom(p)
+	m.received.Store(max(m.received.Load(), int64(n)))
+	return n, from, err
+}
+
+func (m *datagramMeter) WriteTo(p []byte, to net.Addr) (int, error) {
+	m.sent.Store(max(m.sent.Load(), int64(len(p))))
+	return m.PacketConn.WriteTo(p, to)
+}
+
+// checkDatagramSize amends the finding of a host that answers, if the path to it drops large datagrams.
+func checkDatagramSize(ctx context.Context, s *visit, sizes *datagramMeter, f finding) finding {
+	const (
+		severalPackets = 4000 // bytes
+		longestWait    = 10 * time.Second
+		headerSlack    = 8 // bytes by which two full packets may differ
+	)
+	largest, measured := tool.LargestMessage(ctx, s.Session)
+	passed := sizes.received.Load()
+	ctx, cancel := context.WithTimeout(ctx, min(s.timeout, longestWait))
+	defer cancel()
+	_, err := s.Probe(ctx, p2pnet.ReliableOrdered, min(severalPackets, s.Limits().Message))
+	if largest == p2pnet.MaxUnreliable {
+		passed = sizes.received.Load()
+	}
+	limited := measured && (largest < p2pnet.MaxUnreliable || passed < sizes.sent.Load()-headerSlack)
+	const advice = "raise the MTU of the VPN or tunnel on the way to 1280 or more, or join over WebSocket a host that has --ws"
+	switch {
+	case limited && err == nil:
+		f.Status, f.Advice = verdictWarning, advice
+		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes; reliable messages get through in smaller ones", passed)
+	case limited:
+		f.Status, f.Advice = verdictFailed, advice
+		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes, so large messages never arrive", passed)
+	case err != nil:
+		f.Status, f.Advice = verdictWarning, "p2pnet ping "+s.target+" shows the loss"
+		f.Detail += fmt.Sprintf(", but a message of %d bytes did not come back", severalPackets)
+	}
+	return f
 }
 
 func checkAudio() finding {

@@ -113,7 +113,7 @@ func dumpSession(ctx context.Context, network *networkFlags, target, saveTo stri
 		return err
 	}
 	snapshot, err := fetchSnapshot(ctx, out, s)
-	_ = s.Close() // now, so that a slow reader holds up no game; we sent nothing that matters
+	s.leave() // now, so that a slow reader holds up no game
 	if errors.Is(err, context.Canceled) && saveTo != "" {
 		out.Logf("Stopped; %s was not written.", saveTo)
 	}
@@ -128,7 +128,7 @@ func dumpSession(ctx context.Context, network *networkFlags, target, saveTo stri
 	if err != nil {
 		return withHint(err, `compare "p2pnet version" with the version that the game is built on`)
 	}
-	e.show(out, s)
+	e.show(out, s.Session)
 	return nil
 }
 
@@ -161,7 +161,9 @@ func describeSnapshot(snapshot *p2pnet.Snapshot) (snapshotEvent, error) {
 		default:
 			// A provider saves what it likes. CBOR is the convention, so that is tried first.
 			if f.dataFields = describeData(p2pnet.Payload{Typed: true, Data: section.Data}); f.Value == nil {
+				exact := f.ValueCBOR
 				f.dataFields = describeData(p2pnet.Payload{Data: section.Data})
+				f.ValueCBOR = exact
 			}
 		}
 		e.Providers = append(e.Providers, f)

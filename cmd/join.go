@@ -33,7 +33,11 @@ until the host ends the session.
 	r := newRunner(a, cmd, 0)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return r.run(cmd.Context(), func(ctx context.Context) (*p2pnet.Session, error) {
-			return r.network.join(ctx, strings.Join(args, ""), r.config)
+			v, err := r.network.join(ctx, strings.Join(args, ""), r.config)
+			if err != nil {
+				return nil, err
+			}
+			return v.Session, nil
 		})
 	}
 	return cmd

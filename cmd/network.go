@@ -27,13 +27,15 @@ type networkFlags struct {
 	trace          string
 	redundancy     string
 	verbose        bool
+
+	meter *datagramMeter // for doctor
 }
 
 func addNetworkFlags(a *app, cmd *cobra.Command, port uint16) *networkFlags {
 	n := &networkFlags{app: a, redundancy: "on"}
 	flagHeading(cmd, "Network flags", func() {
 		flags := cmd.Flags()
-		parsedVar(cmd, &n.bind, "bind", "use only this local `IP` address", parseIP)
+		parsedVar(cmd, &n.bind, "bind", "use only this local `IP` address", parseBindIP)
 		flags.Uint16Var(&n.port, "port", port, "use local UDP port `N`; 0 picks one")
 		flags.StringVar(&n.password, "password", "", "the session's password, any `TEXT`")
 		flags.DurationVar(&n.timeout, "timeout", 30*time.Second, "drop a peer that has been silent for `D`")
@@ -79,10 +81,13 @@ func (n *networkFlags) listen(address string) (net.PacketConn, error) {
 
 // impair applies --sim to a transport.
 func (n *networkFlags) impair(transport net.PacketConn) net.PacketConn {
-	if n.sim == nil {
-		return transport
+	if n.sim != nil {
+		transport = netsim.Wrap(transport, *n.sim)
 	}
-	return netsim.Wrap(transport, *n.sim)
+	if n.meter != nil {
+		n.meter.PacketConn, transport = transport, n.meter
+	}
+	return transport
 }
 
 func (n *networkFlags) host(config p2pnet.Config) (*p2pnet.Session, error) {
@@ -94,7 +99,7 @@ func (n *networkFlags) host(config p2pnet.Config) (*p2pnet.Session, error) {
 	return p2pnet.Host(config)
 }
 
-func (n *networkFlags) join(ctx context.Context, target string, config p2pnet.Config) (*p2pnet.Session, error) {
+func (n *networkFlags) join(ctx context.Context, target string, config p2pnet.Config) (*visit, error) {
 	socket, err := n.transportTo(ctx, target)
 	if err != nil {
 		return nil, err
@@ -104,5 +109,5 @@ func (n *networkFlags) join(ctx context.Context, target string, config p2pnet.Co
 	if err != nil {
 		return nil, n.explainJoin(err, target)
 	}
-	return session, nil
+	return &visit{session, socket, target, n.timeout}, nil
 }

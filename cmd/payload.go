@@ -8,24 +8,26 @@ import (
 	"io"
 	"math"
 	"math/big"
+	"reflect"
+	"strings"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/p2pnet/p2pnet/internal/codec"
 )
 
 // valueOf shows any CBOR as JSON. Bytes become base64, keys become strings, and
 // numbers that JSON lacks become "NaN", "+Inf" and "-Inf".
 func valueOf(data []byte) (json.RawMessage, error) {
-	mode, err := cbor.DecOptions{MaxArrayElements: 1 << 24, MaxMapPairs: 1 << 24, MaxNestedLevels: 64}.DecMode()
-	must(err)
 	var value any
-	if err := mode.Unmarshal(data, &value); err != nil {
+	if err := codec.Unmarshal(data, &value); err != nil {
 		return nil, err
 	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(fitForJSON(value))
+	err := encoder.Encode(fitForJSON(value))
 	return bytes.TrimSpace(text.Bytes()), err
 }
 
@@ -38,7 +40,12 @@ func fitForJSON(value any) any {
 	case map[any]any:
 		object := make(map[string]any, len(v))
 		for key, member := range v {
-			object[fmt.Sprint(fitForJSON(key))] = fitForJSON(member)
+			name := strings.ToValidUTF8(fmt.Sprint(fitForJSON(key)), "\ufffd")
+			member = fitForJSON(member)
+			// Keys such as 1 and "1" get one name. The choice between them must not depend on the map's order.
+			if other, taken := object[name]; !taken || fmt.Sprintf("%#v", member) < fmt.Sprintf("%#v", other) {
+				object[name] = member
+			}
 		}
 		return object
 	case float64:
@@ -75,9 +82,7 @@ func cborOf(text []byte) (cbor.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode, err := cbor.CoreDetEncOptions().EncMode()
-	must(err)
-	return mode.Marshal(value)
+	return codec.Marshal(value)
 }
 
 func fitForCBOR(value any) (_ any, err error) {
@@ -106,4 +111,35 @@ func fitForCBOR(value any) (_ any, err error) {
 		return f, nil
 	}
 	return value, err
+}
+
+// exactCBOR returns data if shown, its JSON form, would not turn back into the same bytes, and otherwise nil.
+func exactCBOR(data []byte, shown json.RawMessage) []byte {
+	if back, err := cborOf(shown); err == nil && bytes.Equal(back, data) {
+		return nil
+	}
+	return data
+}
+
+func checkCBOR(data []byte) error {
+	if err := codec.Unmarshal(data, new(cbor.RawMessage)); err != nil {
+		return fmt.Errorf("not one CBOR value: %w", err)
+	}
+	return nil
+}
+
+// chooseValue reads a value that a command gives as JSON, as CBOR or, as an event shows it, as both.
+// Both must then agree, or a program that edited one of them would see its edit ignored.
+func chooseValue(shown json.RawMessage, exact []byte) ([]byte, error) {
+	if exact == nil {
+		return cborOf(shown)
+	}
+	if err := checkCBOR(exact); err != nil {
+		return nil, err
+	}
+	var given, expected any
+	if shown != nil && (json.Unmarshal(shown, &given) != nil || json.Unmarshal(variableJSON(exact), &expected) != nil || !reflect.DeepEqual(given, expected)) {
+		return nil, errors.New("the value differs from its CBOR form; give only the one that you changed")
+	}
+	return exact, nil
 }

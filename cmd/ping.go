@@ -3,6 +3,8 @@ package cmd
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,8 +33,9 @@ func newPingCmd(a *app) *cobra.Command {
 		Long: `Send probes to a host and show each round trip, then a summary and a plot.
 
 An unreliable or sequenced probe is lost after 2 s. A reliable one is sent until
-it arrives, and its round trip runs from the first transmission. Resends follow
-a loss, repeats are sent just in case, and both count both directions.`,
+it arrives or nothing has got through for --timeout, and its round trip runs
+from the first transmission. Resends follow a loss, repeats are sent just in
+case, and both count both directions. It exits 1 if nothing came back.`,
 		Example: `  p2pnet ping 60N00GM7K1
   p2pnet ping 60N00GM7K1 -c 100 -i 20ms --sim wifi
   p2pnet ping 60N00GM7K1 --channel reliable --sim bad --redundancy off`,
@@ -56,10 +59,10 @@ a loss, repeats are sent just in case, and both count both directions.`,
 		}
 		s, err := network.joinAsTool(cmd.Context(), args[0])
 		if err != nil {
-			return err
+			return unfinished(cmd.Context(), err, "the host had answered")
 		}
-		defer s.Close()
-		defer keepUpdating(s)()
+		defer s.leave()
+		defer keepUpdating(s.Session)()
 		return (&pinger{pingOptions: o, out: a.out, session: s, on: channel}).run(cmd.Context(), args[0])
 	}
 	return cmd
@@ -68,9 +71,10 @@ a loss, repeats are sent just in case, and both count both directions.`,
 type pinger struct {
 	pingOptions
 	out     *ui.Output
-	session *p2pnet.Session
+	session *visit
 	on      p2pnet.Channel
 
+	waiting map[int]time.Time // when each probe that is under way was sent
 	lost    int
 	replies []probeOutcome
 }
@@ -92,25 +96,42 @@ type lostEvent struct {
 }
 
 func (p *pinger) run(ctx context.Context, target string) error {
-	if err := checkSize(p.session, p.on, p.size); err != nil {
+	if err := checkSize(p.session.Session, p.on, p.size); err != nil {
 		return err
 	}
 	p.out.Print(ui.Sprintf("Pinging %s with %s of %s", target, ui.Count(p.count, p.channel+" probe"), ui.Count(p.size, "byte")))
 	err := p.probeAll(ctx)
+	p.giveUp()
 	p.summarize()
 	switch {
 	case err != nil:
 		return err
+	case ctx.Err() != nil && len(p.replies) == 0:
+		return unfinished(ctx, ctx.Err(), "any probe had come back")
 	case ctx.Err() != nil:
 		return nil
-	case p.session.Err() != nil && sessionEnd(p.session) != nil:
-		return sessionEnd(p.session)
+	case p.session.Err() != nil && sessionEnd(p.session.Session) != nil:
+		return sessionEnd(p.session.Session)
 	case len(p.replies) == 0:
 		return withHint(errors.New("no probe came back"), "try --channel reliable, or a smaller --size")
 	case p.session.Err() != nil:
-		return toolEnd(p.out, p.session)
+		return toolEnd(p.out, p.session.Session)
 	}
 	return nil
+}
+
+// giveUp counts the probes that are still under way as lost, except those that a working link may yet return.
+func (p *pinger) giveUp() {
+	for _, seq := range slices.Sorted(maps.Keys(p.waiting)) {
+		if len(p.replies) == 0 || time.Since(p.waiting[seq]) >= probeLostAfter {
+			p.lose(seq)
+		}
+	}
+}
+
+func (p *pinger) lose(seq int) {
+	p.lost++
+	p.out.Event("lost", lostEvent{seq}, ui.Sprintf("probe %-3d %s", seq, ui.Bad("lost")))
 }
 
 // probeAll sends on schedule, without waiting for earlier probes.
@@ -121,23 +142,20 @@ func (p *pinger) probeAll(ctx context.Context) error {
 	var last chan struct{}
 	next := time.NewTimer(0)
 	defer next.Stop()
-	for sent, waiting, start := 0, 0, time.Now(); sent < p.count || waiting > 0; {
+	p.waiting = map[int]time.Time{}
+	for sent, start := 0, time.Now(); sent < p.count || len(p.waiting) > 0; {
 		due := next.C
-		if sent == p.count || waiting == mostProbesOut {
+		if sent == p.count || len(p.waiting) == mostProbesOut {
 			due = nil
 		}
 		select {
 		case <-due:
-			sent, waiting = sent+1, waiting+1
+			sent++
+			p.waiting[sent] = time.Now()
 			this := make(chan struct{})
 			go func(seq int, earlier <-chan struct{}, reported chan<- struct{}) {
 				defer close(reported)
-				outcome := p.probe(ctx, seq)
-				// Reliable answers arrive in order, but wake their goroutines in any.
-				if earlier != nil && p.on == p2pnet.ReliableOrdered {
-					<-earlier
-				}
-				outcomes <- outcome
+				outcomes <- p.probe(ctx, seq, earlier)
 			}(sent, last, this)
 			last = this
 			// A stall must not be made up for with a burst.
@@ -146,7 +164,6 @@ func (p *pinger) probeAll(ctx context.Context) error {
 			}
 			next.Reset(time.Until(start))
 		case outcome := <-outcomes:
-			waiting--
 			if err := p.record(outcome); ctx.Err() != nil || errors.Is(err, p2pnet.ErrClosed) {
 				return nil
 			} else if err != nil {
@@ -159,12 +176,33 @@ func (p *pinger) probeAll(ctx context.Context) error {
 	return nil
 }
 
-func (p *pinger) probe(ctx context.Context, seq int) probeOutcome {
+// probe sends one probe. Reliable ones come back in order, so the time-out of each starts once the earlier is done.
+func (p *pinger) probe(ctx context.Context, seq int, earlier <-chan struct{}) probeOutcome {
 	if p.on != p2pnet.ReliableOrdered {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, probeLostAfter)
+		ctx, cancel := context.WithTimeout(ctx, probeLostAfter)
 		defer cancel()
+		return p.send(ctx, seq)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sent := make(chan probeOutcome, 1)
+	go func() { sent <- p.send(ctx, seq) }()
+	if earlier != nil {
+		<-earlier
+	}
+	outcome := probeOutcome{seq: seq}
+	outcome.err = p.session.work(ctx, func(ctx context.Context, _ func()) error {
+		select {
+		case outcome = <-sent:
+			return outcome.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	return outcome
+}
+
+func (p *pinger) send(ctx context.Context, seq int) probeOutcome {
 	for {
 		result, err := p.session.Probe(ctx, p.on, p.size)
 		if errors.Is(err, p2pnet.ErrQueueFull) {
@@ -177,12 +215,13 @@ func (p *pinger) probe(ctx context.Context, seq int) probeOutcome {
 }
 
 func (p *pinger) record(o probeOutcome) error {
-	if errors.Is(o.err, context.DeadlineExceeded) {
-		p.lost++
-		p.out.Event("lost", lostEvent{o.seq}, ui.Sprintf("probe %-3d %s", o.seq, ui.Bad("lost")))
-		return nil
-	} else if o.err != nil {
+	if o.err != nil && !errors.Is(o.err, context.DeadlineExceeded) {
 		return o.err
+	}
+	delete(p.waiting, o.seq)
+	if o.err != nil {
+		p.lose(o.seq)
+		return nil
 	}
 	p.replies = append(p.replies, o)
 	text := ui.Sprintf("probe %-3d %8s", o.seq, ui.Latency(o.RTT))

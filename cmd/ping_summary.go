@@ -28,7 +28,6 @@ type pingSummary struct {
 	ResendInterval float64 `json:"resend_interval_ms"`
 }
 
-// summarize leaves out probes that were still under way at an interrupt: they are not lost.
 func (p *pinger) summarize() {
 	slices.SortFunc(p.replies, func(a, b probeOutcome) int { return cmp.Compare(a.seq, b.seq) })
 	var mine, host p2pnet.Stats

@@ -1,9 +1,11 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,7 +94,7 @@ func (s *search) find(ctx context.Context) (*p2pnet.Session, error) {
 func (s *search) report(p lan.Progress) {
 	switch {
 	case p.Err != nil:
-		s.out.Warnf("cannot join %s at %v: %v", ui.Accent(p.Joining.Name), p.Joining.Addr, p.Err)
+		s.out.Warnf("cannot join %s at %v: %v", ui.Accent(cmp.Or(strings.TrimSpace(p.Joining.Name), "the session")), p.Joining.Addr, p.Err)
 		if refused, ok := errors.AsType[*p2pnet.RefusedError](p.Err); ok && refusalHints[refused.Reason] != "" {
 			s.out.Logf("%s %s", ui.Warn("hint:"), refusalHints[refused.Reason])
 		} else if errors.Is(p.Err, p2pnet.ErrNoAnswer) {

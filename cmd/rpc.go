@@ -67,6 +67,7 @@ func (r *recipient) UnmarshalText(text []byte) (err error) {
 // dataFields show a payload in the most readable of three forms.
 type dataFields struct {
 	Value      json.RawMessage `json:"value,omitempty"`
+	ValueCBOR  []byte          `json:"value_cbor,omitempty"`
 	Data       *string         `json:"data,omitempty"`
 	DataBase64 []byte          `json:"data_base64,omitempty"`
 }
@@ -74,7 +75,10 @@ type dataFields struct {
 func describeData(payload p2pnet.Payload) dataFields {
 	if payload.Typed {
 		if value, err := valueOf(payload.Data); err == nil {
-			return dataFields{Value: value}
+			return dataFields{Value: value, ValueCBOR: exactCBOR(payload.Data, value)}
+		}
+		if checkCBOR(payload.Data) == nil {
+			return dataFields{ValueCBOR: payload.Data, DataBase64: payload.Data}
 		}
 	} else if utf8.Valid(payload.Data) {
 		return dataFields{Data: new(string(payload.Data))}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/cmd/internal/console"
 	"github.com/p2pnet/p2pnet/cmd/internal/textio"
+	"github.com/p2pnet/p2pnet/cmd/internal/tool"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
@@ -39,6 +40,8 @@ type runner struct {
 	stop   context.CancelCauseFunc // leaves the session, and fails the command unless given nil
 	lines  <-chan textio.Line
 	editor *console.Editor
+	// scriptOver is set once stdin has ended, or a line of it has said to leave.
+	scriptOver bool
 	*attachment
 }
 
@@ -119,6 +122,10 @@ func (r *runner) run(ctx context.Context, open func(context.Context) (*p2pnet.Se
 		if cause := context.Cause(ctx); cause != nil && r.interruption.Err() == nil && (err == nil || errors.Is(err, context.Canceled)) {
 			err = cause
 		}
+		if errors.Is(err, context.Canceled) && session == nil && r.interruption.Err() == nil {
+			r.skipUnreadLines(errors.New("no session was found in time"))
+			return r.strictFailure()
+		}
 		if errors.Is(err, context.Canceled) {
 			return nil
 		}
@@ -175,6 +182,10 @@ func (r *runner) play(ctx context.Context, session *p2pnet.Session) error {
 		defer r.stopAfter(r.duration)()
 	}
 
+	if !session.Synced() {
+		go r.watchSync(sessionCtx, session)
+	}
+
 	r.loop(ctx)
 	if r.isSuperseded() && ctx.Err() == nil {
 		if !r.console.Pausing() {
@@ -193,7 +204,7 @@ func (r *runner) loop(ctx context.Context) {
 	defer frames.Stop()
 	for {
 		over := r.session.Err() != nil // read first: one more Update delivers what is left
-		r.update(ctx)
+		r.update()
 		if over || ctx.Err() != nil || r.isSuperseded() {
 			return
 		}
@@ -212,12 +223,12 @@ func (r *runner) loop(ctx context.Context) {
 	}
 }
 
-func (r *runner) update(ctx context.Context) {
+func (r *runner) update() {
 	r.session.Update()
 	if !r.synced && r.session.Synced() {
 		r.synced = true
 		r.out.Event("synced", nil, "")
-		r.openInput(ctx)
+		r.openInput()
 	}
 	r.console.Poll()
 	if err := r.strictFailure(); err != nil {
@@ -230,4 +241,22 @@ func (r *runner) strictFailure() error {
 		return statusError{fmt.Errorf("stopped by --strict at %w", err), exitFailed}
 	}
 	return nil
+}
+
+// watchSync speaks up if the session's state makes no progress for --timeout. A host that is loading
+// a level will still send it, so only a path that cannot carry it is a reason to give up.
+func (r *runner) watchSync(ctx context.Context, s *p2pnet.Session) {
+	synced, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer s.OnSync(func(*p2pnet.Snapshot, error) { cancel() })()
+	waiting, _ := tool.Watch(synced, s, r.network.timeout)
+	<-waiting.Done()
+	if synced.Err() != nil || s.Synced() {
+		return
+	}
+	if largest, ok := tool.LargestMessage(synced, s); ok && largest < p2pnet.MaxUnreliable {
+		r.stop(fmt.Errorf("the session's state does not arrive: the path drops datagrams that carry more than %d bytes", largest))
+	} else if synced.Err() == nil && s.Err() == nil {
+		r.out.Warnf("the host has sent nothing of the session's state for %v; still waiting", r.network.timeout)
+	}
 }

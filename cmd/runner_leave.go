@@ -3,11 +3,13 @@ package cmd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/console"
+	"github.com/p2pnet/p2pnet/cmd/internal/tool"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
@@ -25,7 +27,7 @@ func (r *runner) addLeaveCommands(ctx context.Context) {
 			if !r.session.IsHost() {
 				return p2pnet.ErrNotHost
 			}
-			r.endForAll = true
+			r.endForAll, r.scriptOver = true, true
 			r.stop(nil)
 			return nil
 		}),
@@ -36,6 +38,7 @@ func (r *runner) addLeaveCommands(ctx context.Context) {
 // not sit out. A host does not wait, or one vanished player would hold it.
 func (r *runner) quit(ctx context.Context, call *console.Call) {
 	s, acked := r.session, make(chan struct{})
+	r.scriptOver = true
 	awaitAck := sync.OnceFunc(func() {
 		if s.IsHost() {
 			close(acked)
@@ -43,7 +46,12 @@ func (r *runner) quit(ctx context.Context, call *console.Call) {
 		}
 		go func() {
 			defer close(acked)
-			_ = s.WaitAcked(ctx) // if the session ends first, leave reports why
+			moving, watchdog := tool.Watch(ctx, s, r.network.timeout)
+			defer watchdog.Stop()
+			// If the session ends first, leave reports why.
+			if stalled, ok := errors.AsType[*tool.StallError](watchdog.Explain(s.WaitAcked(moving))); ok && s.Err() == nil {
+				r.stop(fmt.Errorf("the host did not acknowledge everything: %w", stalled))
+			}
 		}()
 	})
 	call.Await("acknowledgement", 0, func() (bool, error) {
@@ -101,6 +109,9 @@ func (r *runner) leave(interrupted bool) error {
 			r.console.CutShort(end, "disconnected", event)
 		}
 		r.console.Abandon(end)
+		if !interrupted && r.strictFailure() == nil {
+			r.skipUnreadLines(end)
+		}
 		r.out.Event("disconnected", event, text)
 	}
 	if failure == nil && undelivered != nil {

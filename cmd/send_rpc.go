@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -23,11 +24,11 @@ import (
 const maxRPCFile = 64 << 20
 
 type sendRPCOptions struct {
-	file              string
-	hex, typed, reply bool
-	to                recipient
-	channel           string
-	count             int
+	file                    string
+	hex, typed, cbor, reply bool
+	to                      recipient
+	channel                 string
+	count                   int
 }
 
 func newSendRPCCmd(a *app) *cobra.Command {
@@ -51,6 +52,7 @@ With --reply it is a call, and the answer is printed. "p2pnet host" and
 	flags.StringVar(&o.file, "file", "", "read the data from `FILE`; - is stdin")
 	flags.BoolVar(&o.hex, "hex", false, "the data is hexadecimal")
 	flags.BoolVar(&o.typed, "typed", false, "the data is JSON, to send as a typed event's payload")
+	flags.BoolVar(&o.cbor, "value-cbor", false, "the data is a typed event's payload in base64, as value_cbor shows it")
 	parsedVar(cmd, &o.to, "to", "send to `WHO`: host (the default), all or a peer's id", parseRecipient)
 	completeWith(cmd, "to", "host", "all")
 	choiceVar(cmd, &o.channel, "channel", "the `CHANNEL`: reliable, unreliable or sequenced", channelNames...)
@@ -61,10 +63,10 @@ With --reply it is a call, and the answer is printed. "p2pnet host" and
 		err := o.send(cmd.Context(), a, network, args)
 		readEnough := o.reply && errors.Is(context.Cause(cmd.Context()), ui.ErrReaderGone)
 		if errors.Is(err, context.Canceled) && o.channel == "reliable" && !readEnough {
-			// Other commands exit 0 when interrupted, but here 0 is a promise.
+			// Status 0 promises delivery, even to a caller that has closed stdout.
 			return errors.New("interrupted before the host had acknowledged everything")
 		}
-		return err
+		return unfinished(cmd.Context(), err, "everything was sent")
 	}
 	return cmd
 }
@@ -78,15 +80,15 @@ func (o sendRPCOptions) send(ctx context.Context, a *app, network *networkFlags,
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	defer keepUpdating(s)()
-	if err := checkSize(s, rpc.on, len(rpc.payload.Data)); err != nil {
+	defer s.leave()
+	defer keepUpdating(s.Session)()
+	if err := checkSize(s.Session, rpc.on, len(rpc.payload.Data)); err != nil {
 		return err
 	}
 	if o.reply {
-		return rpc.call(ctx, a.out, s, network.timeout)
+		return rpc.call(ctx, a.out, s.Session, network.timeout)
 	}
-	return rpc.raise(ctx, a.out, s)
+	return s.work(ctx, func(ctx context.Context, progress func()) error { return rpc.raise(ctx, a.out, s.Session, progress) })
 }
 
 type outgoingRPC struct {
@@ -105,6 +107,8 @@ func (o sendRPCOptions) prepare(ctx context.Context, stdin io.Reader, name strin
 		return nil, errors.New("--count must be at least 1")
 	case o.hex && o.typed:
 		return nil, errors.New("give --hex or --typed, not both")
+	case o.cbor && (o.hex || o.typed):
+		return nil, errors.New("--value-cbor goes with neither --hex nor --typed")
 	case o.file != "" && len(args) > 0:
 		return nil, errors.New("give DATA or --file, not both")
 	case o.reply && o.to.group:
@@ -118,10 +122,10 @@ func (o sendRPCOptions) prepare(ctx context.Context, stdin io.Reader, name strin
 			return nil, err
 		}
 	}
-	if o.hex || o.typed {
-		data, err = decodeData(data, o.hex)
+	if o.hex || o.typed || o.cbor {
+		data, err = o.decodeData(data)
 	}
-	return &outgoingRPC{o, name, channel, p2pnet.Payload{Typed: o.typed, Data: data}}, err
+	return &outgoingRPC{o, name, channel, p2pnet.Payload{Typed: o.typed || o.cbor, Data: data}}, err
 }
 
 // readData can be interrupted, since a terminal or a pipe may never end.
@@ -155,14 +159,20 @@ func readData(ctx context.Context, path string, stdin io.Reader) ([]byte, error)
 	}
 }
 
-func decodeData(data []byte, isHex bool) ([]byte, error) {
+func (o sendRPCOptions) decodeData(data []byte) ([]byte, error) {
 	data, err := io.ReadAll(textio.UTF8(bytes.NewReader(data)))
 	if err != nil {
 		return nil, err
 	}
 	text := strings.TrimPrefix(string(data), "\ufeff")
-	if !isHex {
+	if o.typed {
 		return cborOf([]byte(text))
+	}
+	if o.cbor {
+		if data, err = base64.StdEncoding.DecodeString(strings.Trim(text, "\" \t\r\n")); err != nil {
+			return nil, fmt.Errorf("not base64: %w", err)
+		}
+		return data, checkCBOR(data)
 	}
 	digits := strings.NewReplacer("0x", "", "0X", "", ":", "").Replace(strings.Join(strings.Fields(text), ""))
 	if data, err = hex.DecodeString(digits); err != nil {
@@ -180,12 +190,13 @@ type sentEvent struct {
 	Elapsed      float64 `json:"elapsed_ms"`
 }
 
-func (r *outgoingRPC) raise(ctx context.Context, out *ui.Output, s *p2pnet.Session) error {
+func (r *outgoingRPC) raise(ctx context.Context, out *ui.Output, s *p2pnet.Session, progress func()) error {
 	event, start := p2pnet.NewEvent[p2pnet.Payload](r.name, r.on), time.Now()
 	for sent := 0; sent < r.count; {
 		err := event.Raise(s, r.to.target, r.payload)
 		if err == nil {
 			sent++
+			progress()
 			err = r.pace(ctx, s)
 		} else if errors.Is(err, p2pnet.ErrQueueFull) {
 			err = s.WaitRoom(ctx, r.to.target, len(r.payload.Data))

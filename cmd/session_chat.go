@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,6 +37,7 @@ type rpcArgs struct {
 	Name       string          `json:"name" arg:"NAME"`
 	Data       string          `json:"data" arg:"[DATA...]"`
 	Value      json.RawMessage `json:"value"`
+	ValueCBOR  []byte          `json:"value_cbor"`
 	DataBase64 []byte          `json:"data_base64"`
 	Channel    string          `json:"channel"`
 }
@@ -45,6 +47,7 @@ type rpcToArgs struct {
 	Name       string          `json:"name" arg:"NAME"`
 	Data       string          `json:"data" arg:"[DATA...]"`
 	Value      json.RawMessage `json:"value"`
+	ValueCBOR  []byte          `json:"value_cbor"`
 	DataBase64 []byte          `json:"data_base64"`
 	Channel    string          `json:"channel"`
 }
@@ -107,11 +110,13 @@ func (r *runner) raiseRPC(call *console.Call, args rpcArgs) error {
 }
 
 func (args rpcArgs) payload() (p2pnet.Payload, error) {
-	switch text, binary, typed := args.Data != "", args.DataBase64 != nil, args.Value != nil; {
+	// An event shows CBOR that has no JSON form as both value_cbor and data_base64.
+	binary := args.DataBase64 != nil && (args.ValueCBOR == nil || !bytes.Equal(args.DataBase64, args.ValueCBOR))
+	switch text, typed := args.Data != "", args.Value != nil || args.ValueCBOR != nil; {
 	case (text && binary) || (typed && (text || binary)):
 		return p2pnet.Payload{}, errors.New(`give only one of "data", "data_base64" and "value"`)
 	case typed:
-		data, err := cborOf(args.Value)
+		data, err := chooseValue(args.Value, args.ValueCBOR)
 		return p2pnet.Payload{Typed: true, Data: data}, err
 	case binary:
 		return p2pnet.Payload{Data: args.DataBase64}, nil

@@ -28,14 +28,22 @@ type connectedEvent struct {
 func (r *runner) announce() {
 	s := r.session
 	if !s.IsHost() {
-		r.out.Event("connected", connectedEvent{s.ID(), s.HostID()},
-			ui.Sprintf("%s to %s's session as peer %d", ui.Good("Connected"), r.name(s.HostID()), s.ID()))
+		whose := ui.Text("the")
+		if host, _ := s.Peer(s.HostID()); strings.TrimSpace(host.Name) != "" {
+			whose = ui.Accent(host.Name) + "'s"
+		}
+		r.out.Event("connected", connectedEvent{s.ID(), s.HostID()}, ui.Sprintf("%s to %s session as peer %d", ui.Good("Connected"), whose, s.ID()))
 		return
 	}
-	e := listeningEvent{Code: s.Code(), Peer: s.ID(), Invite: s.Invite(), Addresses: s.Addrs()}
-	if len(e.Addresses) > 0 {
-		e.Address = e.Addresses[0]
+	e := listeningEvent{Code: joinCode(s), Peer: s.ID(), Invite: s.Invite(), Addresses: s.Addrs()}
+	if len(e.Addresses) == 0 {
+		e.Address, _ = netip.ParseAddrPort(e.Code)
+		e.Addresses = []netip.AddrPort{e.Address}
+		r.out.Event("listening", e, ui.Sprintf("Listening on %s\nOthers run: p2pnet join '%s'", ui.Bold(e.Code), e.Code))
+		r.out.Warnf("no join code can hold this address; after a %%, each player names the interface of their own machine")
+		return
 	}
+	e.Address = e.Addresses[0]
 	text := ui.Sprintf("Join code: %s  (%v)", ui.Bold(e.Code), e.Address)
 	for _, other := range e.Addresses[min(1, len(e.Addresses)):] {
 		if code, err := encodeAddress(other, false); err == nil && other.Addr().Is4() {
@@ -48,6 +56,14 @@ func (r *runner) announce() {
 	if e.Address.Addr().IsLoopback() && !r.network.bind.IsLoopback() && r.config.Advertise == nil {
 		r.out.Warnf("no network was found; this loopback code works only on this machine")
 	}
+}
+
+// joinCode returns what others join with: the code or, where none can hold the host's address, that address.
+func joinCode(s *p2pnet.Session) string {
+	if code := s.Code(); code != "" || !s.IsHost() {
+		return code
+	}
+	return s.LocalAddr().String()
 }
 
 func (r *runner) name(id p2pnet.PeerID) ui.Text { return nameIn(r.session, id) }
@@ -114,7 +130,7 @@ func (r *runner) reportRoster() {
 	s := r.session
 	report := func(event string, e peerEvent, what string) {
 		who := peerName(e.Peer, e.Name)
-		if e.Name != "" {
+		if strings.TrimSpace(e.Name) != "" {
 			who += ui.Sprintf(" (peer %d)", e.Peer)
 		}
 		r.out.Event(event, e, ui.Sprintf("* %s %s", who, what))
@@ -145,8 +161,11 @@ func (r *runner) reportRoster() {
 		if s.IsHost() {
 			who = "You are"
 		}
-		r.out.Event("host_changed", hostChangedEvent{host, s.Code()},
-			ui.Sprintf("* %s the host now; the join code is %s", who, ui.Bold(s.Code())))
+		e, text := hostChangedEvent{host, joinCode(s)}, ui.Sprintf("* %s the host now", who)
+		if e.Code != "" {
+			text += "; the join code is " + ui.Bold(e.Code)
+		}
+		r.out.Event("host_changed", e, text)
 	})
 	s.OnSync(func(snapshot *p2pnet.Snapshot, err error) {
 		if snapshot == nil && s.Err() == nil {
@@ -195,7 +214,11 @@ type inviteEvent struct {
 }
 
 func (r *runner) showInvite(*console.Call, struct{}) error {
-	e := inviteEvent{r.session.Code(), r.session.Invite()}
+	e := inviteEvent{joinCode(r.session), r.session.Invite()}
+	if e.Invite == "" {
+		r.out.Event("invite", e, ui.Sprintf("No join code or invite can hold the host's address. %s", e.Code))
+		return nil
+	}
 	r.out.Event("invite", e, ui.Sprintf("Join code: %s\nInvite, with every address and the host's key:\n%s", ui.Bold(e.Code), e.Invite))
 	return nil
 }

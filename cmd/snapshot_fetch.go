@@ -14,7 +14,7 @@ import (
 )
 
 // fetchSnapshot asks for the snapshot and updates s until it has come, showing progress if that takes a while.
-func fetchSnapshot(ctx context.Context, out *ui.Output, s *p2pnet.Session) (snapshot *p2pnet.Snapshot, err error) {
+func fetchSnapshot(ctx context.Context, out *ui.Output, s *visit) (snapshot *p2pnet.Snapshot, err error) {
 	waiting, answered := context.WithCancel(ctx)
 	defer answered()
 	var refusal error
@@ -27,7 +27,7 @@ func fetchSnapshot(ctx context.Context, out *ui.Output, s *p2pnet.Session) (snap
 	defer s.OnUpdate(func() { progress.show(s.SyncProgress()) })()
 
 	s.Sync()
-	err = s.Run(waiting)
+	err = s.work(waiting, func(ctx context.Context, _ func()) error { return cmp.Or(s.Run(ctx), ctx.Err()) })
 	switch {
 	case snapshot != nil:
 		return snapshot, nil

@@ -32,29 +32,34 @@ to the host, and OUT is from the host to the player.`,
 		if err != nil {
 			return err
 		}
-		defer s.Close()
-		defer keepUpdating(s)()
-		ctx, cancel := lasting(cmd.Context(), duration)
-		defer cancel()
-		return followLinks(ctx, a.out, s, interval)
+		defer s.leave()
+		defer keepUpdating(s.Session)()
+		return followLinks(cmd.Context(), a.out, s, interval, duration)
 	}
 	return cmd
 }
 
-func followLinks(ctx context.Context, out *ui.Output, s *p2pnet.Session, interval time.Duration) error {
+func followLinks(ctx context.Context, out *ui.Output, s *visit, interval, duration time.Duration) error {
+	limited, cancel := lasting(ctx, duration)
+	defer cancel()
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	var report linkReport
 	for {
-		links, err := s.HostStats(ctx)
+		var links []p2pnet.Stats
+		err := s.work(ctx, func(ctx context.Context, _ func()) (err error) {
+			links, err = s.HostStats(ctx)
+			return err
+		})
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case s.Err() != nil:
-			return toolEnd(out, s)
+			return toolEnd(out, s.Session)
 		case err != nil:
 			return err
 		}
+		ctx = limited // --for does not cut the first answer short, or nothing would be shown
 		view := report.update(out, links)
 		if view == "" {
 			view = "Nobody has joined the host yet."

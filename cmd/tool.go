@@ -4,13 +4,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/tool"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
+// A visit is a session that this program has joined.
+type visit struct {
+	*p2pnet.Session
+	transport io.Closer
+	target    string
+	timeout   time.Duration
+}
+
+// leave says goodbye, but does not wait long for a link that is stuck: a tool has
+// either seen its work done by now, or given up on it.
+func (v *visit) leave() {
+	defer time.AfterFunc(time.Second, func() { _ = v.transport.Close() }).Stop()
+	_ = v.Close()
+}
+
+// work runs f with a context that ends when nothing has got through for --timeout.
+func (v *visit) work(ctx context.Context, f func(ctx context.Context, progress func()) error) error {
+	ctx, watchdog := tool.Watch(ctx, v.Session, v.timeout)
+	defer watchdog.Stop()
+	err := watchdog.Explain(f(ctx, watchdog.Progress))
+	if _, stalled := errors.AsType[*tool.StallError](err); stalled {
+		err = withHint(err, "the host may be busy or gone, or the path may drop large datagrams; \"p2pnet doctor %s\" tests that", v.target)
+		return withHint(err, "--timeout sets how long to wait")
+	}
+	return err
+}
+
+// unfinished turns an interrupt into a failure, for a command whose exit status 0 says that it did its work.
+func unfinished(ctx context.Context, err error, before string) error {
+	if errors.Is(err, context.Canceled) && !errors.Is(context.Cause(ctx), ui.ErrReaderGone) {
+		return errors.New("interrupted before " + before)
+	}
+	return err
+}
+
 // joinAsTool joins without a player's slot, and asks for no snapshot until Sync.
-func (n *networkFlags) joinAsTool(ctx context.Context, target string) (*p2pnet.Session, error) {
+func (n *networkFlags) joinAsTool(ctx context.Context, target string) (*visit, error) {
 	config := p2pnet.Config{Tool: true, ManualSync: true}
 	if err := n.configure(&config); err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/topdown"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/pkg/geom"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -62,13 +61,14 @@ moves. With --json it prints those as events.`,
 		if err != nil {
 			return err
 		}
-		defer s.Close()
+		defer s.leave()
 		return w.run(cmd.Context(), s)
 	}
 	return cmd
 }
 
-func (w *watcher) run(ctx context.Context, s *p2pnet.Session) (err error) {
+func (w *watcher) run(ctx context.Context, v *visit) (err error) {
+	s := v.Session
 	if w.world, err = world.New(s, world.Config{}); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (w *watcher) run(ctx context.Context, s *p2pnet.Session) (err error) {
 			report.followMotion(w.motion)
 		}
 	}
-	snapshot, err := fetchSnapshot(ctx, w.out, s)
+	snapshot, err := fetchSnapshot(ctx, w.out, v)
 	if err != nil {
 		return err
 	}

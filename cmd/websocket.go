@@ -60,6 +60,8 @@ func (n *networkFlags) serveWebSocket(s *p2pnet.Session, address string) (string
 	bound, _ := netip.ParseAddrPort(strings.TrimPrefix(url, "ws://"))
 	if addrs := s.Addrs(); bound.Addr().IsUnspecified() && len(addrs) > 0 {
 		url = "ws://" + netip.AddrPortFrom(addrs[0].Addr(), bound.Port()).String()
+	} else if n.bind.WithZone("") == bound.Addr() { // the listener forgets the interface of a link-local address
+		url = "ws://" + netip.AddrPortFrom(n.bind, bound.Port()).String()
 	}
-	return url, s.AddTransport(n.impair(server))
+	return strings.Replace(url, "%", "%25", 1), s.AddTransport(n.impair(server))
 }

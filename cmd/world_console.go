@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -40,12 +42,13 @@ type (
 		ID objectRef `json:"id" arg:"ID"`
 	}
 	spawnArgs struct {
-		Kind  string                     `json:"kind" arg:"KIND"`
-		Pos   position                   `json:"pos" arg:"[X Y Z]"`
-		Rot   rotation                   `json:"rot"`
-		Vars  map[string]json.RawMessage `json:"vars"`
-		Owner p2pnet.PeerID              `json:"owner"`
-		Zone  string                     `json:"zone"`
+		Kind     string                     `json:"kind" arg:"KIND"`
+		Pos      position                   `json:"pos" arg:"[X Y Z]"`
+		Rot      rotation                   `json:"rot"`
+		Vars     map[string]json.RawMessage `json:"vars"`
+		VarsCBOR map[string][]byte          `json:"vars_cbor"`
+		Owner    p2pnet.PeerID              `json:"owner"`
+		Zone     string                     `json:"zone"`
 	}
 	moveArgs struct {
 		ID       objectRef     `json:"id" arg:"ID"`
@@ -59,9 +62,10 @@ type (
 		Rot *rotation `json:"rot"`
 	}
 	setArgs struct {
-		ID    objectRef       `json:"id" arg:"ID"`
-		Key   string          `json:"key" arg:"KEY"`
-		Value json.RawMessage `json:"value" arg:"VALUE..."`
+		ID        objectRef       `json:"id" arg:"ID"`
+		Key       string          `json:"key" arg:"KEY"`
+		Value     json.RawMessage `json:"value" or:"value_cbor" arg:"VALUE..."`
+		ValueCBOR []byte          `json:"value_cbor"`
 	}
 	giveArgs struct {
 		ID    objectRef     `json:"id" arg:"ID"`
@@ -168,8 +172,10 @@ func (c *worldConsole) spawn(call *console.Call, args spawnArgs) error {
 		// Temporary, so that one which a newer avatar has replaced goes with its player too.
 		Avatar: args.Kind == avatarKind, Temporary: args.Kind == avatarKind,
 	}
-	for key, text := range args.Vars {
-		value, err := cborOf(text)
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(args.Vars)), maps.Keys(args.VarsCBOR))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		value, err := chooseValue(args.Vars[key], args.VarsCBOR[key])
 		if err != nil {
 			return fmt.Errorf("variable %.40q: %w", key, err)
 		}
@@ -230,7 +236,7 @@ func (c *worldConsole) set(_ *console.Call, args setArgs) error {
 	if err != nil {
 		return err
 	}
-	value, err := cborOf(args.Value)
+	value, err := chooseValue(args.Value, args.ValueCBOR)
 	if err != nil {
 		return err
 	}

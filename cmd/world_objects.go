@@ -19,23 +19,28 @@ import (
 
 // objectFields are an object in the spawn, world and snapshot events.
 type objectFields struct {
-	ID     world.ObjectID             `json:"id"`
-	Kind   string                     `json:"kind"`
-	Owner  p2pnet.PeerID              `json:"owner"`
-	Pos    position                   `json:"pos"`
-	Rot    rotation                   `json:"rot"`
-	Vars   map[string]json.RawMessage `json:"vars"`
-	Name   string                     `json:"name,omitempty"`
-	Zone   string                     `json:"zone,omitempty"`
-	Avatar bool                       `json:"avatar,omitempty"`
+	ID       world.ObjectID             `json:"id"`
+	Kind     string                     `json:"kind"`
+	Owner    p2pnet.PeerID              `json:"owner"`
+	Pos      position                   `json:"pos"`
+	Rot      rotation                   `json:"rot"`
+	Vars     map[string]json.RawMessage `json:"vars"`
+	VarsCBOR map[string][]byte          `json:"vars_cbor,omitempty"`
+	Name     string                     `json:"name,omitempty"`
+	Zone     string                     `json:"zone,omitempty"`
+	Avatar   bool                       `json:"avatar,omitempty"`
 }
 
 func describeObject(s world.State) objectFields {
 	vars := make(map[string]json.RawMessage, len(s.Vars))
+	exact := map[string][]byte{}
 	for key, value := range s.Vars {
 		vars[key] = variableJSON(value)
+		if data := exactCBOR(value, vars[key]); data != nil {
+			exact[key] = data
+		}
 	}
-	return objectFields{s.ID, s.Kind, s.Owner, positionOf(s.Pose.Pos), rotationOf(s.Pose.Rot), vars, s.Name, s.Zone, s.Avatar}
+	return objectFields{s.ID, s.Kind, s.Owner, positionOf(s.Pose.Pos), rotationOf(s.Pose.Rot), vars, exact, s.Name, s.Zone, s.Avatar}
 }
 
 // variableJSON shows any value. The little CBOR that has no JSON form becomes a string in CBOR's own notation.

@@ -24,10 +24,11 @@ type despawnEvent struct {
 }
 
 type varEvent struct {
-	ID    world.ObjectID  `json:"id"`
-	Key   string          `json:"key"`
-	Value json.RawMessage `json:"value"`
-	From  p2pnet.PeerID   `json:"from"`
+	ID        world.ObjectID  `json:"id"`
+	Key       string          `json:"key"`
+	Value     json.RawMessage `json:"value"`
+	ValueCBOR []byte          `json:"value_cbor,omitempty"`
+	From      p2pnet.PeerID   `json:"from"`
 }
 
 type ownerEvent struct {
@@ -92,7 +93,8 @@ func (p *worldReport) followChanges() {
 		p.change(o, "despawn", despawnEvent{o.ID()}, func() ui.Text { return ui.Sprintf("%s %s is gone", ui.Bad("-"), objectName(o)) })
 	})
 	w.OnVar(func(o *world.Object, key string, value []byte, writer p2pnet.PeerID) {
-		e := varEvent{o.ID(), key, variableJSON(value), writer}
+		shown := variableJSON(value)
+		e := varEvent{o.ID(), key, shown, exactCBOR(value, shown), writer}
 		p.change(o, "var", e, func() ui.Text {
 			if value == nil {
 				return ui.Sprintf("~ %s: %s can no longer be read", objectName(o), key)

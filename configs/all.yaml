@@ -301,6 +301,8 @@ send-rpc:
   #to: ""
   # the data is JSON, to send as a typed event's payload
   #typed: false
+  # the data is a typed event's payload in base64, as value_cbor shows it
+  #value-cbor: false
 
 stats:
   # use only this local IP address

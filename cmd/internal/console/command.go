@@ -45,7 +45,7 @@ type request struct {
 // (in text, JSON or else a string), or a pointer to one of these, which stays
 // nil when it is left out. A name may have two words, such as "zone add"; in
 // JSON the second may also be the member "action". An alias tag gives a member a
-// second name.
+// second name, and an or tag names a member that may stand in for a required one.
 func Define[A any](name, help string, run func(*Call, A) error) Command {
 	params := paramsOf(reflect.TypeFor[A]())
 	var labels []string
@@ -75,6 +75,7 @@ type param struct {
 	field  int
 	member string
 	alias  string
+	or     string
 	label  string
 }
 
@@ -85,7 +86,7 @@ func paramsOf(t reflect.Type) []param {
 	params := make([]param, t.NumField())
 	for i := range params {
 		tag := t.Field(i).Tag
-		params[i] = param{i, tag.Get("json"), cmp.Or(tag.Get("alias"), tag.Get("json")), tag.Get("arg")}
+		params[i] = param{i, tag.Get("json"), cmp.Or(tag.Get("alias"), tag.Get("json")), tag.Get("or"), tag.Get("arg")}
 	}
 	return params
 }
@@ -135,7 +136,7 @@ func fillFromJSON(args reflect.Value, params []param, members map[string]json.Ra
 		}
 		field := args.Field(p.field)
 		if !given || (string(raw) == "null" && field.Type() != reflect.TypeFor[json.RawMessage]()) {
-			if p.required() {
+			if p.required() && members[p.or] == nil {
 				return fmt.Errorf("%q is missing", p.member)
 			}
 		} else if err := setJSON(settable(field), raw); err != nil {

@@ -141,18 +141,33 @@ func (c *Console) Pausing() bool {
 	return c.Busy() && (c.current.name == "wait" || c.current.name == "await")
 }
 
-func (c *Console) start(call *Call, line string) error {
-	var r request
+// Skip fails a line that the session did not last for, unless it is /quit, which has nothing left to do.
+// Each JSON command gets its answer, while a person is told of the first line only.
+func (c *Console) Skip(line textio.Line, why error) (wasQuit bool) {
+	c.current = &Call{line: line.Number}
+	if _, err := c.parse(c.current, line.Text); err == nil && strings.EqualFold(c.current.name, "quit") {
+		c.finish(nil)
+		return true
+	}
+	if c.current.json || c.failure == nil {
+		c.finish(fmt.Errorf("the line never ran: %w", why))
+	}
+	c.current = nil
+	return false
+}
+
+// parse fills in what the line says of the call, and returns its arguments.
+func (c *Console) parse(call *Call, line string) (r request, err error) {
 	var action string
 	switch trimmed := strings.TrimLeft(line, blanks); {
 	case c.out.JSON && strings.HasPrefix(trimmed, "{"):
 		call.json = true
 		if err := json.Unmarshal([]byte(trimmed), &r.members); err != nil {
-			return fmt.Errorf("bad JSON: %w", err)
+			return r, fmt.Errorf("bad JSON: %w", err)
 		}
 		call.ref = r.members["ref"]
 		if json.Unmarshal(r.members["cmd"], &call.name) != nil {
-			return errors.New(`a JSON command needs a "cmd" string`)
+			return r, errors.New(`a JSON command needs a "cmd" string`)
 		}
 		if json.Unmarshal(r.members["action"], &action) == nil && c.index(call.name) < 0 {
 			call.name += " " + action
@@ -168,10 +183,17 @@ func (c *Console) start(call *Call, line string) error {
 	default:
 		call.name, r.text = "chat", line
 	}
+	return r, nil
+}
+
+func (c *Console) start(call *Call, line string) error {
+	r, err := c.parse(call, line)
+	if err != nil {
+		return err
+	}
 	name := strings.ToLower(strings.TrimPrefix(call.name, "/"))
 	i := c.index(name)
 	if i < 0 {
-		call.name = ""
 		return c.unknown(name)
 	}
 	call.name = name

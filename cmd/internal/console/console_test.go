@@ -101,8 +101,10 @@ func TestBadLineGetsOneErrorThatNamesTheCause(t *testing.T) {
 		`{"cmd":"move","ref":"a","id":1}`:               `"ref":"a","cmd":"move","message":"\"pos\" is missing"`,
 		`{"cmd":"move","ref":7,"id":1,"pos":[1,2]}`:     `"ref":7,"cmd":"move","message":"bad \"pos\": expected a list of 3`,
 		`{"cmd":"move","id":1,"pos":[1,2,3],"speed":1}`: `unknown argument \"speed\"`,
-		`{"ref":0}`: `"ref":0,"message":"a JSON command needs`,
-		`{"cmd":`:   "bad JSON",
+		`{"cmd":"fly","ref":1}`:                         `"ref":1,"cmd":"fly","message":"unknown command`,
+		`/fly high`:                                     `"cmd":"fly","message":"unknown command`,
+		`{"ref":0}`:                                     `"ref":0,"message":"a JSON command needs`,
+		`{"cmd":`:                                       "bad JSON",
 	} {
 		got := play(t, line)
 		if !strings.HasPrefix(got, `{"event":"command_error"`) || strings.Count(got, "\n") != 1 || !strings.Contains(got, want) {
