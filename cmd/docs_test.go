@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 func readDoc(t *testing.T, name string) string {
@@ -27,13 +29,13 @@ func TestPythonScriptInTheManualDrivesASession(t *testing.T) {
 	script := regexp.MustCompile("(?s)```python\n(.*?)```").FindStringSubmatch(readDoc(t, "json.md"))[1]
 	host, address := loopbackHost(t)
 	cmd := exec.Command(string(python), "-c", script, address, "--bind", "127.0.0.1")
-	player := launch(t, cmd)
-	host.await("spawn", "kind=crate", "pos=[1,0,2]")
-	host.await("var", "key=hp", "value=100")
-	host.say("één")
-	host.await("chat", "from=2", "text=ÉÉN")
-	host.say("bye")
-	player.mustExit(exitDone)
+	player := scripttest.Launch(t, cmd)
+	host.Await("spawn", "kind=crate", "pos=[1,0,2]")
+	host.Await("var", "key=hp", "value=100")
+	host.Say("één")
+	host.Await("chat", "from=2", "text=ÉÉN")
+	host.Say("bye")
+	player.MustExit(exitDone)
 }
 
 func TestManualNamesEveryCommand(t *testing.T) {
@@ -45,10 +47,10 @@ func TestManualNamesEveryCommand(t *testing.T) {
 		}
 	}
 	host, _ := loopbackHost(t)
-	host.say("/help")
-	help := host.await("help", "commands.0.cmd=help")
+	host.Say("/help")
+	help := host.Await("help", "commands.0.cmd=help")
 	for i := 0; ; i++ {
-		name, ok := help.field(fmt.Sprintf("commands.%d.cmd", i))
+		name, ok := help.Field(fmt.Sprintf("commands.%d.cmd", i))
 		if !ok {
 			break
 		}

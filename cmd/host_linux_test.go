@@ -5,6 +5,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 // hostAlone runs a default host for a moment, in a new network namespace that setUp has furnished.
@@ -17,9 +19,9 @@ func hostAlone(t *testing.T, setUp string) (stdout, stderr string) {
 	if output, err := isolated(setUp).CombinedOutput(); err != nil {
 		t.Skipf("needs root and iproute2: %v %s", err, output)
 	}
-	host := launch(t, isolated(setUp+"\nexec p2pnet host --for 1ms"))
-	host.mustExit(exitDone)
-	return host.stdout.String(), host.stderr.String()
+	host := scripttest.Launch(t, isolated(setUp+"\nexec p2pnet host --for 1ms"))
+	host.MustExit(exitDone)
+	return host.Stdout.String(), host.Stderr.String()
 }
 
 func TestCodeHoldsTheRealNetworkAndTheOthersAreListed(t *testing.T) {

@@ -1,22 +1,20 @@
 package cmd
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-)
 
-// longJoin keeps a busy machine from being taken for a host that does not answer.
-const longJoin = "60s"
+	"github.com/p2pnet/p2pnet/internal/scripttest"
+)
 
 // TestMain puts the program on PATH as p2pnet, built with the tests' own tags and race detector.
 func TestMain(m *testing.M) {
 	testscript.Main(isolated{m}, map[string]func(){
 		"p2pnet":            func() { os.Exit(Main()) },
-		"print-environment": func() { fmt.Print(strings.Join(os.Environ(), "\n")) },
+		"print-environment": scripttest.PrintEnvironment,
 	})
 }
 
@@ -30,7 +28,7 @@ func (m isolated) Run() int {
 		}
 	}
 	for name, value := range map[string]string{
-		"P2PNET_CONFIG": os.DevNull, "P2PNET_CONNECT_TIMEOUT": longJoin, "TERM": "xterm", "GORACE": "atexit_sleep_ms=0",
+		"P2PNET_CONFIG": os.DevNull, "P2PNET_CONNECT_TIMEOUT": scripttest.LongJoin, "TERM": "xterm", "GORACE": "atexit_sleep_ms=0",
 	} {
 		must(os.Setenv(name, value))
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 // A party is real processes in one session. The first player is the host.
@@ -17,7 +19,7 @@ type party struct {
 }
 
 type player struct {
-	*process
+	*scripttest.Process
 	peer, cart string
 }
 
@@ -26,7 +28,7 @@ const partyPassword = "open sesame"
 func newParty(t *testing.T, size int) *party {
 	host, address := loopbackHost(t, "--migrate", "--password", partyPassword)
 	p := &party{t: t, code: address}
-	p.settle(&player{process: host, peer: "1"})
+	p.settle(&player{Process: host, peer: "1"})
 	for len(p.players) < size {
 		p.admit()
 	}
@@ -34,16 +36,16 @@ func newParty(t *testing.T, size int) *party {
 }
 
 func (p *party) admit() {
-	joiner := launch(p.t, program("join", p.code, "--json", "--bind", "127.0.0.1", "--password", partyPassword))
-	peer := joiner.await("connected").get("peer")
-	p.settle(&player{process: joiner, peer: peer})
+	joiner := scripttest.Launch(p.t, program("join", p.code, "--json", "--bind", "127.0.0.1", "--password", partyPassword))
+	peer := joiner.Await("connected").Get("peer")
+	p.settle(&player{Process: joiner, peer: peer})
 }
 
 func (p *party) settle(who *player) {
-	who.say("/spawn avatar %s 0 0", who.peer)
-	who.say("/spawn cart")
-	who.say("/set $ maker %s", who.peer)
-	who.cart = who.await("spawn", "kind=cart", "owner="+who.peer).get("id")
+	who.Say("/spawn avatar %s 0 0", who.peer)
+	who.Say("/spawn cart")
+	who.Say("/set $ maker %s", who.peer)
+	who.cart = who.Await("spawn", "kind=cart", "owner="+who.peer).Get("id")
 	p.players = append(p.players, who)
 }
 
@@ -55,13 +57,13 @@ func (p *party) loseHost(end func(host *player)) time.Duration {
 	end(old)
 	var heir string
 	for _, who := range p.players {
-		event := who.await("host_changed")
-		host := event.get("host")
+		event := who.Await("host_changed")
+		host := event.Get("host")
 		if heir != "" && host != heir {
 			p.t.Fatalf("both peer %s and peer %s are called the host", heir, host)
 		}
 		if heir = host; host == who.peer {
-			p.code = event.get("code")
+			p.code = event.Get("code")
 		}
 	}
 	p.play()
@@ -70,8 +72,8 @@ func (p *party) loseHost(end func(host *player)) time.Duration {
 	i := slices.IndexFunc(p.players, func(who *player) bool { return who.peer == heir })
 	p.players[0], p.players[i] = p.players[i], p.players[0]
 	for _, who := range p.players {
-		who.await("peer_left", "peer="+old.peer)
-		who.await("owner", "id="+old.cart, "owner="+heir)
+		who.Await("peer_left", "peer="+old.peer)
+		who.Await("owner", "id="+old.cart, "owner="+heir)
 	}
 	return took
 }
@@ -81,25 +83,25 @@ func (p *party) play() {
 	p.t.Helper()
 	p.round++
 	for _, who := range p.players {
-		who.say("/teleport %s %d 0 %s", who.cart, p.round, who.peer)
-		who.say("/set %s round %d", who.cart, p.round)
+		who.Say("/teleport %s %d 0 %s", who.cart, p.round, who.peer)
+		who.Say("/set %s round %d", who.cart, p.round)
 	}
 	for _, who := range p.players {
 		for _, other := range p.players {
-			who.await("var", "id="+other.cart, "key=round", fmt.Sprint("value=", p.round))
+			who.Await("var", "id="+other.cart, "key=round", fmt.Sprint("value=", p.round))
 		}
 	}
 }
 
 // sharedWorld waits until everyone's /world is the same, since the last changes may still be on their way.
-func sharedWorld(players []*process) string {
-	players[0].t.Helper()
+func sharedWorld(players []*scripttest.Process) string {
+	players[0].T.Helper()
 	var views []string
-	players[0].until("equal worlds", func() bool {
+	players[0].Until("equal worlds", func() bool {
 		views = nil
 		for _, p := range players {
-			p.say("/world")
-			views = append(views, p.await("world").get("objects"))
+			p.Say("/world")
+			views = append(views, p.Await("world").Get("objects"))
 		}
 		return len(slices.Compact(views)) == 1
 	})
@@ -109,9 +111,9 @@ func sharedWorld(players []*process) string {
 // mustAgree wants one world for all, with every cart ever made and the present players' avatars.
 func (p *party) mustAgree(carts int) {
 	p.t.Helper()
-	var processes []*process
+	var processes []*scripttest.Process
 	for _, who := range p.players {
-		processes = append(processes, who.process)
+		processes = append(processes, who.Process)
 	}
 	world := sharedWorld(processes)
 	if strings.Count(world, `"maker"`) != carts || strings.Count(world, `"kind":"avatar"`) != len(p.players) {
@@ -121,8 +123,8 @@ func (p *party) mustAgree(carts int) {
 
 func (p *party) mustAdmitNewcomer(carts int) {
 	p.t.Helper()
-	stranger := launch(p.t, program("join", p.code, "--bind", "127.0.0.1"))
-	stranger.mustExit(exitRefused)
+	stranger := scripttest.Launch(p.t, program("join", p.code, "--bind", "127.0.0.1"))
+	stranger.MustExit(exitRefused)
 	p.admit()
 	p.play()
 	p.mustAgree(carts)
@@ -134,14 +136,14 @@ func TestPlayGoesOnAfterTheHostQuits(t *testing.T) {
 	p.play()
 	old := p.players[0]
 	took := p.loseHost(func(host *player) {
-		host.say("/move %s 7 7 7", host.cart)
-		host.say("/quit")
+		host.Say("/move %s 7 7 7", host.cart)
+		host.Say("/quit")
 	})
 	t.Logf("play went on %v after /quit", took.Round(time.Millisecond))
-	old.mustExit(exitDone)
+	old.MustExit(exitDone)
 	p.mustAgree(4)
-	p.players[1].say("/world")
-	p.players[1].await("world", "objects.0.id="+old.cart, "objects.0.pos=[7,7,7]")
+	p.players[1].Say("/world")
+	p.players[1].Await("world", "objects.0.id="+old.cart, "objects.0.pos=[7,7,7]")
 	p.mustAdmitNewcomer(5)
 }
 
@@ -150,7 +152,7 @@ func TestPlayGoesOnAfterTheHostAndThenItsHeirAreKilled(t *testing.T) {
 	p := newParty(t, 4)
 	p.play()
 	for _, whom := range []string{"the host", "its heir"} {
-		took := p.loseHost(func(host *player) { host.kill() })
+		took := p.loseHost(func(host *player) { host.Kill() })
 		t.Logf("play went on %v after %s was killed", took.Round(time.Millisecond), whom)
 		p.mustAgree(4)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/natlab"
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 const (
@@ -26,13 +27,13 @@ func newHomes(t *testing.T, a, b natlab.NAT) homes {
 	return homes{natlab.Up(t, a, b), t}
 }
 
-func (h homes) run(machine, program string, args ...string) *process {
+func (h homes) run(machine, program string, args ...string) *scripttest.Process {
 	h.t.Helper()
 	cmd := h.Command(machine, program, args...)
 	if len(args) > 0 && args[0] == "play" { // it may try a lobby that has just closed, and must give that up
 		cmd.Env = append(cmd.Environ(), "P2PNET_CONNECT_TIMEOUT=")
 	}
-	p := launch(h.t, cmd)
+	p := scripttest.Launch(h.t, cmd)
 	h.t.Cleanup(func() {
 		if h.t.Failed() {
 			h.t.Log(p)
@@ -41,53 +42,53 @@ func (h homes) run(machine, program string, args ...string) *process {
 	return p
 }
 
-func (h homes) p2pnet(machine string, args ...string) *process {
+func (h homes) p2pnet(machine string, args ...string) *scripttest.Process {
 	h.t.Helper()
 	return h.run(machine, "p2pnet", append(args, "--json")...)
 }
 
-func (h homes) relay() *process {
+func (h homes) relay() *scripttest.Process {
 	h.t.Helper()
 	relay := h.p2pnet("net", "relay", "--token", "lab")
-	relay.await("listening")
+	relay.Await("listening")
 	return relay
 }
 
-func (h homes) host(machine string, flags ...string) (host *process, code string) {
+func (h homes) host(machine string, flags ...string) (host *scripttest.Process, code string) {
 	h.t.Helper()
 	host = h.p2pnet(machine, append([]string{"host"}, flags...)...)
-	code = host.await("listening").get("code")
+	code = host.Await("listening").Get("code")
 	return host, code
 }
 
-func (h homes) relayedHost(machine string, flags ...string) (host *process, code string) {
+func (h homes) relayedHost(machine string, flags ...string) (host *scripttest.Process, code string) {
 	h.t.Helper()
 	return h.host(machine, append(flags, "--relay", labServer, "--relay-token", "lab")...)
 }
 
-func (h homes) join(machine, code string, flags ...string) *process {
+func (h homes) join(machine, code string, flags ...string) *scripttest.Process {
 	h.t.Helper()
 	guest := h.p2pnet(machine, append([]string{"join", code}, flags...)...)
-	guest.await("synced")
+	guest.Await("synced")
 	return guest
 }
 
-func (p *process) mustBeVia(via string) {
-	p.t.Helper()
-	p.say("/stats")
-	if got := p.await("stats").get("via"); got != via {
-		p.t.Fatalf("connected via %s, want %s", got, via)
+func mustBeVia(p *scripttest.Process, via string) {
+	p.T.Helper()
+	p.Say("/stats")
+	if got := p.Await("stats").Get("via"); got != via {
+		p.T.Fatalf("connected via %s, want %s", got, via)
 	}
 }
 
-func everyoneHears(topic string, players ...*process) {
-	players[0].t.Helper()
+func everyoneHears(topic string, players ...*scripttest.Process) {
+	players[0].T.Helper()
 	for i, speaker := range players {
-		speaker.say("%s %d", topic, i)
+		speaker.Say("%s %d", topic, i)
 	}
 	for _, listener := range players {
 		for i := range players {
-			listener.await("chat", fmt.Sprint("text=", topic, " ", i))
+			listener.Await("chat", fmt.Sprint("text=", topic, " ", i))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/natlab"
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 // TestNATLab runs real processes behind real NATs. Each case has a lab of its
@@ -41,9 +42,9 @@ func TestNATLab(t *testing.T) {
 func defaultHostServesItsHome(t *testing.T) {
 	h := newHomes(t, natlab.Cone, natlab.Cone)
 	host := h.p2pnet("a1", "host")
-	code := host.await("listening", "address=192.168.1.11:7777").get("code")
+	code := host.Await("listening", "address=192.168.1.11:7777").Get("code")
 	everyoneHears("at home", host, h.join("a2", code))
-	h.p2pnet("b1", "join", labRouterA+":7777", "--connect-timeout", "1s").mustExit(exitFailed)
+	h.p2pnet("b1", "join", labRouterA+":7777", "--connect-timeout", "1s").MustExit(exitFailed)
 }
 
 func conesGoDirect(t *testing.T) {
@@ -52,17 +53,17 @@ func conesGoDirect(t *testing.T) {
 	host, code := h.relayedHost("a1")
 	start := time.Now()
 	guest := h.join("b1", code)
-	guest.await("path", "via=direct")
-	host.await("path", "via=direct")
+	guest.Await("path", "via=direct")
+	host.Await("path", "via=direct")
 	logTime(t, "direct", start, 2*time.Second)
 
-	relay.kill()
+	relay.Kill()
 	everyoneHears("without the relay", host, guest)
-	host.await("relay", "error~no answer")
+	host.Await("relay", "error~no answer")
 	everyoneHears("much later", host, guest)
 
 	h.relay()
-	host.await("relay", "code="+code)
+	host.Await("relay", "code="+code)
 	everyoneHears("with the old code", host, guest, h.join("b1", code))
 }
 
@@ -71,11 +72,11 @@ func deadPathFallsBack(t *testing.T) {
 	h.relay()
 	host, code := h.relayedHost("a1")
 	guest := h.join("b1", code)
-	guest.await("path", "via=direct")
-	host.await("path", "via=direct")
-	h.run("rb", "ip", "route", "add", "blackhole", labRouterA).mustExit(0)
+	guest.Await("path", "via=direct")
+	host.Await("path", "via=direct")
+	h.run("rb", "ip", "route", "add", "blackhole", labRouterA).MustExit(0)
 	everyoneHears("around the hole", host, guest)
-	guest.mustBeVia("relay")
+	mustBeVia(guest, "relay")
 }
 
 func staysRelayed(a, b natlab.NAT, flags ...string) func(*testing.T) {
@@ -84,10 +85,10 @@ func staysRelayed(a, b natlab.NAT, flags ...string) func(*testing.T) {
 		h.relay()
 		host, code := h.relayedHost("a1", flags...)
 		guest := h.join("b1", code)
-		guest.say("/wait 2s") // punching has had its chance
+		guest.Say("/wait 2s") // punching has had its chance
 		everyoneHears("relayed", host, guest)
-		host.mustBeVia("relay")
-		guest.mustBeVia("relay")
+		mustBeVia(host, "relay")
+		mustBeVia(guest, "relay")
 	}
 }
 
@@ -96,9 +97,9 @@ func oneHomeUsesItsNetwork(t *testing.T) {
 	h.relay()
 	host, code := h.relayedHost("a1")
 	guest := h.join("a2", code)
-	guest.await("path", "via=direct")
-	host.await("path", "via=direct")
-	h.run("ra", "ip", "link", "set", "wan", "down").mustExit(0)
+	guest.Await("path", "via=direct")
+	host.Await("path", "via=direct")
+	h.run("ra", "ip", "link", "set", "wan", "down").MustExit(0)
 	everyoneHears("with no internet", host, guest)
 }
 
@@ -108,10 +109,10 @@ func doctorNamesNATs(t *testing.T) {
 	coturn := h.run("net", "turnserver", "-n", "-L", labServer, "-L", labSecondServer, "--stun-only", "--no-tls", "--no-dtls",
 		"--no-cli", "-m", "1", "-l", "stdout", "--pidfile", filepath.Join(dir, "pid"), "-b", filepath.Join(dir, "db"))
 	for _, server := range []string{labServer, labSecondServer} {
-		coturn.until("an answer from "+server, func() bool {
+		coturn.Until("an answer from "+server, func() bool {
 			host := h.p2pnet("b1", "host", "--stun", server, "--for", "1ms")
-			<-host.exited
-			return host.status == exitDone
+			<-host.Exited
+			return host.Status == exitDone
 		})
 	}
 	h.relay()
@@ -123,21 +124,21 @@ func doctorNamesNATs(t *testing.T) {
 	broken := h.p2pnet("a1", "doctor", labServer+":9", "--relay", labServer, "--connect-timeout", "1s")
 	text := h.run("a1", "p2pnet", "doctor")
 
-	cone.await("report", "nat=cone", "public_address~^"+labRouterA+":", "interfaces.0.address=192.168.1.11", "interfaces.0.in_code=true")
-	symmetric.await("report", "nat=symmetric")
-	public.await("report", "nat=none", "cgnat=false")
-	thorough.await("report", "nat=symmetric", `checks~"name":"relay","status":"ok"`, `checks~"name":"target","status":"warning"`)
-	broken.await("report", "nat=unknown", `checks~"name":"relay","status":"failed"`, `checks~"name":"target","status":"failed"`)
-	for _, healthy := range []*process{cone, symmetric, public, thorough, text} {
-		healthy.mustExit(exitDone)
+	cone.Await("report", "nat=cone", "public_address~^"+labRouterA+":", "interfaces.0.address=192.168.1.11", "interfaces.0.in_code=true")
+	symmetric.Await("report", "nat=symmetric")
+	public.Await("report", "nat=none", "cgnat=false")
+	thorough.Await("report", "nat=symmetric", `checks~"name":"relay","status":"ok"`, `checks~"name":"target","status":"warning"`)
+	broken.Await("report", "nat=unknown", `checks~"name":"relay","status":"failed"`, `checks~"name":"target","status":"failed"`)
+	for _, healthy := range []*scripttest.Process{cone, symmetric, public, thorough, text} {
+		healthy.MustExit(exitDone)
 	}
-	broken.mustExit(exitFailed)
-	if out := text.stdout.String(); !strings.Contains(out, "192.168.1.11") || !strings.Contains(out, "--stun") {
+	broken.MustExit(exitFailed)
+	if out := text.Stdout.String(); !strings.Contains(out, "192.168.1.11") || !strings.Contains(out, "--stun") {
 		t.Errorf("a plain report lacks the address or the next step:\n%s", out)
 	}
-	host.kill()
+	host.Kill()
 
-	h.p2pnet("a1", "host", "--stun", labServer).await("listening", "address="+labRouterA+":7777")
+	h.p2pnet("a1", "host", "--stun", labServer).Await("listening", "address="+labRouterA+":7777")
 }
 
 func holdsMappingOnlyWhileHostRuns(method, enable string) func(*testing.T) {
@@ -153,24 +154,24 @@ func holdsMappingOnlyWhileHostRuns(method, enable string) func(*testing.T) {
 		}
 		daemon := h.run("ra", "miniupnpd", "-d", "-f", config, "-P", filepath.Join(dir, "pid"))
 		// The daemon opens its sockets some time before it answers.
-		daemon.until("doctor sees "+method, func() bool {
-			report := h.p2pnet("a2", "doctor").await("report")
-			return report.meets([]string{`checks~` + method + `[^}]*"name":"port_mapping","status":"ok"`})
+		daemon.Until("doctor sees "+method, func() bool {
+			report := h.p2pnet("a2", "doctor").Await("report")
+			return report.Meets([]string{`checks~` + method + `[^}]*"name":"port_mapping","status":"ok"`})
 		})
 		forwards := func() bool {
 			rules, err := h.Command("ra", "nft", "list", "ruleset").Output()
-			daemon.check(err)
+			daemon.Check(err)
 			return strings.Contains(string(rules), "192.168.1.11")
 		}
 
 		host := h.p2pnet("a1", "host", "--map-port")
-		host.await("listening", "address="+net.JoinHostPort(reported, "7777"))
+		host.Await("listening", "address="+net.JoinHostPort(reported, "7777"))
 		if !forwards() {
 			t.Fatal("the router has no mapping")
 		}
 		everyoneHears("through the mapping", host, h.join("b1", labRouterA+":7777"))
-		host.check(host.signal(syscall.SIGTERM))
-		host.mustExit(exitDone)
+		host.Check(host.Signal(syscall.SIGTERM))
+		host.MustExit(exitDone)
 		if forwards() {
 			t.Fatal("the mapping outlived the host")
 		}
@@ -182,9 +183,9 @@ func noRouterMaps(t *testing.T) {
 	alone := h.p2pnet("a1", "host", "--map-port")
 	h.relay()
 	withRelay, _ := h.relayedHost("a2", "--map-port")
-	alone.await("error", "message~NAT-PMP or UPnP", "hint~--relay")
-	alone.mustExit(exitFailed)
-	withRelay.awaitText("NAT-PMP or UPnP")
+	alone.Await("error", "message~NAT-PMP or UPnP", "hint~--relay")
+	alone.MustExit(exitFailed)
+	withRelay.AwaitText("NAT-PMP or UPnP")
 }
 
 func heirsUseTheRelay(t *testing.T) {
@@ -192,34 +193,36 @@ func heirsUseTheRelay(t *testing.T) {
 	h := newHomes(t, natlab.Symmetric, natlab.Symmetric)
 	h.relay()
 	host, code := h.relayedHost("a1", "--migrate", "--password", "open sesame")
-	join := func(machine string) *process { return h.join(machine, code, "--password", "open sesame", "--verbose") }
-	players := []*process{join("b1"), join("a2"), join("b1")}
+	join := func(machine string) *scripttest.Process {
+		return h.join(machine, code, "--password", "open sesame", "--verbose")
+	}
+	players := []*scripttest.Process{join("b1"), join("a2"), join("b1")}
 	for i, p := range players {
-		p.say("/spawn crate %d 0 0", i)
+		p.Say("/spawn crate %d 0 0", i)
 	}
 	for _, p := range players {
-		p.await("spawn", "id=3")
+		p.Await("spawn", "id=3")
 	}
 
 	for round, newcomer := range []string{"a1", "b1"} {
 		for _, p := range players {
-			p.awaitText("relay port held") // its address goes round ahead of what it says next
+			p.AwaitText("relay port held") // its address goes round ahead of what it says next
 		}
 		everyoneHears(fmt.Sprint("before crash ", round), players...)
-		host.kill()
+		host.Kill()
 		start := time.Now()
 		var heir string
 		for _, p := range players {
-			heir = p.await("host_changed").get("host")
+			heir = p.Await("host_changed").Get("host")
 		}
 		everyoneHears(fmt.Sprint("after crash ", round), players...)
 		logTime(t, "play went on", start, 8*time.Second)
 
-		i := slices.IndexFunc(players, func(p *process) bool {
-			return findEvent(p.stdout.String(), "connected", "peer="+heir) != nil
+		i := slices.IndexFunc(players, func(p *scripttest.Process) bool {
+			return scripttest.FindEvent(p.Stdout.String(), "connected", "peer="+heir) != nil
 		})
 		host = players[i]
-		code = findEvent(host.stdout.String(), "host_changed", "host="+heir).get("code")
+		code = scripttest.FindEvent(host.Stdout.String(), "host_changed", "host="+heir).Get("code")
 		players = append(slices.Delete(players, i, i+1), join(newcomer))
 		everyoneHears(fmt.Sprint("newcomer ", round), append(players, host)...)
 		if world := sharedWorld(append(players, host)); strings.Count(world, `"kind":"crate"`) != 3 {

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 func TestLargestMessageArrivesWholeThroughLossAndOneByteMoreIsRefused(t *testing.T) {
@@ -20,22 +22,22 @@ func TestLargestMessageArrivesWholeThroughLossAndOneByteMoreIsRefused(t *testing
 	host, address := loopbackHost(t)
 	data := make([]byte, 1<<20+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	send := func(name string, data []byte) *process {
+	send := func(name string, data []byte) *scripttest.Process {
 		path := filepath.Join(t.TempDir(), name)
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return launch(t, program("send-rpc", address, name, "--bind", "127.0.0.1", "--file", path, "--sim", "loss=10%,seed=1"))
+		return scripttest.Launch(t, program("send-rpc", address, name, "--bind", "127.0.0.1", "--file", path, "--sim", "loss=10%,seed=1"))
 	}
 
 	refused := send("over", data)
-	refused.mustExit(exitUsage)
-	if !strings.Contains(refused.stderr.String(), "1048576 bytes") {
+	refused.MustExit(exitUsage)
+	if !strings.Contains(refused.Stderr.String(), "1048576 bytes") {
 		t.Errorf("the limit is not named: %v", refused)
 	}
-	send("full", data[:1<<20]).mustExit(exitDone)
-	first := host.await("rpc")
-	if got := first.get("data_base64"); first["name"] != "full" || got != base64.StdEncoding.EncodeToString(data[:1<<20]) {
+	send("full", data[:1<<20]).MustExit(exitDone)
+	first := host.Await("rpc")
+	if got := first.Get("data_base64"); first["name"] != "full" || got != base64.StdEncoding.EncodeToString(data[:1<<20]) {
 		t.Errorf("the host first got %v, of %v bytes, and not the data", first["name"], first["bytes"])
 	}
 }
@@ -48,22 +50,22 @@ func TestScriptFromPowerShellRunsLikeAnyOther(t *testing.T) {
 	}
 	cmd := program("host", "--json", "--bind", "127.0.0.1", "--port", "0", "--strict", "--exit-on-eof")
 	cmd.Stdin = strings.NewReader(script)
-	host := launch(t, cmd)
-	host.await("rpc", "name=greet", "data=één")
-	host.await("chat", "text=二")
-	host.mustExit(exitDone)
+	host := scripttest.Launch(t, cmd)
+	host.Await("rpc", "name=greet", "data=één")
+	host.Await("chat", "text=二")
+	host.MustExit(exitDone)
 }
 
 func TestAnotherPeersTextCannotForgeALine(t *testing.T) {
 	t.Parallel()
-	host := launch(t, program("host", "--bind", "127.0.0.1", "--port", "0"))
-	host.awaitText("p2pnet join")
-	code := strings.Fields(host.stdout.String())[2]
+	host := scripttest.Launch(t, program("host", "--bind", "127.0.0.1", "--port", "0"))
+	host.AwaitText("p2pnet join")
+	code := strings.Fields(host.Stdout.String())[2]
 	eve := program("join", code, "--json", "--bind", "127.0.0.1", "--exit-on-eof", "--name", "Eve\x1b[2J\n<Ada>")
 	eve.Stdin = strings.NewReader(`{"cmd":"chat","text":"a\n<Ada> b\u009b"}` + "\n" + `{"cmd":"rpc","name":"\u001bc","data":"\r<Ada>"}`)
-	launch(t, eve).mustExit(exitDone)
-	host.awaitText(") left")
-	got := host.stdout.String()
+	scripttest.Launch(t, eve).MustExit(exitDone)
+	host.AwaitText(") left")
+	got := host.Stdout.String()
 	if strings.ContainsAny(got, "\x1b\r\u009b") || strings.Contains(got, "\n<Ada>") || !strings.Contains(got, `<Eve\x1b[2J\n<Ada>> a\n<Ada> b\u009b`) {
 		t.Errorf("the host printed %q", got)
 	}
@@ -101,12 +103,12 @@ func tap(t *testing.T, address string, see func(datagram []byte, fromHost bool))
 func TestCaptureHoldsNothingInClear(t *testing.T) {
 	t.Parallel()
 	host, address := loopbackHost(t, "--name", "secret-host", "--game", "secret-game", "--password", "secret-word")
-	var capture transcript
+	var capture scripttest.Transcript
 	tapped := tap(t, address, func(datagram []byte, _ bool) { _, _ = capture.Write(datagram) })
 	cmd := program("join", tapped, "--bind", "127.0.0.1", "--exit-on-eof", "--name", "secret-name", "--game", "secret-game", "--password", "secret-word")
 	cmd.Stdin = strings.NewReader("secret-chat\n/rpc secret-event secret-data\n")
-	launch(t, cmd).mustExit(exitDone)
-	host.await("rpc", "data=secret-data")
+	scripttest.Launch(t, cmd).MustExit(exitDone)
+	host.Await("rpc", "data=secret-data")
 	if got := []byte(capture.String()); len(got) < 500 || bytes.Contains(got, []byte("secret")) {
 		t.Errorf("captured %q", got)
 	}
@@ -121,9 +123,9 @@ func TestAnotherProtocolVersionIsRefusedByName(t *testing.T) {
 			datagram[lowestVersion], datagram[highestVersion] = 99, 99
 		}
 	})
-	joiner := launch(t, program("join", future, "--json", "--bind", "127.0.0.1"))
-	joiner.await("error", "message~version", "hint~p2pnet version")
-	joiner.mustExit(exitRefused)
+	joiner := scripttest.Launch(t, program("join", future, "--json", "--bind", "127.0.0.1"))
+	joiner.Await("error", "message~version", "hint~p2pnet version")
+	joiner.MustExit(exitRefused)
 }
 
 func TestReaderThatPausesMissesNoEvent(t *testing.T) {
@@ -135,18 +137,18 @@ func TestReaderThatPausesMissesNoEvent(t *testing.T) {
 	defer stdout.Close()
 	cmd := program("join", address, "--json", "--bind", "127.0.0.1")
 	cmd.Stdout = writer
-	launch(t, cmd)
+	scripttest.Launch(t, cmd)
 	writer.Close()
-	host.await("peer_joined")
+	host.Await("peer_joined")
 	go func() {
 		for n := range count {
-			fmt.Fprintf(host.stdin, "/rpc-to others %d %s\n", n, strings.Repeat("x", 16<<10))
+			fmt.Fprintf(host.Stdin, "/rpc-to others %d %s\n", n, strings.Repeat("x", 16<<10))
 			if n == count/2 {
-				fmt.Fprintln(host.stdin, "more than the output holds")
+				fmt.Fprintln(host.Stdin, "more than the output holds")
 			}
 		}
 	}()
-	host.await("chat")
+	host.Await("chat")
 
 	next := 0
 	for decoder := json.NewDecoder(stdout); decoder.More(); {
@@ -155,7 +157,7 @@ func TestReaderThatPausesMissesNoEvent(t *testing.T) {
 			t.Fatalf("got %+v, %v, want event %d", e, err, next)
 		} else if e.Event == "rpc" {
 			if next++; next == count {
-				host.say("/quit")
+				host.Say("/quit")
 			}
 		}
 	}

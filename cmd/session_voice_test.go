@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/internal/voicetest"
 	"github.com/p2pnet/p2pnet/pkg/voice"
 )
@@ -29,12 +30,12 @@ func TestSpeechIsHeardInAnotherProcess(t *testing.T) {
 	host, address := loopbackHost(t, "--voice", "--voice-input", "none", "--voice-output", output)
 	input := saveSound(t, voicetest.Vowels(1, 140), voice.SampleRate)
 	// Voice that a busy machine holds up is dropped, so it is said until it has been heard.
-	host.until("speech in the output", func() bool {
-		speaker := launch(t, program(append([]string{"join", address, "--for", "1.5s", "--voice-input", input, "--voice-output", "none"}, voiceFlags...)...))
-		speaker.mustExit(exitDone)
+	host.Until("speech in the output", func() bool {
+		speaker := scripttest.Launch(t, program(append([]string{"join", address, "--for", "1.5s", "--voice-input", input, "--voice-output", "none"}, voiceFlags...)...))
+		speaker.MustExit(exitDone)
 		return loudest(loadSound(t, output)) > -25
 	})
-	host.await("speaking", "on=true")
+	host.Await("speaking", "on=true")
 }
 
 func TestSpeechIsHeardByDistance(t *testing.T) {
@@ -42,20 +43,20 @@ func TestSpeechIsHeardByDistance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		simulated := newSimulation(t)
 		host := simulated.launch("host", "--json", "--bind", "127.0.0.1", "--dedicated") // with no --voice of its own
-		address := host.await("listening").get("address")
-		join := func(flags ...string) *process {
+		address := host.Await("listening").Get("address")
+		join := func(flags ...string) *scripttest.Process {
 			return simulated.launch(slices.Concat([]string{"join", address}, voiceFlags, flags)...)
 		}
 		input := saveSound(t, slices.Repeat(voicetest.Vowels(1, 140), 5), voice.SampleRate)
 		speaker := join("--sim", "wifi", "--vad", "ptt", "--voice-input", input, "--voice-output", "none")
-		speaker.say("/spawn avatar")
-		host.await("spawn", "owner=2")
+		speaker.Say("/spawn avatar")
+		host.Await("spawn", "owner=2")
 
 		listeners := []struct {
 			distance  int
 			command   string
 			low, high float64 // dBFS
-			*process
+			*scripttest.Process
 			heard string
 		}{
 			{distance: 1, command: "/filter 2 none", low: -22, high: -18},
@@ -66,23 +67,23 @@ func TestSpeechIsHeardByDistance(t *testing.T) {
 		for i := range listeners {
 			l := &listeners[i]
 			l.heard = filepath.Join(t.TempDir(), "heard.wav")
-			l.process = join("--voice-input", "none", "--voice-output", l.heard)
-			l.say("%s\n/spawn avatar 0 0 %d\nready", l.command, l.distance)
-			speaker.await("chat", "text=ready")
+			l.Process = join("--voice-input", "none", "--voice-output", l.heard)
+			l.Say("%s\n/spawn avatar 0 0 %d\nready", l.command, l.distance)
+			speaker.Await("chat", "text=ready")
 		}
-		speaker.say("/talk on\n/wait 1.5s\n/talk off")
-		speaker.await("speaking", "peer=2", "on=false")
+		speaker.Say("/talk on\n/wait 1.5s\n/talk off")
+		speaker.Await("speaking", "peer=2", "on=false")
 		for _, l := range listeners {
 			if l.distance < 30 {
-				l.await("speaking", "peer=2", "on=true")
-				l.await("speaking", "peer=2", "on=false")
+				l.Await("speaking", "peer=2", "on=true")
+				l.Await("speaking", "peer=2", "on=false")
 			}
-			l.say("/quit")
-			l.mustExit(exitDone)
+			l.Say("/quit")
+			l.MustExit(exitDone)
 			if got := loudest(loadSound(t, l.heard)); got < l.low || got > l.high {
 				t.Errorf("at %d m after %s: %.1f dBFS, want %v to %v", l.distance, l.command, got, l.low, l.high)
 			}
-			if l.distance > 30 && findEvent(l.stdout.String(), "speaking") != nil {
+			if l.distance > 30 && scripttest.FindEvent(l.Stdout.String(), "speaking") != nil {
 				t.Error("the host forwarded a voice beyond earshot")
 			}
 		}

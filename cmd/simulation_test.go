@@ -7,34 +7,36 @@ import (
 	"os"
 	"sync"
 
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
 // A simulation runs command lines inside the test, on a network in memory. In a synctest
 // bubble their time is virtual, so a busy machine delays nothing and drops nothing.
 type simulation struct {
-	t       tester
+	t       scripttest.Tester
 	network *netsim.Network
 }
 
-func newSimulation(t tester) simulation { return simulation{t, netsim.NewNetwork()} }
+func newSimulation(t scripttest.Tester) simulation { return simulation{t, netsim.NewNetwork()} }
 
 // launch takes every signal for an interrupt.
-func (s simulation) launch(args ...string) *process {
+func (s simulation) launch(args ...string) *scripttest.Process {
 	ctx, interrupt := context.WithCancel(context.Background())
 	stdin := newTypeAhead()
-	p := &process{t: s.t, args: args, stdin: stdin, exited: make(chan struct{})}
-	p.signal = func(os.Signal) error {
+	p := scripttest.NewProcess(s.t, args)
+	p.Stdin = stdin
+	p.Signal = func(os.Signal) error {
 		interrupt()
 		return nil
 	}
 	a := &app{in: stdin, listenUDP: func(address string) (net.PacketConn, error) { return s.network.Listen(address) }}
 	go func() {
-		p.status = a.run(ctx, args, &p.stdout, &p.stderr)
-		close(p.exited)
+		p.Status = a.run(ctx, args, &p.Stdout, &p.Stderr)
+		close(p.Exited)
 	}()
 	s.t.Cleanup(func() {
-		p.kill()
+		p.Kill()
 		stdin.Close()
 	})
 	return p

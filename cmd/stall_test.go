@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
@@ -36,7 +37,7 @@ func crowdedGame(t *testing.T, sim simulation) (socket *netsim.Conn, freeze func
 	return socket, freeze
 }
 
-func launchAtGame(sim simulation, line string) *process {
+func launchAtGame(sim simulation, line string) *scripttest.Process {
 	return sim.launch(append(strings.Fields(strings.Replace(line, "TARGET", "127.0.0.1:7777", 1)), "--bind", "127.0.0.1", "--json")...)
 }
 
@@ -52,12 +53,12 @@ func TestToolsGiveUpWhenOnlyKeepalivesGetThrough(t *testing.T) {
 			p, start := launchAtGame(sim, line+" --timeout 3s --sim delay=50ms"), time.Now()
 			time.Sleep(290 * time.Millisecond) // the handshake's last packet has left the host
 			socket.SetLink(netsim.Link{MTU: 100})
-			p.mustExit(exitFailed)
-			mustContain(t, &p.stderr, "3s", "--timeout")
+			p.MustExit(exitFailed)
+			mustContain(t, &p.Stderr, "3s", "--timeout")
 			if took := time.Since(start); took > 4800*time.Millisecond {
 				t.Errorf("%.40s took %v", line, took)
 			}
-			if summary := findEvent(p.stdout.String(), "summary"); summary != nil && !summary.meets([]string{"sent=10", "received=0"}) {
+			if summary := scripttest.FindEvent(p.Stdout.String(), "summary"); summary != nil && !summary.Meets([]string{"sent=10", "received=0"}) {
 				t.Errorf("got %v", summary)
 			}
 		})
@@ -73,7 +74,7 @@ func TestSlowLinkMayTakeLongerThanTheTimeout(t *testing.T) {
 			sim := newSimulation(t)
 			crowdedGame(t, sim)
 			start := time.Now()
-			launchAtGame(sim, line+" --timeout 2s --sim rate=64kbit,queue=1s").mustExit(exitDone)
+			launchAtGame(sim, line+" --timeout 2s --sim rate=64kbit,queue=1s").MustExit(exitDone)
 			if took := time.Since(start); took < 3*time.Second {
 				t.Errorf("%.40s took only %v, which tests nothing", line, took)
 			}
@@ -90,10 +91,10 @@ func TestInterruptBeforeAnyResultIsAFailure(t *testing.T) {
 			time.Sleep(290 * time.Millisecond)
 			socket.SetLink(netsim.Link{MTU: 100})
 			time.Sleep(900 * time.Millisecond)
-			p.kill()
-			p.mustExit(exitFailed)
-			mustContain(t, &p.stderr, "interrupted before")
-			if summary := findEvent(p.stdout.String(), "summary"); summary != nil && summary.get("sent") != "5" {
+			p.Kill()
+			p.MustExit(exitFailed)
+			mustContain(t, &p.Stderr, "interrupted before")
+			if summary := scripttest.FindEvent(p.Stdout.String(), "summary"); summary != nil && summary.Get("sent") != "5" {
 				t.Errorf("got %v", summary)
 			}
 		})

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 // stdoutKinds returns the ends of a shell's pipe, and of the socket pair that Node.js gives a child.
@@ -25,16 +27,16 @@ func TestClosedStdoutEndsTheCommandQuietly(t *testing.T) {
 		reader, writer := os.NewFile(uintptr(ends[0]), "reader"), os.NewFile(uintptr(ends[1]), "writer")
 		cmd := program("join", address, "--json", "--bind", "127.0.0.1")
 		cmd.Stdout = writer
-		joiner := launch(t, cmd)
+		joiner := scripttest.Launch(t, cmd)
 		writer.Close()
 		for lines := bufio.NewScanner(reader); lines.Scan() && !strings.Contains(lines.Text(), "synced"); {
 			continue // after that line it writes nothing, and must notice all the same
 		}
 		reader.Close()
-		if joiner.mustExit(exitDone); joiner.stderr.String() != "" {
+		if joiner.MustExit(exitDone); joiner.Stderr.String() != "" {
 			t.Errorf("got %v", joiner)
 		}
-		host.await("peer_left", "reason=left")
+		host.Await("peer_left", "reason=left")
 	}
 }
 
@@ -45,7 +47,7 @@ func TestStdinThatNohupLeavesIsEmpty(t *testing.T) {
 	defer writeOnly.Close()
 	cmd := program("host", "--bind", "127.0.0.1", "--port", "0", "--strict", "--exit-on-eof")
 	cmd.Stdin = writeOnly
-	launch(t, cmd).mustExit(exitDone)
+	scripttest.Launch(t, cmd).MustExit(exitDone)
 }
 
 func TestFullDiskIsAFailure(t *testing.T) {

@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 )
 
 // A terminal is a pseudo-terminal with one program in it. All that it shows is in stdout.
 type terminal struct {
-	*process
+	*scripttest.Process
 	keyboard *os.File
 	seen     int
 }
@@ -39,9 +41,9 @@ func inTerminal(t *testing.T, cmd *exec.Cmd) *terminal {
 		device.Close()
 		keyboard.Close()
 	})
-	p := launch(t, cmd)
-	go func() { _, _ = io.Copy(&p.stdout, keyboard) }()
-	return &terminal{process: p, keyboard: keyboard}
+	p := scripttest.Launch(t, cmd)
+	go func() { _, _ = io.Copy(&p.Stdout, keyboard) }()
+	return &terminal{Process: p, keyboard: keyboard}
 }
 
 func (term *terminal) press(keys string) {
@@ -51,16 +53,16 @@ func (term *terminal) press(keys string) {
 
 // see waits for a pattern in what was shown since the last one, and returns its groups.
 func (term *terminal) see(pattern string) []string {
-	term.t.Helper()
+	term.T.Helper()
 	re := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		shown := term.stdout.String()[term.seen:]
+	for deadline := time.Now().Add(scripttest.Patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		shown := term.Stdout.String()[term.seen:]
 		if at := re.FindStringIndex(shown); at != nil {
 			term.seen += at[1]
 			return re.FindStringSubmatch(shown)
 		}
 	}
-	term.t.Fatalf("never saw %q in %q", pattern, term.stdout.String())
+	term.T.Fatalf("never saw %q in %q", pattern, term.Stdout.String())
 	return nil
 }
 
@@ -77,14 +79,14 @@ func TestIncomingLinesDoNotBreakWhatIsBeingTyped(t *testing.T) {
 	term.see(`\[K> `)
 	term.press("helo")
 	term.see(`helo`)
-	host.say("interruption")
+	host.Say("interruption")
 	term.see(`\x1b\[K<Ada> interruption\r\n> helo`)
 	term.press("\x1b[Dl\r")
-	host.await("chat", "text=hello")
+	host.Await("chat", "text=hello")
 	term.press("\x1b[A again\r")
-	host.await("chat", "text=hello again")
-	if regexp.MustCompile(`\x1b\[\d*m`).MatchString(term.stdout.String()) {
-		t.Errorf("--no-color printed %q", term.stdout.String())
+	host.Await("chat", "text=hello again")
+	if regexp.MustCompile(`\x1b\[\d*m`).MatchString(term.Stdout.String()) {
+		t.Errorf("--no-color printed %q", term.Stdout.String())
 	}
 }
 
@@ -96,20 +98,20 @@ func TestTerminalIsRestoredOnEveryExit(t *testing.T) {
 		t.Cleanup(func() { signal.Stop(hangUps) })
 	}
 	for name, c := range map[string]struct {
-		end    func(term *terminal, host *process)
+		end    func(term *terminal, host *scripttest.Process)
 		status int
 	}{
-		"quit": {func(term *terminal, _ *process) {
+		"quit": {func(term *terminal, _ *scripttest.Process) {
 			term.press("\x04")
 			term.see(`leaves the session(?s:.*)> `)
 			term.press("/q\t\r")
 		}, exitDone},
-		"Ctrl-C":       {func(term *terminal, _ *process) { term.press("/wait 1h\r\x03") }, exitDone},
-		"SIGTERM":      {func(term *terminal, _ *process) { must(term.signal(unix.SIGTERM)) }, exitDone},
-		"SIGHUP":       {func(term *terminal, _ *process) { must(term.signal(unix.SIGHUP)) }, exitDone},
-		"failure":      {func(term *terminal, _ *process) { term.press("/nonsense\r") }, exitFailed},
-		"kick":         {func(_ *terminal, host *process) { host.say("/kick 2") }, exitRefused},
-		"session ends": {func(_ *terminal, host *process) { host.say("/end") }, exitDone},
+		"Ctrl-C":       {func(term *terminal, _ *scripttest.Process) { term.press("/wait 1h\r\x03") }, exitDone},
+		"SIGTERM":      {func(term *terminal, _ *scripttest.Process) { must(term.Signal(unix.SIGTERM)) }, exitDone},
+		"SIGHUP":       {func(term *terminal, _ *scripttest.Process) { must(term.Signal(unix.SIGHUP)) }, exitDone},
+		"failure":      {func(term *terminal, _ *scripttest.Process) { term.press("/nonsense\r") }, exitFailed},
+		"kick":         {func(_ *terminal, host *scripttest.Process) { host.Say("/kick 2") }, exitRefused},
+		"session ends": {func(_ *terminal, host *scripttest.Process) { host.Say("/end") }, exitDone},
 	} {
 		t.Run(name, func(t *testing.T) {
 			host, address := loopbackHost(t)
@@ -119,7 +121,7 @@ func TestTerminalIsRestoredOnEveryExit(t *testing.T) {
 				t.Fatal("the terminal is not in raw mode")
 			}
 			c.end(term, host)
-			term.mustExit(c.status)
+			term.MustExit(c.status)
 			if term.isRaw() {
 				t.Error("the terminal was left in raw mode")
 			}
@@ -141,7 +143,7 @@ func TestHostRunsAsAShellsBackgroundJob(t *testing.T) {
 		t.Helper()
 		term.press("echo $((6*7)) typed\r")
 		term.see(`42 typed`)
-		launch(t, program("send-rpc", code, "echo", "--reply", "--bind", "127.0.0.1")).mustExit(exitDone)
+		scripttest.Launch(t, program("send-rpc", code, "echo", "--reply", "--bind", "127.0.0.1")).MustExit(exitDone)
 	}
 	stillServes()
 
@@ -162,5 +164,5 @@ func TestOneCtrlDEndsAnEmptyList(t *testing.T) {
 	term := inTerminal(t, program("decode-code"))
 	term.see(`Type one a line`)
 	term.press("\x04")
-	term.mustExit(exitDone)
+	term.MustExit(exitDone)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/audiofile"
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/internal/voicetest"
 	"github.com/p2pnet/p2pnet/pkg/voice"
 )
@@ -63,9 +64,9 @@ func loopBack(t *testing.T, input string, flags ...string) (events string, playe
 	return stdout.String(), loadSound(t, output)
 }
 
-func expectEvent(t *testing.T, events, name string, conditions ...string) jsonEvent {
+func expectEvent(t *testing.T, events, name string, conditions ...string) scripttest.Event {
 	t.Helper()
-	event := findEvent(events, name, conditions...)
+	event := scripttest.FindEvent(events, name, conditions...)
 	if event == nil {
 		t.Fatalf("no %s event with %v in:\n%s", name, conditions, events)
 	}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/internal/voicetest"
 )
 
@@ -19,7 +20,7 @@ import (
 const virtualRate = 44100
 
 // startOnVirtualDevice runs the program with a default device that records from mic and plays into spk.
-func startOnVirtualDevice(t *testing.T, mic, spk string, args ...string) *process {
+func startOnVirtualDevice(t *testing.T, mic, spk string, args ...string) *scripttest.Process {
 	t.Helper()
 	dir := t.TempDir()
 	config := filepath.Join(dir, "alsa.conf")
@@ -28,7 +29,7 @@ func startOnVirtualDevice(t *testing.T, mic, spk string, args ...string) *proces
 	}
 	cmd := program(args...)
 	cmd.Env = append(cmd.Environ(), "ALSA_CONFIG_PATH="+config, "JACK_DEFAULT_SERVER=none")
-	return launch(t, cmd)
+	return scripttest.Launch(t, cmd)
 }
 
 func TestLoopbackGoesFromMicrophoneToSpeaker(t *testing.T) {
@@ -39,9 +40,9 @@ func TestLoopbackGoesFromMicrophoneToSpeaker(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := startOnVirtualDevice(t, mic, spk, "voice-loopback", "--json", "--for", "2s")
-	p.mustExit(exitDone)
-	mustContain(t, &p.stderr, "headphones")
-	expectEvent(t, p.stdout.String(), "speech", "start>0.15", "start<0.25", "end>1.7", "end<1.85")
+	p.MustExit(exitDone)
+	mustContain(t, &p.Stderr, "headphones")
+	expectEvent(t, p.Stdout.String(), "speech", "start>0.15", "start<0.25", "end>1.7", "end<1.85")
 
 	raw, err = os.ReadFile(spk)
 	played := make([]float32, len(raw)/4)
@@ -68,8 +69,8 @@ func TestBlockedDeviceGivesOneMessage(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := startOnVirtualDevice(t, "/dev/zero", spk, "voice-loopback")
-	p.mustExit(exitFailed)
-	if text := p.stderr.String(); strings.Count(text, "p2pnet:") != 1 || !strings.Contains(text, "does not respond") {
+	p.MustExit(exitFailed)
+	if text := p.Stderr.String(); strings.Count(text, "p2pnet:") != 1 || !strings.Contains(text, "does not respond") {
 		t.Errorf("got %v", p)
 	}
 }

@@ -14,20 +14,20 @@ func TestWatchRedrawsItsMapOnATerminal(t *testing.T) {
 	host, address := loopbackHost(t)
 	term := inTerminal(t, program("watch", address, "--bind", "127.0.0.1", "--no-color"))
 	term.see(`0 objects(?s:.*)No objects are in view yet`)
-	host.say("/spawn avatar\n/move $ 3 0 4 1s")
+	host.Say("/spawn avatar\n/move $ 3 0 4 1s")
 	term.see(`\x1b\[\d+A\x1b\[K┌─ 1 object (?s:.*)@1(?s:.*) 1 +avatar +1 +3.0 +0.0 +4.0 +resting`)
-	fmt.Fprint(host.stdin, strings.Repeat("/spawn rock\n", 30))
+	fmt.Fprint(host.Stdin, strings.Repeat("/spawn rock\n", 30))
 	term.see(`and 24 more`)
 	term.press("\x03")
-	term.mustExit(exitDone)
+	term.MustExit(exitDone)
 }
 
 func TestLargeWorldDoesNotFloodOrOverflowATerminal(t *testing.T) {
 	t.Parallel()
 	host, address := loopbackHost(t)
-	fmt.Fprint(host.stdin, strings.Repeat("/spawn rock\n", 50))
-	fmt.Fprintf(host.stdin, "/set $ first %s\n/set $ second %[1]s\n", strings.Repeat("長", 100))
-	host.await("var", "key=second")
+	fmt.Fprint(host.Stdin, strings.Repeat("/spawn rock\n", 50))
+	fmt.Fprintf(host.Stdin, "/set $ first %s\n/set $ second %[1]s\n", strings.Repeat("長", 100))
+	host.Await("var", "key=second")
 	term := inTerminal(t, program("join", address, "--bind", "127.0.0.1", "--no-color"))
 	term.see(`rock 12 at [^\n]*\n +… and 38 more(?s:.*)> `)
 	term.press("/world\r")
@@ -46,5 +46,5 @@ func TestDumpDrawsAProgressBarAndStopsCleanly(t *testing.T) {
 	term.see(`Receiving 16.0 MiB +\d+% \|`)
 	term.press("\x03")
 	term.see(`map.snap was not written`)
-	term.mustExit(exitDone)
+	term.MustExit(exitDone)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
@@ -63,40 +64,40 @@ func TestDumpShowsAnyGamesState(t *testing.T) {
 	})
 	file := filepath.Join(t.TempDir(), "game.snap")
 	dump := mustRun(t, exitDone, "dump-snapshot", address, "--bind", "127.0.0.1", "--json", "--out", file)
-	dump.await("snapshot", "objects.0.name=gate", `objects.0.vars={"loot":[{"Count":2,"Name":"key"}],"reach":"+Inf"}`,
+	dump.Await("snapshot", "objects.0.name=gate", `objects.0.vars={"loot":[{"Count":2,"Name":"key"}],"reach":"+Inf"}`,
 		"providers.1.name=score", "providers.1.bytes=6", "providers.1.value.red=3", "providers.2.data~^hi",
 		"providers.3.data_base64=//4A", "providers.4.error~clouds")
 
 	text := mustRun(t, exitDone, "dump-snapshot", "--file", file)
-	mustContain(t, &text.stdout, `{"red":3}`, `hi\x1b[2J there`, "fffe00", `failed: no\nclouds`, "door  gate  1      0 0 0     90°")
+	mustContain(t, &text.Stdout, `{"red":3}`, `hi\x1b[2J there`, "fffe00", `failed: no\nclouds`, "door  gate  1      0 0 0     90°")
 
 	restored, _ := loopbackHost(t, "--restore", file)
-	restored.await("spawn", "kind=door", "vars.loot.0.Name=key")
-	restored.awaitText(`provider "score" in ` + file + " is left out")
+	restored.Await("spawn", "kind=door", "vars.loot.0.Name=key")
+	restored.AwaitText(`provider "score" in ` + file + " is left out")
 }
 
 func TestToolsSayWhenAGameHasNoWorld(t *testing.T) {
 	t.Parallel()
 	address := hostGame(t, func(*p2pnet.Session) {})
 	file := filepath.Join(t.TempDir(), "empty.snap")
-	mustContain(t, &mustRun(t, exitDone, "dump-snapshot", address, "--bind", "127.0.0.1", "--out", file).stdout, "no providers")
-	mustContain(t, &mustRun(t, exitUsage, "host", "--bind", "127.0.0.1", "--port", "0", "--restore", file).stderr, "holds no world")
-	mustContain(t, &mustRun(t, exitFailed, "watch", address, "--bind", "127.0.0.1").stderr, "no world")
-	mustContain(t, &mustRun(t, exitFailed, "bots", address, "--bind", "127.0.0.1", "--game", "unknown").stderr, "no world")
+	mustContain(t, &mustRun(t, exitDone, "dump-snapshot", address, "--bind", "127.0.0.1", "--out", file).Stdout, "no providers")
+	mustContain(t, &mustRun(t, exitUsage, "host", "--bind", "127.0.0.1", "--port", "0", "--restore", file).Stderr, "holds no world")
+	mustContain(t, &mustRun(t, exitFailed, "watch", address, "--bind", "127.0.0.1").Stderr, "no world")
+	mustContain(t, &mustRun(t, exitFailed, "bots", address, "--bind", "127.0.0.1", "--game", "unknown").Stderr, "no world")
 
 	joiner := program("join", address, "--bind", "127.0.0.1", "--game", "unknown", "--exit-on-eof")
 	joiner.Stdin = strings.NewReader("/spawn box\n")
-	p := launch(t, joiner)
-	p.mustExit(exitDone)
-	mustContain(t, &p.stderr, "the host's game has no world\n")
+	p := scripttest.Launch(t, joiner)
+	p.MustExit(exitDone)
+	mustContain(t, &p.Stderr, "the host's game has no world\n")
 }
 
 func TestDumpShowsProgressOnASlowLink(t *testing.T) {
 	t.Parallel()
 	address := hostGame(t, func(s *p2pnet.Session) { provide(s, "map", make([]byte, 256<<10), nil) })
 	dump := mustRun(t, exitDone, "dump-snapshot", address, "--bind", "127.0.0.1", "--sim", "rate=1mbit")
-	mustContain(t, &dump.stderr, "Receiving the snapshot: ", "of 256.0 KiB)")
-	mustContain(t, &dump.stdout, "256.0 KiB")
+	mustContain(t, &dump.Stderr, "Receiving the snapshot: ", "of 256.0 KiB)")
+	mustContain(t, &dump.Stdout, "256.0 KiB")
 }
 
 func TestDamagedSnapshotFileIsRefusedWithItsCause(t *testing.T) {
@@ -115,7 +116,7 @@ func TestDamagedSnapshotFileIsRefusedWithItsCause(t *testing.T) {
 		must(os.WriteFile(path, data, 0o600))
 		for _, args := range [][]string{{"dump-snapshot", "--file"}, {"host", "--bind", "127.0.0.1", "--port", "0", "--restore"}} {
 			p := mustRun(t, exitUsage, append(args, path)...)
-			if mustContain(t, &p.stderr, cause, "game.snap"); p.stdout.String() != "" {
+			if mustContain(t, &p.Stderr, cause, "game.snap"); p.Stdout.String() != "" {
 				t.Errorf("%s: printed results: %v", cause, p)
 			}
 		}

@@ -1,4 +1,4 @@
-package cmd
+package scripttest
 
 import (
 	"encoding/json"
@@ -7,27 +7,29 @@ import (
 	"strings"
 )
 
-type jsonEvent map[string]any
+// An Event is one line of a program's JSON output.
+type Event map[string]any
 
-// eventList remembers which events of a growing output have been taken.
-type eventList struct {
+// EventList remembers which events of a growing output have been taken.
+type EventList struct {
 	parsed  int
-	waiting []jsonEvent
+	waiting []Event
 }
 
-func (l *eventList) take(output, name string, conditions []string) jsonEvent {
+// Take returns the first such event in output that it has not returned before, or nil.
+func (l *EventList) Take(output, name string, conditions []string) Event {
 	for line := range strings.Lines(output[l.parsed:]) {
 		if !strings.HasSuffix(line, "\n") {
 			break
 		}
 		l.parsed += len(line)
-		var event jsonEvent
+		var event Event
 		if json.Unmarshal([]byte(line), &event) == nil {
 			l.waiting = append(l.waiting, event)
 		}
 	}
 	for i, event := range l.waiting {
-		if event["event"] == name && event.meets(conditions) {
+		if event["event"] == name && event.Meets(conditions) {
 			l.waiting[i] = nil
 			return event
 		}
@@ -35,18 +37,19 @@ func (l *eventList) take(output, name string, conditions []string) jsonEvent {
 	return nil
 }
 
-// findEvent returns the first such event in output, or nil.
-func findEvent(output, name string, conditions ...string) jsonEvent {
-	return new(eventList).take(output, name, conditions)
+// FindEvent returns the first such event in output, or nil.
+func FindEvent(output, name string, conditions ...string) Event {
+	return new(EventList).Take(output, name, conditions)
 }
 
-func (e jsonEvent) get(path string) string {
-	value, _ := e.field(path)
+// Get returns the member at a path such as objects.0.pos, or "" if there is none.
+func (e Event) Get(path string) string {
+	value, _ := e.Field(path)
 	return value
 }
 
-// field returns the member at a path such as objects.0.pos: a string as it is, anything else as JSON.
-func (e jsonEvent) field(path string) (string, bool) {
+// Field returns the member at a path such as objects.0.pos: a string as it is, anything else as JSON.
+func (e Event) Field(path string) (string, bool) {
 	var value any = map[string]any(e)
 	for step := range strings.SplitSeq(path, ".") {
 		ok := false
@@ -71,15 +74,15 @@ func (e jsonEvent) field(path string) (string, bool) {
 
 var conditionSyntax = regexp.MustCompile(`(?s)^([\w.]+)(->|[=~<>])(.*)$`)
 
-// meets checks conditions of the forms KEY=TEXT, KEY~REGEXP, KEY<NUMBER,
+// Meets checks conditions of the forms KEY=TEXT, KEY~REGEXP, KEY<NUMBER,
 // KEY>NUMBER and KEY->VARIABLE, of which the last only needs the key to be there.
-func (e jsonEvent) meets(conditions []string) bool {
+func (e Event) Meets(conditions []string) bool {
 	for _, condition := range conditions {
 		parts := conditionSyntax.FindStringSubmatch(condition)
 		if parts == nil {
 			panic("bad condition " + condition)
 		}
-		got, ok := e.field(parts[1])
+		got, ok := e.Field(parts[1])
 		if !ok || !compareField(got, parts[2], parts[3]) {
 			return false
 		}
@@ -97,7 +100,9 @@ func compareField(got, operator, want string) bool {
 		return true
 	}
 	limit, err := strconv.ParseFloat(want, 64)
-	must(err)
+	if err != nil {
+		panic(err)
+	}
 	number, err := strconv.ParseFloat(got, 64)
 	return err == nil && ((operator == "<" && number < limit) || (operator == ">" && number > limit))
 }
