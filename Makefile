@@ -22,7 +22,7 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 FUZZTIME ?= 2m
 SEEDS    ?= 2000
 
-.PHONY: build test lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
+.PHONY: build test mixed lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
 
 build: audio-hint ## Build ./p2pnet
 	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '$(LDFLAGS)' -o p2pnet$(shell $(GO) env GOEXE) .
@@ -33,11 +33,14 @@ ifeq ($(filter portaudio,$(TAGS)),)
 endif
 
 test: audio-hint ## Run the tests, with the race detector if there is a C compiler
-	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v /internal/conn)
+	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/mixed)
 	$(GO) test ./pkg/p2pnet/internal/conn # it has no goroutines, and the race detector makes it ten times as slow
 	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
 	cd bench && $(GO) test ./link ./cmd/bench
 	cd examples/arena && $(GO) test $(TESTFLAGS) ./game
+
+mixed: ## Build the release from git history, and run it in sessions with this code
+	$(GO) test -parallel 4 ./internal/mixed
 
 lint: ## Run gofmt, go vet and golangci-lint on every module and build tag
 	GO='$(GO)' scripts/lint '$(TAGS)' $(MODULES)
