@@ -68,7 +68,7 @@ func (s *Session) forwardFiltered(it *item, r *registration, w *backgroundWork) 
 	s.lockQueue()
 	defer s.unlockQueue()
 	c := s.core
-	if c.phase != phaseRunning {
+	if c.phase != phaseRunning || !c.hosting {
 		return false
 	}
 	c.forward(&it.message, r.rules, nil)

@@ -12,7 +12,7 @@ import (
 const loopGrace = 100 * time.Millisecond
 
 // Close leaves the session. It waits until the others have what was queued and the
-// goodbye, but not for one who makes no progress for a few seconds; the error
+// goodbye, however slow their links, but not for one who makes no progress for a few seconds; the error
 // is then [ErrNotDelivered]. Closing again does nothing.
 //
 // When the host closes, the session ends for all, unless it has Migrate and an heir. A change

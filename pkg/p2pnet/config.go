@@ -93,6 +93,13 @@ type Config struct {
 	Tools ToolAccess
 	// Migrate, on the host, lets another player take over when it leaves or fails.
 	Migrate bool
+	// AnySurvivor, on the host, is Migrate without the need for a majority, so that a game of two outlives
+	// its host's crash. A player who is merely cut off for 5 s then hosts a session of its own, and
+	// loses what it did there when the two merge. Set Rejoin with it.
+	AnySurvivor bool
+	// Rejoin makes this peer go on as a client if, as host, it yields to another host
+	// of its session. Otherwise it ends as [ReasonReplaced]. See [Session.OnMerge].
+	Rejoin bool
 	// Approve, if set, decides inside Update who may join. It returns nil to admit,
 	// [ErrUndecided] to be asked again, or an error whose text the joiner sees.
 	Approve func(Applicant) error

@@ -38,6 +38,8 @@ const (
 	controlMove
 	controlDeposed
 	controlRestart
+	controlRival
+	controlMerge
 )
 
 var controlNames = [...]string{
@@ -48,13 +50,14 @@ var controlNames = [...]string{
 	controlSnapshot: "snapshot", controlSnapshotData: "snapshot data", controlChallenge: "challenge",
 	controlResponse: "response", controlAddrs: "addrs", controlPause: "pause", controlPaused: "paused",
 	controlMove: "move", controlDeposed: "deposed", controlRestart: "restart",
+	controlRival: "rival", controlMerge: "merge",
 }
 
 // needsOrder reports whether a kind must come reliably, where flow control also bounds what it can queue.
 func (k controlKind) needsOrder() bool {
 	switch k {
 	case controlBye, controlByeSeen, controlClock, controlClockReply, controlProbe, controlProbeReply,
-		controlChallenge, controlResponse, controlMove, controlDeposed:
+		controlChallenge, controlResponse, controlMove, controlDeposed, controlMerge:
 		return false
 	default:
 		return k >= controlWelcome && int(k) < len(controlNames)
@@ -69,8 +72,9 @@ type features uint64
 
 const (
 	featureStreamExpiry features = 1 << iota // it forgets quiet sequenced streams
+	featureMerge                             // it can follow a host that yields
 
-	allFeatures = featureStreamExpiry
+	allFeatures = featureMerge | featureStreamExpiry
 )
 
 func (f features) has(feature features) bool { return f&feature != 0 }
@@ -97,6 +101,25 @@ type joinRequest struct {
 
 	NoRepeats bool     `cbor:"9,keyasint,omitempty"`
 	Features  features `cbor:"10,keyasint,omitempty"`
+
+	// Claim makes this no request to join, but a word to a rival host.
+	Claim *claim `cbor:"11,keyasint,omitempty"`
+	// MergeID is the id of a member whose host has yielded.
+	MergeID PeerID `cbor:"12,keyasint,omitempty"`
+}
+
+// claim says which host of a split session the sender follows.
+type claim struct {
+	Session uint64 `cbor:"1,keyasint"`
+	Epoch   epoch  `cbor:"2,keyasint"`
+	Players int    `cbor:"3,keyasint,omitempty"` // on its side, if the sender is that host
+}
+
+// otherHost is the body of rival and merge.
+type otherHost struct {
+	Epoch epoch            `cbor:"1,keyasint"`
+	Key   Key              `cbor:"2,keyasint"`
+	Addrs []netip.AddrPort `cbor:"3,keyasint,omitempty"`
 }
 
 // rules is the part of the host's settings that an heir carries on.
@@ -109,6 +132,8 @@ type rules struct {
 	Closed   bool       `cbor:"6,keyasint,omitempty"`
 	Loopback bool       `cbor:"7,keyasint,omitempty"` // the session never leaves one machine
 	LastID   PeerID     `cbor:"8,keyasint"`
+
+	AnySurvivor bool `cbor:"9,keyasint,omitempty"`
 }
 
 func (r *rules) valid() bool {

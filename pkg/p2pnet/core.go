@@ -26,7 +26,8 @@ type phase uint8
 const (
 	phaseJoining phase = iota
 	phaseRunning
-	phaseClosing // only goodbyes are left
+	phaseHandingOver // the game is out of the session, and its state is on the way to the heir
+	phaseClosing     // only goodbyes are left
 	phaseDone
 )
 
@@ -56,6 +57,10 @@ type core struct {
 	secret     handshake.Secret
 	clock      sessionClock
 	members    []*member // sorted by id; this peer too, and on the host the tools
+
+	former     formerPlayers
+	skippedIDs []PeerID // given out by another host, to players whom this one has not met
+	claims     claims
 
 	socket   *port // the first, which dials
 	links    []*link
@@ -156,6 +161,7 @@ func (c *core) poll() {
 	for _, d := range c.dials {
 		c.pollDial(d)
 	}
+	c.pollHandover()
 	for _, l := range c.dirty {
 		l.dirty = false
 		c.transmit(l)
@@ -220,6 +226,10 @@ func (c *core) tick() {
 		c.tickLink(c.links[i])
 	}
 	c.tickDials()
+	if c.phase == phaseHandingOver {
+		c.watchMembers()
+		c.tickMerge()
+	}
 	if c.phase != phaseRunning {
 		return
 	}
@@ -229,9 +239,11 @@ func (c *core) tick() {
 	}
 	c.expireCalls()
 	c.knock()
+	c.claims.poll(c.now, c.sendClear)
 	if c.hosting {
 		c.watchMembers()
 		c.removeSlowMembers()
+		c.tickMerge()
 	} else {
 		c.tickSync()
 		c.tickElection()

@@ -14,6 +14,7 @@ type addresses struct {
 	configured []netip.AddrPort    // Config.Advertise
 	lent       []*[]netip.AddrPort // one for each Session.Advertise, the latest first
 	advertised []netip.AddrPort    // those, merged
+	near       netip.AddrPort      // where this peer last reached a host
 	host       []netip.AddrPort    // a client's way to the host
 }
 
@@ -163,6 +164,9 @@ const addrChangesPerSecond = 5
 // routesTo turns another peer's claims into routes. near is an address known to lead to the session:
 // loopback means something only if that is loopback too, and then nothing else is needed.
 func (c *core) routesTo(addrs []netip.AddrPort, near netip.AddrPort) []route {
+	if !c.socket.udp {
+		return nil
+	}
 	isLoopback := func(addr netip.AddrPort) bool { return addr.Addr().IsLoopback() }
 	addrs = mergeAddrs(addrs)
 	loopback := isLoopback(near) && slices.ContainsFunc(addrs, isLoopback)

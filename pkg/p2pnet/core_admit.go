@@ -1,6 +1,7 @@
 package p2pnet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"log/slog"
@@ -35,7 +36,7 @@ func (c *core) host() {
 	c.sync.done = true
 	c.rules = rules{
 		Game: c.cfg.Game, Players: c.limits.Players, Tools: c.cfg.Tools,
-		Migrate: c.cfg.Migrate, Private: c.cfg.Private, Loopback: c.own.loopbackOnly(),
+		Migrate: c.cfg.Migrate || c.cfg.AnySurvivor, AnySurvivor: c.cfg.AnySurvivor, Private: c.cfg.Private, Loopback: c.own.loopbackOnly(),
 	}
 	c.addMember(&member{entry: entry{ID: c.id, Name: c.cfg.Name, Key: c.cfg.Identity.Key(), Dedicated: c.cfg.Dedicated}})
 	c.startAccepting()
@@ -77,7 +78,7 @@ func (c *core) receiveFromJoiner(from route, packet []byte) {
 		c.refuse(a, handshake.Busy, "too many are waiting to join")
 	default:
 		for _, older := range c.applicants {
-			if a.Session != 0 && older.Remote == a.Remote { // what is held for a voter must go to its latest connection
+			if (a.Session != 0 || a.Claim != nil) && older.Remote == a.Remote && (a.Claim == nil || older.Claim != nil) { // what is held for a voter must go to its latest connection
 				c.refuse(older, handshake.Busy, "a later request took its place")
 			}
 		}
@@ -89,7 +90,16 @@ func (c *core) receiveFromJoiner(from route, packet []byte) {
 func (c *core) refuse(a *applicant, code handshake.Code, text string) {
 	a.settled = true
 	c.sendClear(a.from, a.Refuse(code, text))
-	c.log(slog.LevelInfo, "refused a joiner", slog.String("from", a.from.addr.String()), slog.String("why", text))
+	if a.Claim == nil {
+		c.log(slog.LevelInfo, "refused a joiner", slog.String("from", a.from.addr.String()), slog.String("why", text))
+	}
+}
+
+func (c *core) refuseAll(text string) {
+	for _, a := range c.applicants {
+		c.refuse(a, handshake.Closed, text)
+	}
+	c.applicants = nil
 }
 
 func (c *core) reviewApplicants() {
@@ -98,6 +108,8 @@ func (c *core) reviewApplicants() {
 		case a.settled:
 		case c.now.Sub(a.Heard) > applicantLife:
 			c.refuse(a, handshake.Busy, "the request to join lapsed")
+		case a.Claim != nil:
+			c.reviewClaim(a)
 		case c.hosting:
 			c.review(a)
 		case a.Session != c.session || c.memberWithKey(a.Remote) == nil:
@@ -139,7 +151,8 @@ func (c *core) review(a *applicant) {
 		c.refuse(a, code, text)
 		return
 	}
-	if returning == nil && c.cfg.Approve != nil && !a.approved {
+	known := returning != nil || a.MergeID != 0 && c.former.withKey(a.Remote) != nil
+	if !known && c.cfg.Approve != nil && !a.approved {
 		a.needsGame = true
 		return
 	}
@@ -166,7 +179,7 @@ func (c *core) objection(a *applicant, returning *member) (handshake.Code, strin
 	switch {
 	case c.change.handover != nil && (a.Session == 0 || c.change.handover.sealed):
 		return handshake.Busy, "the session is moving to another host"
-	case a.Session != 0 && (a.Session != c.session || returning == nil):
+	case a.Session != 0 && (a.Session != c.session || returning == nil && a.MergeID == 0), a.MergeID != 0 && (a.Session == 0 || a.Tool):
 		return handshake.Denied, "the session went on without this player"
 	case !a.Tool && a.Session == 0 && a.Game != c.rules.Game:
 		return handshake.WrongGame, otherGame(c.rules.Game, a.Game)
@@ -175,6 +188,8 @@ func (c *core) objection(a *applicant, returning *member) (handshake.Code, strin
 	case len(c.links) > 4*(c.limits.Players+c.limits.Tools)+64, c.leftovers() > c.limits.SessionQueue/2,
 		len(c.members) > 2*(c.limits.Players+c.limits.Tools)+64 && returning == nil:
 		return handshake.Busy, "the host has not caught up with those who came and went"
+	case a.MergeID != 0:
+		return c.mergeObjection(a, returning)
 	case returning != nil:
 	case c.rules.LastID == math.MaxUint32:
 		return handshake.Full, "the session has no ids left"
@@ -214,19 +229,23 @@ func otherGame(hosted, asked string) string {
 
 func (c *core) admit(a *applicant, l *link, m *member) {
 	fresh := m == nil
+	if a.Session != 0 { // it may have seen joins that we missed
+		c.skipIDs(max(a.LastID, a.MergeID))
+	}
 	switch {
 	case fresh:
-		m = &member{entry: entry{ID: c.rules.LastID + 1, Name: a.Name, Key: a.Remote}, tool: a.Tool}
+		m = &member{entry: entry{ID: cmp.Or(a.MergeID, c.rules.LastID+1), Name: a.Name, Key: a.Remote}, tool: a.Tool}
+		if former := c.former.withKey(m.Key); former != nil && former.ID == m.ID {
+			m.Dedicated = former.Dedicated
+		}
 		c.addMember(m)
 	case m.link != nil:
 		c.sayGoodbye(m.link, DisconnectError{ReasonReplaced, "this identity joined again from elsewhere"})
 		c.failCallsTo(m.ID)
-	default: // it may have seen a join that we missed, but does not get to use up the ids
-		c.rules.LastID = max(c.rules.LastID, min(a.LastID, c.rules.LastID+mostPlayers))
 	}
 	l.state, l.member = linkOpen, m
 	m.link, m.CanHost, m.private = l, a.CanHost && !a.Tool, a.Private
-	m.wantsSync, m.synced, m.snapshotEnd, m.paused, m.deposes = false, false, 0, false, false
+	m.wantsSync, m.synced, m.snapshotEnd, m.paused, m.deposedBy = false, false, 0, false, 0
 	if m.Away {
 		c.setAway(m, false)
 	}

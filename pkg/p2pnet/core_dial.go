@@ -15,6 +15,7 @@ type dial struct {
 	dialer  *handshake.Dialer
 	targets []route
 	epoch   epoch // what it votes for, if anything
+	merge   bool  // it leads to the winner of a split, whose epoch may be lower than ours
 	link    *link
 	secret  handshake.Secret
 	terms   greeting
@@ -28,22 +29,35 @@ func (d *dial) active() bool {
 
 func (c *core) join(targets []route, hostKey Key) {
 	c.joinBy = c.now.Add(c.limits.Join)
-	c.startDial(targets, hostKey, 0)
+	c.startDial(targets, hostKey, 0, false)
 }
 
-// startDial begins a handshake. With an epoch it is a member's vote for a new host.
-func (c *core) startDial(targets []route, hostKey Key, ballot epoch) *dial {
-	request := joinRequest{
+func (c *core) joinRequest() joinRequest {
+	return joinRequest{
 		Name: c.cfg.Name, Game: c.cfg.Game, Tool: c.cfg.Tool,
 		CanHost: c.socket.udp, Private: c.cfg.Private, NoRepeats: c.cfg.NoRepeats, Features: allFeatures,
 	}
+}
+
+func (c *core) dialConfig(hostKey Key, request joinRequest) handshake.DialConfig {
+	return handshake.DialConfig{
+		Static: c.cfg.Identity.static, Password: c.cfg.Password, Secret: c.secret, HostKey: hostKey,
+		Request: marshal(request), Random: c.random,
+	}
+}
+
+// startDial begins a handshake. With an epoch it is a member's vote for a new host.
+func (c *core) startDial(targets []route, hostKey Key, ballot epoch, merge bool) *dial {
+	request := c.joinRequest()
 	if ballot != 0 {
 		request.Session, request.Epoch, request.LastID = c.session, ballot, c.rules.LastID
 	}
-	d := &dial{targets: targets, epoch: ballot, dialer: handshake.NewDialer(handshake.DialConfig{
-		Static: c.cfg.Identity.static, Password: c.cfg.Password, Secret: c.secret, HostKey: hostKey,
-		Request: marshal(request), Targets: len(targets), Random: c.random,
-	}, c.now)}
+	if merge {
+		request.MergeID = c.id
+	}
+	cfg := c.dialConfig(hostKey, request)
+	cfg.Targets = len(targets)
+	d := &dial{targets: targets, epoch: ballot, merge: merge, dialer: handshake.NewDialer(cfg, c.now)}
 	c.dials = append(c.dials, d)
 	return d
 }
@@ -62,6 +76,7 @@ func (c *core) dropDial(d *dial) {
 }
 
 func (c *core) receiveFromHost(packet []byte) {
+	c.claims.receive(c.now, packet)
 	for _, d := range c.dials {
 		if !d.active() {
 			continue
@@ -103,8 +118,12 @@ func (c *core) dialFailed(d *dial, err error) {
 		c.failJoin(refusedError(refusal))
 	case c.phase == phaseJoining:
 		c.failJoin(err)
+	case refused && refusal.Code == handshake.Denied && d.merge:
+		c.end(DisconnectError{ReasonReplaced, clip(refusal.Message)})
 	case refused && refusal.Code == handshake.Denied:
 		c.end(DisconnectError{ReasonTimeout, clip(refusal.Message)})
+	case refused && refusal.Code == handshake.Busy && c.change.election != nil:
+		c.change.election.declined = true
 	}
 }
 
@@ -140,7 +159,7 @@ func (c *core) onWelcome(l *link, w *welcome) error {
 	switch {
 	case !w.valid(c.cfg.Tool):
 		return errMalformed
-	case !first && (w.Session != c.session || w.Epoch <= c.epoch || w.You != c.id || w.Host != d.epoch.host() || w.Host == c.hostID):
+	case !first && (w.Session != c.session || w.Epoch <= c.epoch && !d.merge || w.You != c.id || w.Host != d.epoch.host() || w.Host == c.hostID):
 		return errors.New("a welcome from a host that is not the newest")
 	}
 	c.adoptRules(w.Rules)
@@ -150,7 +169,7 @@ func (c *core) onWelcome(l *link, w *welcome) error {
 		c.clock.set(c.now, w.Clock+l.conn.RTT()/2)
 		c.lastCall = uint64(w.Clock.Microseconds()) // answers to a former process with this id may still come
 	} else {
-		c.follow(w.Members)
+		c.follow(w.Members, d.merge)
 	}
 	for _, e := range w.Members {
 		c.updateMember(e)
@@ -164,6 +183,7 @@ func (c *core) onWelcome(l *link, w *welcome) error {
 		c.notify(&notice{kind: noticePath, peer: l.member.peer(), via: w.Via})
 	}
 	c.settleVotes()
+	c.own.near = l.path.addr.Key.IP
 	c.own.learnHost(l.path.addr, l.member.Addrs, first)
 	if c.rules.Migrate && c.acceptor == nil && !c.cfg.Tool {
 		c.startAccepting()

@@ -33,7 +33,10 @@ func (e epoch) next(host PeerID) epoch { return epoch(e.reign()+1)<<32 | epoch(h
 // election is a client's search for a new host. It gives each in the succession a turn, and stays
 // with one that answers, so peers that started at different times or with different rosters still meet.
 type election struct {
-	named     epoch // the old host's choice, who needs no votes; 0 if it went silent
+	named     epoch      // the old host's choice, who needs no votes; 0 if it went silent
+	winner    *otherHost // set if the old host named it by yielding to it
+	declined  bool       // in this round, someone answered that it still has a host
+	alone     bool       // this peer named itself, as a last resort
 	candidate PeerID
 	turnAt    time.Time // when this peer votes, or voted, for the candidate
 	cast      bool
@@ -42,14 +45,15 @@ type election struct {
 	crownDue  bool // a noticeTakeOver is in the inbox
 }
 
-// mayElect rules out two players, of whom one is no majority.
+// mayElect rules out two players, of whom one is no majority, unless any survivor will do.
 func (c *core) mayElect() bool {
-	return c.change.election != nil || c.rules.Migrate && !c.cfg.Tool && c.count(isInRoster) > 2 && len(c.succession()) > 0
+	return c.change.election != nil || c.rules.Migrate && !c.cfg.Tool && (c.count(isInRoster) > 2 || c.rules.AnySurvivor) && len(c.succession()) > 0
 }
 
 func (c *core) hostSilence() time.Duration { return c.now.Sub(c.up.heard) }
 
 func (c *core) startElection(named epoch) {
+	c.claims = claims{}
 	c.change.election = &election{named: named}
 	if named != 0 {
 		c.startTurn(named.host())
@@ -94,8 +98,10 @@ func (c *core) castVote() {
 		c.dropDial(c.dials[i]) // the new connection would replace it
 	}
 	m := c.member(e.candidate)
-	if targets := c.routesToMember(m); len(targets) > 0 {
-		e.vote = c.startDial(targets, m.Key, c.ballot())
+	if e.winner != nil && e.candidate == e.named.host() {
+		e.vote = c.startDial(c.routesTo(e.winner.Addrs, c.own.near), e.winner.Key, e.named, true)
+	} else if targets := c.routesToMember(m); len(targets) > 0 {
+		e.vote = c.startDial(targets, m.Key, c.ballot(), false)
 	}
 }
 
@@ -109,10 +115,10 @@ func (c *core) ballot() epoch {
 }
 
 func (c *core) routesToMember(m *member) []route {
-	if m == nil || !c.socket.udp {
+	if m == nil {
 		return nil
 	}
-	return c.routesTo(m.Addrs, c.up.path.addr.Key.IP)
+	return c.routesTo(m.Addrs, c.own.near)
 }
 
 // voteIsOpen reports whether this peer is dialling the candidate, and has not been refused.
@@ -131,19 +137,32 @@ func (c *core) tickElection() {
 		if c.hostSilence() >= electAfter && c.mayElect() {
 			c.startElection(0)
 		}
+		if c.hostSilence() >= electAfter && c.change.inheritedFrom == FromHandover && c.isLastResort() {
+			c.takeOverAlone()
+		}
 	case e.named == 0 && c.hostSilence() < electAfter:
 		c.change.election = nil
 		c.stopVoting()
 		c.releaseBacklog()
 	case e.named.host() == c.id:
+		if !c.isLastResort() && c.hostSilence() > c.hostTimeout()-fullTurn-quietTurn {
+			// Our game has not called Update all this time. The others can still elect someone before they time out.
+			e.named, e.restUntil = 0, c.now.Add(fullTurn)
+			c.startTurn(c.nextCandidate(c.id))
+		}
 	case !e.cast:
 		c.castVote()
+	case e.winner != nil && (c.change.resigned || c.hostSilence() < c.up.patience(fullTurn)):
+		if !c.voteIsOpen() && c.now.Sub(e.turnAt) > leastTurn {
+			c.startTurn(e.named.host()) // the winner was busy
+		}
 	case e.candidate > c.id && e.candidate != e.named.host() && c.mayStand() && c.votes() > 1:
 		c.startTurn(c.id) // it was passed over too soon
 	case c.turnIsOver():
 		if e.candidate == c.id && c.votes() > 1 {
 			e.restUntil = c.now.Add(fullTurn)
 		}
+		e.declined = e.declined && e.candidate != c.id
 		c.startTurn(c.nextCandidate(e.candidate))
 	}
 }
@@ -176,7 +195,7 @@ func (c *core) declines(a *applicant) bool {
 	switch e := c.change.election; {
 	case e == nil && c.change.paused, e != nil && e.named.host() == c.id:
 		return false
-	case e == nil && c.hostSilence() < electAfter/2, !c.mayStand(), a.Epoch > c.epoch.next(c.id):
+	case e == nil && c.hostSilence() < electAfter/2, c.change.resigned, !c.mayStand(), a.Epoch > c.epoch.next(c.id):
 		return true
 	case e != nil && c.voteIsOpen() && e.vote.link != nil && (e.candidate < c.id || e.candidate == e.named.host()):
 		return c.now.Sub(a.since) > voteLife // unless that candidate is about to decline too
@@ -218,7 +237,27 @@ func (c *core) elected() bool {
 	case e.named == 0 && c.hostSilence() < electAfter:
 		return false
 	}
-	return c.mayStand() && 2*c.votes() > c.count(isInRoster)
+	votes := c.votes()
+	return c.mayStand() && (2*votes > c.count(isInRoster) || c.rules.AnySurvivor && (votes > 1 || !c.change.election.declined))
+}
+
+// isLastResort reports whether this peer should take over without votes, rather than let the session end.
+// That is safe for the only other player of a host that has said that it is leaving.
+func (c *core) isLastResort() bool {
+	e := c.change.election
+	if c.change.resigned || !slices.Contains(c.succession(), c.member(c.id)) {
+		return false
+	}
+	onlyHeir := c.count(isInRoster) <= 2 && (c.change.paused || e != nil && e.named.host() == c.id)
+	survivor := c.rules.AnySurvivor && e != nil && (e.alone || !e.declined && c.hostSilence() >= c.hostTimeout())
+	return onlyHeir || survivor
+}
+
+func (c *core) takeOverAlone() {
+	if e := c.change.election; e == nil || e.named.host() != c.id {
+		c.startElection(c.epoch.next(c.id))
+		c.change.election.alone = true
+	}
 }
 
 // countVotes puts the crown in the inbox, once all of the old host's messages are ahead of it.

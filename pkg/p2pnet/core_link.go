@@ -53,9 +53,10 @@ type link struct {
 	untraced []tracedMessage
 
 	lastWord []byte
-	endsAt   time.Time
-	muted    atomic.Bool // drop what it sent that the game has not seen yet
-	dataEnd  uint64      // where the data before the goodbye ends
+	linger   time.Duration // how long its goodbye waits without progress
+	endsAt   time.Time     // zero for a goodbye that lasts as long as it makes progress
+	muted    atomic.Bool   // drop what it sent that the game has not seen yet
+	dataEnd  uint64        // where the data before the goodbye ends
 
 	sentNames  nameTable[sentName]
 	heardNames nameTable[string]
@@ -150,7 +151,7 @@ func (c *core) sendLastWord(l *link, msg []byte) {
 // closeLink sends last after everything that is queued.
 func (c *core) closeLink(l *link, last []byte) {
 	l.state, l.lastWord, l.dataEnd = linkClosing, last, l.conn.Written()
-	l.progressAt, l.endsAt = c.now, c.now.Add(c.cfg.Timeout)
+	l.progressAt, l.linger = c.now, linger
 	c.forgive(l)
 	c.sendControl(l, last)
 }
@@ -187,8 +188,8 @@ func (c *core) tickLink(l *link) {
 			c.askClock(l)
 		}
 	case linkClosing:
-		patience := l.patience(linger)
-		if c.now.Sub(l.progressAt) > patience || c.now.Sub(l.heard) > patience || c.now.After(l.endsAt) {
+		patience := l.patience(l.linger)
+		if c.now.Sub(l.progressAt) > patience || c.now.Sub(l.heard) > patience || !l.endsAt.IsZero() && c.now.After(l.endsAt) {
 			c.sendLastWord(l, l.lastWord)
 			c.removeLink(l)
 		}
@@ -217,6 +218,9 @@ func (c *core) sayGoodbye(l *link, why DisconnectError) {
 		c.cutLink(l, goodbye(why), max(lasting, abruptLinger))
 	case ReasonTimeout, ReasonReplaced, ReasonProtocol:
 		c.cutLink(l, goodbye(why), abruptLinger)
+	case ReasonKicked: // it does not get to keep its queue in our memory by reading slowly
+		c.closeLink(l, goodbye(why))
+		l.endsAt = c.now.Add(c.cfg.Timeout)
 	default:
 		c.closeLink(l, goodbye(why))
 	}
@@ -238,6 +242,9 @@ func (c *core) onBye(l *link, f *farewell) error {
 
 // leave ends the session for this peer and, on a host, for all.
 func (c *core) leave() {
+	if c.phase == phaseHandingOver {
+		return
+	}
 	c.sendStaged()
 	if c.phase == phaseRunning && !c.betweenHosts() {
 		c.sync.asked, c.sync.everDone, c.outbox.held = false, true, false // nothing waits for a snapshot any more
@@ -258,13 +265,10 @@ func (c *core) end(why DisconnectError) {
 	if c.phase == phaseJoining && c.joinErr == nil {
 		c.joinErr = &why
 	}
-	c.phase, c.why = phaseClosing, &why
+	c.phase = phaseClosing
 	c.undelivered = c.outbox.waiting() > 0
 	c.dials, c.change.handover, c.change.election = nil, nil, nil
-	for _, a := range c.applicants {
-		c.refuse(a, handshake.Closed, "the session has ended")
-	}
-	c.applicants = nil
+	c.endForGame(why)
 	for _, l := range slices.Clone(c.links) {
 		switch l.state {
 		case linkOpen:
@@ -279,6 +283,15 @@ func (c *core) end(why DisconnectError) {
 			c.removeLink(l)
 		}
 	}
+}
+
+// endForGame tells the game, once, that its session is over.
+func (c *core) endForGame(why DisconnectError) {
+	if c.why != nil {
+		return
+	}
+	c.why = &why
+	c.refuseAll("the session has ended")
 	c.failCalls(func(*pendingCall) error { return c.why })
 	c.notify(&notice{kind: noticeDisconnect, why: why})
 	c.log(slog.LevelInfo, "the session ended", slog.String("reason", string(why.Reason)), slog.String("message", why.Message))

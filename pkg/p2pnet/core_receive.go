@@ -67,7 +67,7 @@ func (c *core) answerRelay(from route, challenge []byte) {
 	if len(challenge) != relayChallengeSize {
 		return
 	}
-	known := slices.ContainsFunc(c.links, func(l *link) bool { return l.findPath(from) != nil })
+	known := slices.ContainsFunc(c.links, func(l *link) bool { return l.findPath(from) != nil }) || c.claims.dialing(from)
 	for _, d := range c.dials {
 		if slices.ContainsFunc(d.targets, from.same) {
 			if known = true; !d.hurried {
@@ -340,6 +340,10 @@ func (c *core) takeFromHost(l *link, kind controlKind, body []byte, how arrival)
 		return c.onSnapshotData(l, body)
 	case controlPause:
 		c.onPause(l)
+	case controlRival:
+		return withBody(c, l, body, (*core).onRival)
+	case controlMerge:
+		return withBody(c, l, body, (*core).onMerge)
 	case controlMove:
 		return withBody(c, l, body, (*core).onMove)
 	default:

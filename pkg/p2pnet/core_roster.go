@@ -15,7 +15,11 @@ type member struct {
 	gone bool // its departure waits behind its messages
 	link *link
 
-	// The rest is the host's.
+	hostSide
+}
+
+// hostSide is what only the host keeps for a member.
+type hostSide struct {
 	since       time.Time // when it was last known to be there, if it has no link
 	private     bool
 	reported    addrList
@@ -26,7 +30,7 @@ type member struct {
 	synced      bool
 	snapshotEnd uint64 // where a large snapshot ends in its link's stream
 	paused      bool
-	deposes     bool
+	deposedBy   epoch
 	mark        uint64
 }
 
@@ -48,6 +52,10 @@ func (c *core) addMember(m *member) {
 	i, _ := c.findMember(m.ID)
 	c.members = slices.Insert(c.members, i, m)
 	c.rules.LastID = max(c.rules.LastID, m.ID)
+	c.skippedIDs = slices.DeleteFunc(c.skippedIDs, func(id PeerID) bool { return id == m.ID })
+	if !m.tool {
+		c.former.remove(m.Key)
+	}
 }
 
 func (c *core) removeMember(m *member) {
@@ -60,7 +68,7 @@ func (c *core) fullView(m *member) bool { return m != nil && m.tool && c.rules.T
 // announce sends a control message to every connected member but one.
 func (c *core) announce(msg []byte, except *member) {
 	for _, m := range c.members {
-		if m != except && m.link != nil {
+		if c.hosting && m != except && m.link != nil && m.link.state == linkOpen {
 			c.sendControl(m.link, msg)
 		}
 	}
@@ -102,12 +110,20 @@ func (c *core) watchMembers() {
 	}
 }
 
-func (c *core) watchHost() {
-	timeout := c.cfg.Timeout
+func (c *core) hostTimeout() time.Duration {
 	if c.mayElect() {
-		timeout = max(timeout, leastMigrationTime)
+		return max(c.cfg.Timeout, leastMigrationTime)
 	}
+	return c.cfg.Timeout
+}
+
+func (c *core) watchHost() {
+	timeout := c.hostTimeout()
 	switch silence, host := c.hostSilence(), c.up.member; {
+	case silence >= timeout && c.isLastResort():
+		c.takeOverAlone()
+	case silence >= timeout && c.change.resigned:
+		c.end(errReplaced)
 	case silence >= timeout:
 		c.end(DisconnectError{ReasonTimeout, fmt.Sprintf("the host was silent for %v", timeout)})
 	case silence >= c.limits.Away && !host.Away && c.up.state == linkOpen:
@@ -140,6 +156,9 @@ func (c *core) drop(m *member, why DisconnectError) {
 	if m.gone {
 		return
 	}
+	if !m.tool {
+		c.former.add(c.asFormer(m), why.Reason)
+	}
 	if l := m.link; l != nil && l.state == linkOpen {
 		c.release(m)
 		c.sayGoodbye(l, why)
@@ -152,7 +171,7 @@ func (c *core) drop(m *member, why DisconnectError) {
 
 // finishDrop is the part of drop that must keep its place among the forwarded messages.
 func (c *core) finishDrop(m *member, why DisconnectError) {
-	if c.removeMember(m); !m.tool && c.phase == phaseRunning {
+	if c.removeMember(m); !m.tool && c.phase < phaseClosing {
 		c.announce(control(controlLeft, farewell{why.Reason, why.Message, m.ID}), nil)
 		c.noteDeparture(m, why)
 	}
@@ -168,6 +187,7 @@ func (c *core) onRules(_ *link, r *rules) error {
 
 func (c *core) adoptRules(r rules) {
 	r.LastID = max(r.LastID, c.rules.LastID)
+	r.AnySurvivor = r.AnySurvivor || c.rules.AnySurvivor // an heir of the first release does not pass it on
 	c.rules, c.limits.Players = r, r.Players
 }
 
@@ -216,6 +236,7 @@ func (c *core) onLeft(_ *link, f *farewell) error {
 
 // forget is a client's side of a departure.
 func (c *core) forget(m *member, why DisconnectError) {
+	c.former.add(c.asFormer(m), why.Reason)
 	c.removeMember(m)
 	c.notify(&notice{kind: noticeLeave, peer: m.peer(), why: why})
 	c.failCallsTo(m.ID)

@@ -114,7 +114,7 @@ func (c *core) checkSender(m *message, rules Rule) error {
 	if h := c.change.handover; h != nil && h.sealed {
 		return errHandedOver
 	}
-	if rules&HostOnly != 0 && !c.hosting {
+	if rules&HostOnly != 0 && !c.hosting && !c.change.resigned {
 		return fmt.Errorf("%w: event %q", ErrNotHost, m.name)
 	}
 	m.from, m.fromHost, m.fromTool = c.id, c.hosting, c.cfg.Tool

@@ -1,6 +1,7 @@
 package p2pnet
 
 import (
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -22,6 +23,7 @@ func (c *core) takeOver(won *election) *succeeded {
 	c.epoch = c.ballot()
 	old := c.up.member
 	result := &succeeded{old: old.peer(), why: c.retireHost(), state: c.change.inherited, from: c.change.inheritedFrom}
+	c.former.add(c.asFormer(old), result.why.Reason)
 	c.removeMember(old)
 	c.failCallsTo(old.ID)
 	c.hosting, c.hostID = true, c.id
@@ -68,22 +70,40 @@ func (c *core) settleVotes() {
 }
 
 // follow moves a client to a new host, whose roster is given.
-func (c *core) follow(roster []entry) {
-	why := c.retireHost()
-	c.change = hostChangeState{untold: c.change.untold + 1}
-	c.notify(&notice{kind: noticeHostChange, peer: Peer{ID: c.epoch.host()}})
-	c.forget(c.up.member, why)
+func (c *core) follow(roster []entry, merged bool) {
+	// An heir that missed a join may have given the id to another.
+	listed := func(m *member) bool {
+		return slices.ContainsFunc(roster, func(e entry) bool { return e.ID == m.ID && e.Key == m.Key })
+	}
+	old, why := c.up.member, c.retireHost()
+	c.claims = claims{}
+	c.change = hostChangeState{untold: c.change.untold + 1, resigned: c.change.resigned}
+	c.notify(&notice{kind: noticeHostChange, peer: Peer{ID: c.epoch.host()}, merged: merged})
+	switch {
+	case !merged:
+		c.forget(old, why)
+	case listed(old): // the host that yielded is a player on the winning side
+		old.link = nil
+	default:
+		c.forget(old, DisconnectError{ReasonReplaced, "it yielded to another host"})
+	}
 	for _, m := range slices.Clone(c.members) {
-		// An heir that missed a join may have given the id to another.
-		if m.ID != c.id && !slices.ContainsFunc(roster, func(e entry) bool { return e.ID == m.ID && e.Key == m.Key }) {
+		if m.ID != c.id && !m.gone && !listed(m) {
 			c.forget(m, DisconnectError{Reason: ReasonLeft})
 		}
 	}
 }
 
 // finishFollow runs in Update, as the game hears of the new host.
-func (c *core) finishFollow() {
+func (c *core) finishFollow(merged bool) {
 	c.change.untold--
+	if merged { // whatever waits was made for the state that lost
+		c.change.resigned = false
+		c.outbox.drop()
+		c.failCalls(func(*pendingCall) error {
+			return fmt.Errorf("%w: the session merged before the answer came", ErrNotDelivered)
+		})
+	}
 	c.sync = syncState{providers: c.sync.providers, wanted: c.sync.wanted, everDone: c.sync.everDone}
 	if c.phase != phaseRunning {
 		return

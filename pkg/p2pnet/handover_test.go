@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -187,5 +188,135 @@ func TestPeersThatCannotFollowAreToldAtOnce(t *testing.T) {
 		l.expect(tool, "join 1", "join 2", "join 4", "leave 4 ended", "disconnect ended")
 		l.expect(browser, "join 1", "join 2", "disconnect ended")
 		l.expect(p[1], "join 4", "leave 4 ended", "host 2", "leave 1 left")
+	})
+}
+
+// keepHoard gives each peer a provider whose full save has size bytes, and returns how many each has inherited.
+func keepHoard(l *lab, peers []*peer, size int) []int {
+	inherited := make([]int, len(peers))
+	for i, p := range peers {
+		must(l, p.Provide("hoard", p2pnet.Provider{
+			Save: func(viewer p2pnet.Viewer) ([]byte, error) {
+				if viewer.Full {
+					return make([]byte, size), nil
+				}
+				return nil, nil
+			},
+			Load: func(data []byte, _ p2pnet.Source) error {
+				inherited[i] = max(inherited[i], len(data))
+				return nil
+			},
+		}))
+	}
+	return inherited
+}
+
+var narrow = netsim.Link{Delay: lan.Delay, Rate: 100e3, Queue: 200 * time.Millisecond}
+
+func TestHandoverLastsAsLongAsItMakesProgress(t *testing.T) {
+	inLab(t, func(l *lab) {
+		const size, messages = 1 << 20, 600 // each takes well over the time-out
+		p := l.party(migrating, 3, lan)
+		inherited, got := keepHoard(l, p, size), countInOrder(l, p[1])
+		p[0].conn.SetLink(narrow)
+		p[2].conn.SetLink(narrow)
+		for n := range messages {
+			must(l, blob.RaiseToPeer(p[2].Session, 2, serial(n, 1000)))
+		}
+		closed := l.rig.StartLeaving(p[0].node)
+		l.run(time.Second)
+		must(l, chat.RaiseToHost(p[3].Session, "held for the heir"))
+		must(l, l.quit(p[3]))
+		must(l, <-closed)
+		l.follow(p[1], 5*time.Second, p[2])
+		if inherited[1] != size || *got != messages || !slices.Contains(p[1].log, "4: held for the heir") {
+			l.Errorf("the heir has %d bytes and %d messages, and was told %q", inherited[1], *got, p[1].log)
+		}
+	})
+}
+
+func TestGoodbyeLastsAsLongAsItMakesProgress(t *testing.T) {
+	for sender := range 2 {
+		inLab(t, func(l *lab) {
+			const messages = 1000
+			p := l.party(p2pnet.Config{}, 1, narrow)
+			got := countInOrder(l, p[1-sender])
+			for n := range messages {
+				must(l, blob.RaiseToOthers(p[sender].Session, serial(n, 1000)))
+			}
+			must(l, l.quit(p[sender]))
+			l.step()
+			if *got != messages {
+				l.Errorf("%d messages of peer %d arrived", *got, sender+1)
+			}
+		})
+	}
+}
+
+func TestHandoverOutlastsAnOutageAtAnyPoint(t *testing.T) {
+	for _, clients := range []int{1, 3} {
+		for _, lasting := range []time.Duration{4 * time.Second, 20 * time.Second} {
+			for frames := -200; frames < 14; frames = max(0, frames+1) { // from the Close to the outage
+				t.Run(fmt.Sprint(clients, " clients, ", lasting, " at frame ", frames), func(t *testing.T) {
+					inLab(t, func(l *lab) {
+						p := l.party(migrating, clients, netsim.Link{Delay: 20 * time.Millisecond})
+						inherited, back := keepHoard(l, p, 5000), time.Now().Add(lasting)
+						if frames < 0 {
+							l.isolate(p[0])
+							l.run(time.Duration(-frames) * frame)
+						}
+						l.rig.StartLeaving(p[0].node)
+						l.run(time.Duration(frames) * frame)
+						l.outage(time.Until(back), p[0])
+						l.follow(p[1], 5*time.Second, p[2:]...)
+						// After 5 s a majority does not wait for the state.
+						if inherited[1] != 5000 && (clients == 1 || lasting < 5*time.Second) {
+							l.Errorf("the heir has %d bytes", inherited[1])
+						}
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestStateGoesToTheNextHeirIfTheFirstDies(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 2, lan)
+		inherited := keepHoard(l, p, 100<<10)
+		p[0].conn.SetLink(narrow)
+		l.rig.StartLeaving(p[0].node)
+		l.run(2 * time.Second)
+		l.crash(p[1])
+		l.follow(p[2], 30*time.Second)
+		if inherited[2] != 100<<10 {
+			l.Errorf("the second heir has %d bytes", inherited[2])
+		}
+	})
+}
+
+func TestSessionGoesOnIfTheHostDiesWhileHandingOver(t *testing.T) {
+	for clients := 1; clients <= 2; clients++ {
+		inLab(t, func(l *lab) {
+			p := l.party(migrating, clients, lan)
+			keepHoard(l, p, 1<<20)
+			p[0].conn.SetLink(narrow)
+			l.rig.StartLeaving(p[0].node)
+			l.run(2 * time.Second)
+			l.crash(p[0])
+			l.follow(p[1], 35*time.Second, p[2:]...)
+		})
+	}
+}
+
+func TestNamedHeirWhoseGameHangsIsPassedOver(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 2, lan)
+		p[1].stalled = true
+		must(l, l.quit(p[0]))
+		l.follow(p[2], 30*time.Second)
+		l.run(time.Minute)
+		p[1].stalled = false
+		l.follow(p[2], time.Second, p[1])
 	})
 }

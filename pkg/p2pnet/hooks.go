@@ -10,15 +10,15 @@ func fire[A any](l *hooks.List[func(A)], arg A) {
 }
 
 type callbacks struct {
-	restart               hooks.List[func(Peer)]
-	join, away, back      hooks.List[func(Peer)]
-	leave                 hooks.List[func(Peer, DisconnectError)]
-	toolLeave, hostChange hooks.List[func(PeerID)]
-	path                  hooks.List[func(PeerID, Via)]
-	sync                  hooks.List[func(*Snapshot, error)]
-	message               hooks.List[func(Message)]
-	disconnect            hooks.List[func(DisconnectError)]
-	update, closing       hooks.List[func()]
+	restart                hooks.List[func(Peer)]
+	join, away, back       hooks.List[func(Peer)]
+	leave                  hooks.List[func(Peer, DisconnectError)]
+	toolLeave, hostChange  hooks.List[func(PeerID)]
+	path                   hooks.List[func(PeerID, Via)]
+	sync                   hooks.List[func(*Snapshot, error)]
+	message                hooks.List[func(Message)]
+	disconnect             hooks.List[func(DisconnectError)]
+	merge, update, closing hooks.List[func()]
 }
 
 // OnJoin adds a callback for each other player who joins and, on a joiner, for those already there.
@@ -50,6 +50,11 @@ func (s *Session) OnPath(f func(PeerID, Via)) (remove func()) { return s.on.path
 // OnHostChange adds a callback for a new host, which may be this peer. OnLeave for
 // the old host follows, and then, on everyone but the new host, a fresh snapshot.
 func (s *Session) OnHostChange(f func(host PeerID)) (remove func()) { return s.on.hostChange.Add(f) }
+
+// OnMerge adds a callback for when this peer's part of a split session has joined the larger part.
+// All that was written on this side since the split is gone, and so are raises that had not left
+// this peer. OnHostChange follows, and then the winner's snapshot.
+func (s *Session) OnMerge(f func()) (remove func()) { return s.on.merge.Add(f) }
 
 // OnSync adds a callback for the host's snapshot, after the providers have loaded it.
 // If the request failed the snapshot is nil. If only some providers did, the error names them.

@@ -42,6 +42,7 @@ type notice struct {
 	err      error
 	call     *pendingCall
 	election *election
+	merged   bool
 	later    []func()
 }
 

@@ -113,18 +113,12 @@ func (o *outbox) unstage() *Change {
 	return ch
 }
 
-// dropChanges forgets every change, for a peer whose state is about to be replaced by another host's.
-func (o *outbox) dropChanges() {
+// drop forgets everything, for a peer whose state is about to be replaced by another host's.
+func (o *outbox) drop() {
 	for o.staged.Len() > 0 {
 		o.unstage()
 	}
-	var kept []*message
-	for m := o.take(); m != nil; m = o.take() {
-		if m.change == nil {
-			kept = append(kept, m)
-		}
-	}
-	for _, m := range kept {
-		o.add(m)
+	for o.waiting() > 0 {
+		o.take()
 	}
 }

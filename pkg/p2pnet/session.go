@@ -63,7 +63,7 @@ func (s *Session) ID() PeerID { return read(s, &s.core.id) }
 func (s *Session) HostID() PeerID { return read(s, &s.view.host) }
 
 // IsHost reports whether this peer is the host.
-func (s *Session) IsHost() bool { return read(s, &s.core.hosting) }
+func (s *Session) IsHost() bool { return s.HostID() == s.ID() }
 
 // IsTool reports whether this peer joined as a tool.
 func (s *Session) IsTool() bool { return s.core.cfg.Tool }

@@ -110,7 +110,7 @@ func (s *Session) beginStep() {
 	if !s.started && !c.cfg.ManualSync {
 		c.requestSync()
 	}
-	s.started, s.self, s.hosting = true, c.id, c.hosting
+	s.started, s.self, s.hosting = true, c.id, s.view.host == c.id
 	s.incoming.refill(&c.inbox)
 	select {
 	case <-s.arrived: // this Update serves it
@@ -174,7 +174,7 @@ func (s *Session) forward(it *item, r *registration) bool {
 		return true
 	}
 	s.lockQueue()
-	if c := s.core; c.phase == phaseRunning {
+	if c := s.core; c.phase == phaseRunning && c.hosting {
 		c.sendStaged()
 		c.forward(m, r.rules, it.origin)
 	}
@@ -248,8 +248,14 @@ func (s *Session) announce(it *item) {
 		defer release()
 		s.edit(func(c *core) {
 			s.view.host, s.view.synced = n.peer.ID, false
-			c.finishFollow()
+			s.hosting = false
+			c.finishFollow(n.merged)
 		})
+		if n.merged {
+			for call := range s.on.merge.Each {
+				call()
+			}
+		}
 		fire(&s.on.hostChange, n.peer.ID)
 	case noticeDisconnect:
 		s.over.Store(true)

@@ -1,0 +1,50 @@
+package p2pnet
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// formerPlayer is one who timed out, and so may be playing on with another host, or one who was kicked.
+type formerPlayer struct {
+	entry
+	kicked bool
+	since  time.Time      // when it was last heard
+	near   netip.AddrPort // see routesTo
+}
+
+// formerPlayers remembers the latest mostPlayers of them.
+type formerPlayers struct{ list []formerPlayer }
+
+// add notes a departure, if its reason is one that a merge must know of.
+func (f *formerPlayers) add(p formerPlayer, why Reason) {
+	if why != ReasonTimeout && why != ReasonTooSlow && why != ReasonKicked {
+		return
+	}
+	p.kicked = why == ReasonKicked
+	f.remove(p.Key)
+	f.list = append(f.list[max(0, len(f.list)-mostPlayers+1):], p)
+}
+
+func (f *formerPlayers) remove(key Key) {
+	f.list = slices.DeleteFunc(f.list, func(p formerPlayer) bool { return p.Key == key })
+}
+
+func (f *formerPlayers) find(match func(*formerPlayer) bool) *formerPlayer {
+	for i := range f.list {
+		if match(&f.list[i]) {
+			return &f.list[i]
+		}
+	}
+	return nil
+}
+
+func (f *formerPlayers) withKey(key Key) *formerPlayer {
+	return f.find(func(p *formerPlayer) bool { return p.Key == key })
+}
+
+func (f *formerPlayers) wasKicked(key Key) bool {
+	p := f.withKey(key)
+	return p != nil && p.kicked
+}
