@@ -71,7 +71,7 @@ func dependOnLibrary(t *testing.T) {
 	}
 }
 
-var manual = []string{"*.md", "docs/*.md", "examples/*.md"}
+var manual = []string{"*.md", "docs/*.md", "docs/spec/*.md", "examples/*.md"}
 
 // checker type-checks fragments against the real packages, with the names in testdata/scope.go.
 type checker struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// Bytes of the protocol, as docs/protocol.md has them.
+// Bytes of the protocol, as docs/spec/protocol.md has them.
 var (
 	eventToOthers  = []byte{0x81, 1, 2, 3, 4}
 	syncRequest    = []byte{14}

@@ -12,7 +12,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/vectors"
 )
 
-const manual = "../../docs/protocol.md"
+const manual = "../../docs/spec/protocol.md"
 
 func TestEventsMatchTheManual(t *testing.T) {
 	for _, v := range vectors.Read(t, manual, "vector event") {
@@ -80,7 +80,7 @@ func TestControlMessagesMatchTheManual(t *testing.T) {
 }
 
 func TestSnapshotFileMatchesTheManual(t *testing.T) {
-	v := vectors.Read(t, manual, "vector snapshot")[0]
+	v := vectors.Read(t, "../../docs/spec/files.md", "vector snapshot")[0]
 	snapshot := &Snapshot{[]Section{{ID: hashName("score"), Name: "score", Data: []byte("42")}}}
 	file, err := snapshot.encodeFile()
 	if err != nil {

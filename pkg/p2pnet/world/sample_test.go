@@ -30,7 +30,7 @@ func TestRotationsPackAlikeForEitherSignAndLoseLittle(t *testing.T) {
 	}
 }
 
-// documentedBatch is the example in docs/world.md.
+// documentedBatch is the example in docs/spec/world.md.
 const documentedBatch = "8001b81700e703d00f" + "69ac02000000" + "5ff7fdff"
 
 func TestSamplesHaveTheDocumentedBytes(t *testing.T) {

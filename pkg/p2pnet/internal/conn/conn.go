@@ -1,6 +1,6 @@
 // Package conn is one peer's link: encrypted packets, acknowledgements, an
 // ordered stream of reliable messages, unreliable messages, flow control and
-// congestion control. docs/packets.md specifies what it puts on the wire.
+// congestion control. docs/spec/packets.md specifies what it puts on the wire.
 //
 // A Conn has no socket, clock, goroutine or lock. Its owner hands it packets
 // and the time, calls AppendPacket until that adds nothing, and comes back at

@@ -10,7 +10,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/vectors"
 )
 
-const specification = "../../../../docs/packets.md"
+const specification = "../../../../docs/spec/packets.md"
 
 func vectorConfig() Config {
 	cfg := Config{LocalID: 0x0a0b0c0d, RemoteID: 0x0a0b0c0d, Window: testWindow, PeerWindow: testWindow, MaxMessage: 100}

@@ -1,5 +1,5 @@
 // Package handshake takes two peers from an address to shared keys. Dialer and
-// Acceptor have no socket, clock or goroutine. docs/protocol.md has the format.
+// Acceptor have no socket, clock or goroutine. docs/spec/protocol.md has the format.
 package handshake
 
 import (

@@ -11,7 +11,7 @@ import (
 )
 
 func TestHandshakeMatchesTheManual(t *testing.T) {
-	v := vectors.Read(t, "../../../../docs/protocol.md", "vector handshake")[0]
+	v := vectors.Read(t, "../../../../docs/spec/protocol.md", "vector handshake")[0]
 	script := func(keys ...string) io.Reader {
 		var all bytes.Buffer
 		for _, key := range keys {
