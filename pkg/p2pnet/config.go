@@ -55,7 +55,8 @@ type Config struct {
 	Name string
 	// Game keeps other games out: a player's must equal the host's.
 	Game string
-	// Password, if not empty, is needed to join. It is never sent.
+	// Password, if not empty, is needed to join. It is never sent. Composed and decomposed
+	// accents (Unicode's NFC and NFD) count as the same.
 	Password string
 	// Identity is this peer's key. A player who comes back with the same one
 	// before being dropped keeps its id. The zero value makes a fresh key.

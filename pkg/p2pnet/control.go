@@ -71,10 +71,12 @@ const maxControl = 128 << 10
 type features uint64
 
 const (
-	featureStreamExpiry features = 1 << iota // it forgets quiet sequenced streams
-	featureMerge                             // it can follow a host that yields
+	featureStreamExpiry   features = 1 << iota // it forgets quiet sequenced streams
+	featureMerge                               // it can follow a host that yields
+	featureSmallPackets                        // it shrinks its packets on a narrow path, and joins fragments
+	featureNormalPassword                      // as a host, it accepts its password in NFC and in NFD
 
-	allFeatures = featureMerge | featureStreamExpiry
+	allFeatures = featureStreamExpiry | featureMerge | featureSmallPackets | featureNormalPassword
 )
 
 func (f features) has(feature features) bool { return f&feature != 0 }

@@ -42,7 +42,7 @@ func (c *core) joinRequest() joinRequest {
 func (c *core) dialConfig(hostKey Key, request joinRequest) handshake.DialConfig {
 	return handshake.DialConfig{
 		Static: c.cfg.Identity.static, Password: c.cfg.Password, Secret: c.secret, HostKey: hostKey,
-		Request: marshal(request), Random: c.random,
+		Request: marshal(request), Random: c.random, Normalizes: normalizesPassword,
 	}
 }
 
@@ -60,6 +60,11 @@ func (c *core) startDial(targets []route, hostKey Key, ballot epoch, merge bool)
 	d := &dial{targets: targets, epoch: ballot, merge: merge, dialer: handshake.NewDialer(cfg, c.now)}
 	c.dials = append(c.dials, d)
 	return d
+}
+
+func normalizesPassword(hostGreeting []byte) bool {
+	terms, err := decodeCBOR[greeting](hostGreeting)
+	return err == nil && terms.Features.has(featureNormalPassword)
 }
 
 func (c *core) pollDial(d *dial) {
@@ -140,7 +145,7 @@ func (c *core) tickDials() {
 				c.dropDial(d)
 			}
 		case c.now.Sub(d.answered()) >= c.cfg.ConnectTimeout:
-			c.failJoin(fmt.Errorf("%w from %v after %v", ErrNoAnswer, d.targets[0].addr, c.cfg.ConnectTimeout))
+			c.failJoin(fmt.Errorf("%w from %v after %v%s", ErrNoAnswer, d.targets[0].addr, c.cfg.ConnectTimeout, d.dialer.SizeHint()))
 		case !c.now.Before(c.joinBy):
 			c.failJoin(fmt.Errorf("%w from %v: it is there, but had not let us in after %v", ErrNoAnswer, d.targets[0].addr, c.limits.Join))
 		}

@@ -97,6 +97,7 @@ func (c *core) addLink(keys handshake.Keys, terms greeting, to route) *link {
 	cfg := conn.Config{
 		LocalID: keys.LocalID, RemoteID: keys.RemoteID, SendKey: keys.Send, ReceiveKey: keys.Receive, RTT: keys.RTT,
 		Window: window, PeerWindow: window, MaxMessage: largest, NoRepeats: c.cfg.NoRepeats || terms.NoRepeats,
+		PeerFixedSize: !terms.Features.has(featureSmallPackets),
 	}
 	if c.cfg.Trace != nil {
 		cfg.Trace = func(t conn.Trace) { c.traceSession(l, t) }
@@ -180,6 +181,10 @@ func (c *core) tickLink(l *link) {
 	}
 	switch l.state {
 	case linkOpen:
+		if err := l.conn.Err(); err != nil {
+			c.breakLink(l, DisconnectError{ReasonTimeout, err.Error()})
+			return
+		}
 		c.tickPaths(l)
 		if l.waiting >= maxWaiting || l.conn.WindowFull() {
 			l.events.holdBack(c.now, tickInterval)
@@ -231,7 +236,7 @@ func (c *core) onBye(l *link, f *farewell) error {
 	c.drainLink(l)
 	switch {
 	case !wasOpen:
-	case l == c.up:
+	case l == c.up || l.dial != nil && c.phase == phaseJoining:
 		c.end(f.why())
 	case l.member != nil:
 		// A client does not get to claim that it was kicked.
@@ -299,7 +304,11 @@ func (c *core) endForGame(why DisconnectError) {
 
 // violated ends a link whose other end broke the protocol.
 func (c *core) violated(l *link, err error) {
-	why := DisconnectError{ReasonProtocol, clip(err.Error())}
+	c.breakLink(l, DisconnectError{ReasonProtocol, clip(err.Error())})
+}
+
+// breakLink ends a link that cannot go on, and with it the session if that was the link to the host.
+func (c *core) breakLink(l *link, why DisconnectError) {
 	switch {
 	case l.state != linkOpen:
 		c.removeLink(l)

@@ -29,6 +29,10 @@ type Stats struct {
 	PacketsIn   uint64
 	PacketsOut  uint64
 	PacketsLost uint64 // of those sent
+
+	// PacketSize is the largest packet that this end sends, in bytes: 1168, or less once the path has been
+	// found to drop those. It is 0 in the HostStats of a host whose release does not report it.
+	PacketSize int
 }
 
 // statsEntry is Stats on the wire.
@@ -51,6 +55,7 @@ type statsEntry struct {
 	PacketsIn      uint64        `cbor:"16,keyasint"`
 	PacketsOut     uint64        `cbor:"17,keyasint"`
 	PacketsLost    uint64        `cbor:"18,keyasint"`
+	PacketSize     int           `cbor:"19,keyasint"`
 }
 
 func (c *core) stats() []Stats {
@@ -66,7 +71,7 @@ func (c *core) stats() []Stats {
 			RTT: st.RTT, Jitter: st.Jitter, ResendInterval: st.ResendInterval, LossIn: st.LossIn, LossOut: st.LossOut,
 			QueuedBytes: l.queued() + m.held.bytes + c.outbox.bytes,
 			Stall:       st.Stall, Resends: st.Resends, Repeats: st.Repeats, BytesIn: st.BytesIn, BytesOut: st.BytesOut,
-			PacketsIn: st.PacketsIn, PacketsOut: st.PacketsOut, PacketsLost: st.PacketsLost,
+			PacketsIn: st.PacketsIn, PacketsOut: st.PacketsOut, PacketsLost: st.PacketsLost, PacketSize: st.PacketSize,
 		})
 	}
 	return all

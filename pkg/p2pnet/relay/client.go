@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 
@@ -36,15 +37,14 @@ func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, e
 	if err != nil {
 		return nil, fmt.Errorf("relay: %w", err)
 	}
-	l := dial(s, server, credential{key: tokenKey(config.Token)})
-	select {
-	case <-l.settled:
-		err = l.status().err
-	case <-ctx.Done():
-		err = fmt.Errorf("relay %v: %w", server, ctx.Err())
+	var l *link
+	for _, token := range tokenKeys(config.Token) { // a relay may know only another spelling of the token
+		l, err = firstLease(ctx, s, server, token)
+		if !errors.Is(err, ErrToken) {
+			break
+		}
 	}
 	if err != nil {
-		l.close()
 		return nil, err
 	}
 
@@ -61,6 +61,21 @@ func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, e
 		}
 	})
 	return &Client{link: l, detach: detach}, nil
+}
+
+func firstLease(ctx context.Context, s *p2pnet.Session, server netip.AddrPort, token key) (l *link, err error) {
+	l = dial(s, server, credential{key: token})
+	select {
+	case <-l.settled:
+		err = l.status().err
+	case <-ctx.Done():
+		err = fmt.Errorf("relay %v: %w", server, ctx.Err())
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
 }
 
 // Addr returns the public address at which joiners reach the session.

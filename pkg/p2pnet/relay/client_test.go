@@ -280,3 +280,21 @@ func TestHeirsCarryTheRelayOnWithoutTheToken(t *testing.T) {
 		}
 	})
 }
+
+func TestATokenIsTheSameInEveryUnicodeSpelling(t *testing.T) {
+	const composed, decomposed, mixed = "d\u00e9j\u00e0", "de\u0301ja\u0300", "d\u00e9ja\u0300"
+	inBubble(t, ServerConfig{Token: decomposed}, func(t *testing.T, r *rig) {
+		for i, text := range []string{composed, decomposed} { // as from a host that tries only what was typed
+			answer := r.at(fmt.Sprint("10.0.9.1:", i+1)).mustRegister(relayAddr, registration{id: leaseID{byte(i)}, hosting: true}, token(text))
+			if _, ok := tokenKey(text).open(answer.sealed); !ok {
+				t.Errorf("a host with %+q cannot open its heirs' credential", text)
+			}
+		}
+		host := r.host(p2pnet.Config{})
+		if _, err := Register(t.Context(), host.Session, Config{Addr: relayAddr.Addr().String(), Token: "d\u00e9ja"}); !errors.Is(err, ErrToken) {
+			t.Errorf("another token: %v", err)
+		}
+		r.register(host, Config{Token: mixed})
+		mustTalk(t, "hello", host, r.join(2, host.Code()))
+	})
+}

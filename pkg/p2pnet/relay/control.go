@@ -115,9 +115,8 @@ func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.T
 		n := s.nonceKey.nonceFor(s.addr.Port(), from, now)
 		return append(appendHeader(reply, kindNonce, id), n[:]...)
 	}
-	held := s.tokenKey.credentialFor(r.scope)
-	expired := r.scope.delegated() && now.Unix() > r.scope.expires
-	if s.config.Token != "" && (expired || !held.key.proves(d.Data)) {
+	held, ok := s.authenticate(r.scope, d.Data, now)
+	if !ok {
 		return refuse(refusedToken)
 	}
 
@@ -134,13 +133,26 @@ func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.T
 	l.setHostAddr(d.From)
 	answer := leased{public: netip.AddrPortFrom(s.config.Advertise, l.port), seen: d.From.Key.IP}
 	if l.leads = r.hosting && (l.leads || !r.scope.delegated() || !s.hasLeader(l.group, now)); l.leads {
-		if s.config.Token == "" {
-			held = s.tokenKey.credentialFor(scope{}) // nothing was proved, and there is nothing to hide
-		}
 		renewed := scope{group: l.group, expires: now.Add(s.config.credentialLifetime).Unix()}
-		answer.sealed = held.key.seal(s.tokenKey.credentialFor(renewed))
+		answer.sealed = held.seal(s.tokenKeys[0].credentialFor(renewed))
 	}
 	return answer.append(reply, id)
+}
+
+// authenticate returns the key that a registration was proved with.
+func (s *Server) authenticate(claimed scope, registration []byte, now time.Time) (key, bool) {
+	if s.config.Token == "" {
+		return s.tokenKeys[0], true // there is nothing to prove, and nothing to hide
+	}
+	if claimed.delegated() && now.Unix() > claimed.expires {
+		return key{}, false
+	}
+	for _, token := range s.tokenKeys {
+		if held := token.credentialFor(claimed).key; held.proves(registration) {
+			return held, true
+		}
+	}
+	return key{}, false
 }
 
 // hasLeader keeps an heir from renewing its own credential while the host lives.

@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/spelling"
 )
 
 const (
@@ -30,6 +32,15 @@ const (
 type key [sha256.Size]byte
 
 func tokenKey(token string) key { return mac([]byte(token), labelToken, nil) }
+
+// tokenKeys returns the key of the token as it was typed, then those of its other Unicode spellings.
+func tokenKeys(token string) []key {
+	var keys []key
+	for _, text := range spelling.All(token) {
+		keys = append(keys, tokenKey(text))
+	}
+	return keys
+}
 
 func (k key) derive(label string, data []byte) key { return mac(k[:], label, data) }
 

@@ -95,13 +95,13 @@ type counters struct {
 
 // A Server is a running relay. Its methods are safe from any goroutine.
 type Server struct {
-	config   ServerConfig
-	host     string // the IP of config.Listen, for the lent ports
-	addr     netip.AddrPort
-	control  sock.Socket
-	tokenKey key
-	nonceKey key
-	count    counters
+	config    ServerConfig
+	host      string // the IP of config.Listen, for the lent ports
+	addr      netip.AddrPort
+	control   sock.Socket
+	tokenKeys []key // heirs' credentials derive from the first
+	nonceKey  key
+	count     counters
 
 	mu     sync.Mutex
 	leases map[leaseID]*lease
@@ -126,13 +126,13 @@ func Listen(config ServerConfig) (*Server, error) {
 		return nil, fmt.Errorf("starting the relay: %w", err)
 	}
 	s := &Server{
-		config:   config,
-		host:     host,
-		addr:     sock.AddrOf(conn.LocalAddr()).Key.IP,
-		control:  sock.New(conn),
-		tokenKey: tokenKey(config.Token),
-		leases:   make(map[leaseID]*lease),
-		stop:     make(chan struct{}),
+		config:    config,
+		host:      host,
+		addr:      sock.AddrOf(conn.LocalAddr()).Key.IP,
+		control:   sock.New(conn),
+		tokenKeys: tokenKeys(config.Token),
+		leases:    make(map[leaseID]*lease),
+		stop:      make(chan struct{}),
 	}
 	_, _ = rand.Read(s.nonceKey[:]) // never fails
 	s.running.Go(s.serveControl)

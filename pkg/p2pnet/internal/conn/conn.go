@@ -16,6 +16,8 @@ import (
 const (
 	// MaxPacket is the size of the largest session packet.
 	MaxPacket = 1168
+	// MinPacket is the size that a path must carry. Packets shrink no further.
+	MinPacket = 256
 	// MaxUnreliable is the size of the largest unreliable message.
 	MaxUnreliable = 1120
 )
@@ -48,6 +50,8 @@ type Config struct {
 	MaxMessage int
 	// NoRepeats leaves loss to resends alone.
 	NoRepeats bool
+	// PeerFixedSize says that the peer never shrinks its packets, and cannot join fragments.
+	PeerFixedSize bool
 	// Trace, if set, is called with every packet sent or accepted.
 	Trace func(Trace)
 }
@@ -64,6 +68,7 @@ type Conn struct {
 	out        outStream
 	in         inStream
 	unreliable unreliableQueue
+	fragments  reassembler
 
 	acks         acker
 	loneNext     uint64
@@ -75,6 +80,8 @@ type Conn struct {
 	congestion congestion
 	pacer      pacer
 	repeats    repeater
+	mtu        mtuFinder
+	fixedPeer  *fixedSizePeer // nil unless Config.PeerFixedSize
 
 	heardAt    instant // the last packet on the path in use
 	elicitedAt instant // the last packet sent that asks for an ack
@@ -88,7 +95,7 @@ type Conn struct {
 
 // New returns a connection that has sent and received nothing.
 func New(cfg Config, now time.Time) *Conn {
-	return &Conn{
+	c := &Conn{
 		localID:    cfg.LocalID,
 		remoteID:   cfg.RemoteID,
 		sealer:     newPacketCipher(cfg.SendKey),
@@ -104,7 +111,20 @@ func New(cfg Config, now time.Time) *Conn {
 		congestion: newCongestion(0),
 		pacer:      pacer{credit: minBurst},
 		repeats:    newRepeater(cfg.NoRepeats),
+		mtu:        newMTUFinder(),
 	}
+	if cfg.PeerFixedSize {
+		c.fixedPeer = &fixedSizePeer{oversizeAt: longAgo}
+	}
+	return c
+}
+
+// Err returns why the path is too narrow for this connection, which should then be closed.
+func (c *Conn) Err() error {
+	if c.fixedPeer != nil && c.fixedPeer.starved(c.mtu.limit < MaxPacket) {
+		return errStarved
+	}
+	return c.mtu.err
 }
 
 // advance moves the connection's clock, which never runs backwards.
@@ -130,10 +150,18 @@ func (c *Conn) SendShared(head, body []byte) { c.out.writeShared(head, body) }
 // false if that is longer than MaxUnreliable. When the link cannot keep up,
 // the oldest messages are dropped.
 func (c *Conn) SendUnreliable(head, body []byte) bool {
-	if len(head)+len(body) > MaxUnreliable {
+	size := len(head) + len(body)
+	switch {
+	case size > MaxUnreliable:
 		return false
+	case c.fixedPeer == nil || size+unreliableOverhead <= c.mtu.limit:
+		c.unreliable.push(head, body)
+	default:
+		c.mtu.onSent(size + unreliableOverhead)
+		if c.fixedPeer.onOversize(c.now) {
+			c.mtu.require(c.now, size+unreliableOverhead)
+		}
 	}
-	c.unreliable.push(head, body)
 	return true
 }
 
@@ -179,12 +207,18 @@ func (c *Conn) Paused(now time.Time) {
 // whatever was under way on it.
 func (c *Conn) PathChanged(now time.Time) {
 	c.advance(now)
+	c.restart()
+	c.rtt = newRTTEstimator(c.rtt.smoothed)
+	c.mtu.onPathChanged()
+}
+
+// restart resends what is in flight, and forgets the losses so far and all that followed from them.
+func (c *Conn) restart() {
 	c.abandonSentBefore(never)
 	next := c.flight.next()
 	c.flight.measureFrom = next
 	c.flight.timerFrom, c.flight.backoff, c.flight.reorder = c.now, 0, 0
 	c.losses.from, c.losses.lastAt = next, longAgo
-	c.rtt = newRTTEstimator(c.rtt.smoothed)
 	c.congestion = newCongestion(next)
 	c.pacer = pacer{credit: minBurst}
 	c.repeats = newRepeater(c.repeats.disabled)

@@ -71,13 +71,13 @@ func TestDeliversOnRandomLinks(t *testing.T) {
 }
 
 // skipAhead puts one direction where it would be after a long life.
-func (e *end) skipAhead(number, offset uint64) {
-	e.flight.first, e.flight.ackEnd, e.losses.from = number, number, number
-	e.peer.acks.received.add(number - 1)
-	e.peer.acks.floor = number
-	e.out.data.end, e.out.sent, e.out.acked.prefix, e.out.limit = offset, offset, offset, offset+testWindow
-	e.out.data.discard(offset)
-	in := &e.peer.in
+func skipAhead(from, to *Conn, number, offset uint64) {
+	from.flight.first, from.flight.ackEnd, from.losses.from = number, number, number
+	to.acks.received.add(number - 1)
+	to.acks.floor = number
+	from.out.data.end, from.out.sent, from.out.acked.prefix, from.out.limit = offset, offset, offset, offset+testWindow
+	from.out.data.discard(offset)
+	in := &to.in
 	in.data.end, in.arrived.prefix, in.checked, in.read, in.released = offset, offset, offset, offset, offset
 	in.advertised = in.limit()
 	in.data.discard(offset)
@@ -86,8 +86,8 @@ func (e *end) skipAhead(number, offset uint64) {
 func TestNumbersAndOffsetsWrap(t *testing.T) {
 	for _, edge := range []uint64{1 << 24, 1 << 32, 1 << 40} {
 		s, a, b := newPair(t, netsim.Link{Delay: 20 * ms, Loss: 0.05, Reorder: 0.1, Seed: edge})
-		a.skipAhead(edge-300, edge-300_000)
-		b.skipAhead(edge-100, edge-1)
+		skipAhead(a.Conn, b.Conn, edge-300, edge-300_000)
+		skipAhead(b.Conn, a.Conn, edge-100, edge-1)
 		motion := a.stream(tick, 1, 50)
 		for range 20_000 {
 			a.send(64)

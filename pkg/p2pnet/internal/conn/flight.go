@@ -23,6 +23,7 @@ type sentPacket struct {
 	spanCount uint8
 	window    bool // it held a window frame
 	inFlight  bool // it counts against the congestion window, and the resend timer waits for it
+	probe     bool // it tests a packet size, so its loss says nothing about congestion
 	acked     bool
 }
 
@@ -126,6 +127,7 @@ func (c *Conn) onAck(a *ack) {
 func (c *Conn) onDelivered(p *sentPacket) {
 	p.acked = true
 	c.flight.land(p)
+	c.mtu.onDelivered(int(p.size))
 	c.acks.onConfirmed(p.ackEnd)
 	for _, s := range p.spans[:p.spanCount] {
 		c.out.onAcked(s)
@@ -192,7 +194,8 @@ func (c *Conn) judgeFirst() {
 	f := &c.flight
 	p, number := f.packets.at(0), f.first
 	c.abandon(p)
-	measured := number >= f.measureFrom
+	c.mtu.onVerdict(int(p.size), p.probe, p.acked)
+	measured := number >= f.measureFrom && !p.probe
 	lost := measured && !p.acked
 	c.losses.record(c.now, number, lost)
 	if lost {
@@ -221,6 +224,7 @@ func (c *Conn) abandon(p *sentPacket) {
 		return
 	}
 	c.flight.land(p)
+	c.mtu.onLost(c.now, int(p.size), c.rtt.resendInterval(0))
 	c.in.windowLost = c.in.windowLost || p.window
 	for _, s := range p.spans[:p.spanCount] {
 		c.out.onLost(s)

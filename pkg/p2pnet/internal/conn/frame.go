@@ -8,13 +8,14 @@ import (
 	"time"
 )
 
-// Frame types. The last three are the first of a range.
+// Frame types. Ack, extension and reliable are each the first of a range.
 const (
 	framePing       = 0x01
 	frameUnreliable = 0x02
 	frameWindow     = 0x03
 	frameAck        = 0x20 // plus the number of gaps
 	frameExtension  = 0x40
+	frameFragment   = 0x42 // an extension
 	frameReliable   = 0x80 // plus the bits below
 
 	reliableHasLength   = 0x40
@@ -26,6 +27,8 @@ const (
 	reliableLengthSize = 2
 
 	maxAckGaps = 31
+	// maxAckSize is an ack with every gap, and every run too long for one byte.
+	maxAckSize = 1 + truncatedSize + 2 + 2*(1+2*maxAckGaps)
 	holdUnit   = 16 * time.Microsecond
 	holdNone   = 0xffff // the ack must not be used to measure the round trip
 )
@@ -55,6 +58,7 @@ type contents struct {
 	ping       bool
 	window     uint64 // 0 if there was none
 	unreliable [][]byte
+	fragments  []fragment
 	segments   []segment
 	extensions [][]byte // each with its type byte and length
 	eliciting  bool     // it holds more than an ack
@@ -66,6 +70,7 @@ func (p *contents) parse(frames []byte, nearNumber, nearOffset uint64) error {
 	*p = contents{
 		ack:        ack{ranges: p.ack.ranges[:0]},
 		unreliable: p.unreliable[:0],
+		fragments:  p.fragments[:0],
 		segments:   p.segments[:0],
 		extensions: p.extensions[:0],
 	}
@@ -76,6 +81,13 @@ func (p *contents) parse(frames []byte, nearNumber, nearOffset uint64) error {
 		switch {
 		case kind >= frameReliable:
 			p.parseSegment(&r, kind, nearOffset)
+		case kind == frameFragment:
+			f, err := parseFragment(r.bytes(r.uvarint()))
+			if err != nil {
+				r.fail(err)
+			}
+			f.position = len(p.unreliable)
+			p.fragments = append(p.fragments, f)
 		case kind >= frameExtension:
 			r.bytes(r.uvarint())
 			p.extensions = append(p.extensions, frame[:len(frame)-len(r.rest)])

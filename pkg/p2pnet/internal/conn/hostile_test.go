@@ -55,6 +55,9 @@ func TestRefusesFramesThatBreakTheProtocol(t *testing.T) {
 		{[]byte{0x40, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1}, "cut short"},
 		{[]byte{0x80, 0, 0, 0}, "cut short"},
 		{append(appendUnreliableHeader(nil, MaxUnreliable+1), noise[:MaxUnreliable+1]...), "over the limit"},
+		{fragmentFrame(0, MaxUnreliable+1, 0, "x"), "outside its message"},
+		{fragmentFrame(0, 3, 2, "xy"), "outside its message"},
+		{[]byte{frameFragment, 2, 0, 5}, "cut short"},
 		{[]byte{0x04}, "unknown frame"},
 		{[]byte{0x81, 0, 0, 0, 0}, "lane 1"},
 		{segmentFrame(testWindow, 1), "beyond the window"},
@@ -203,6 +206,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add(slices.Concat(step(segmentFrame(3, 1, 'b')...), step(segmentFrame(0, 2, 'a', 'a')...)))
 	f.Add(slices.Concat(step(framePing), step(0x21, 0, 0, 5, 0, 9, 1, 1, 0), step(0x20, 0, 0, 7, 0xff, 0xff, 7)))
 	f.Add(slices.Concat(step(frameWindow, 0xff, 0x7f, frameUnreliable, 1, 'u', 0x7f, 1, 0), step(0x98, 0, 0, 0, 0)))
+	f.Add(slices.Concat(step(fragmentFrame(0, 3, 0, "ab")...), step(fragmentFrame(2, 3, 2, "c")...)))
 	f.Fuzz(func(t *testing.T, script []byte) {
 		const maxMessage = 300
 		peer := newForger(func(c *Config) {

@@ -45,6 +45,11 @@ func newInStream(window, maxMessage int) inStream {
 
 func (in *inStream) hasGap() bool { return len(in.arrived.islands) > 0 }
 
+// awaitsData reports whether the peer is known to have more bytes, and is allowed to send them.
+func (in *inStream) awaitsData() bool {
+	return in.hasGap() || in.arrived.prefix < min(in.checked, in.advertised)
+}
+
 // admit says whether a segment may be stored, and changes nothing.
 func (in *inStream) admit(s span) error {
 	switch {

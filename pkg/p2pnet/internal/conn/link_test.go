@@ -21,8 +21,8 @@ func TestASmallMessageCostsAtMost44BytesMore(t *testing.T) {
 					}
 				}
 			})
-			a.skipAhead(age, age)
-			b.skipAhead(age, age)
+			skipAhead(a.Conn, b.Conn, age, age)
+			skipAhead(b.Conn, a.Conn, age, age)
 			a.echo(600)
 			if largest <= payload || largest > payload+44 {
 				t.Errorf("after %d packets, at a delay of %v: a packet of %d bytes", age, delay, largest)

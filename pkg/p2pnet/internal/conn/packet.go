@@ -12,7 +12,8 @@ const (
 
 	headerSize = 1 + 4 + truncatedSize // kind, connection id, packet number
 	tagSize    = 16
-	maxFrames  = MaxPacket - headerSize - tagSize // bytes
+	// unreliableOverhead is what a packet needs besides a whole unreliable message.
+	unreliableOverhead = MaxPacket - MaxUnreliable
 
 	// Packet numbers and stream offsets travel as their low 24 bits.
 	truncatedSize  = 3

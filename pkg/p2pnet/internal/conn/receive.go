@@ -17,7 +17,7 @@ type Receipt struct {
 	// Newest says that no packet of its kind with a higher Number has arrived.
 	Newest bool
 	// Unreliable holds its unreliable messages in the order of sending. They
-	// point into the packet, and are valid until the next Receive.
+	// may point into the packet, and are valid until the next Receive.
 	Unreliable [][]byte
 }
 
@@ -54,6 +54,10 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 		c.trace(Trace{Number: number, Size: len(packet), Frames: p.describe()})
 	}
 	receipt := Receipt{Number: number, Lone: lone, Newest: number >= seen.next, Unreliable: p.unreliable}
+	missed := !lone && number > seen.next
+	if len(p.fragments) > 0 {
+		receipt.Unreliable = c.fragments.merge(number, p.unreliable, p.fragments)
+	}
 	if lone {
 		seen.add(number)
 		p.ack.hold = holdNone
@@ -63,12 +67,15 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 	if len(p.ack.ranges) > 0 {
 		c.onAck(&p.ack)
 	}
+	if c.fixedPeer != nil && c.fixedPeer.onPacket(c.now, missed, &c.in, &c.flight, c.rtt.resendInterval(0)) {
+		c.mtu.onLost(c.now, MaxPacket, 0) // a path that is narrow one way is usually so both ways
+	}
 	return receipt, nil
 }
 
 // admit checks a packet's frames before any of them takes effect.
 func (c *Conn) admit(p *contents, lone bool) error {
-	if lone && (p.ping || p.window > 0 || len(p.segments) > 0) {
+	if lone && (p.ping || p.window > 0 || len(p.segments) > 0 || len(p.fragments) > 0) {
 		return errLoneFrames
 	}
 	for _, s := range p.segments {

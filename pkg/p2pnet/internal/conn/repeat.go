@@ -53,8 +53,10 @@ func newRepeater(disabled bool) repeater {
 	return repeater{disabled: disabled, budget: maxRepeatBurst, suspendedUntil: longAgo}
 }
 
-func (r *repeater) onSent(now instant, s span) {
-	if !r.disabled && s.len() <= maxRepeatSize && r.recent.size < maxRepeatEntries {
+// onSent takes a new piece, if a copy of it will fit beside any ack in a packet of the given size.
+func (r *repeater) onSent(now instant, s span, packetSize int) {
+	room := packetSize - headerSize - maxAckSize - reliableHeaderSize - tagSize
+	if !r.disabled && s.len() <= min(maxRepeatSize, room) && r.recent.size < maxRepeatEntries {
 		*r.recent.push() = repeatable{span: s, firstAt: now, lastAt: now}
 	}
 }

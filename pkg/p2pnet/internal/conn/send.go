@@ -18,7 +18,7 @@ const (
 // Deadline returns when AppendPacket next has work. If it has some already,
 // that is the latest time that the connection was given.
 func (c *Conn) Deadline() time.Time {
-	at := min(c.unreliableAt(), c.reliableAt(), c.controlAt(), c.flight.judgeAt, c.resendAt())
+	at := min(c.unreliableAt(), c.reliableAt(), c.controlAt(), c.flight.judgeAt, c.resendAt(), c.mtu.deadline())
 	return c.epoch.Add(max(at, c.now))
 }
 
@@ -54,6 +54,9 @@ func (c *Conn) controlAt() instant {
 }
 
 func (c *Conn) keepaliveAt() instant {
+	if c.fixedPeer != nil && c.fixedPeer.rounds >= hurriedRounds {
+		return c.elicitedAt + probeInterval
+	}
 	return min(c.elicitedAt+keepaliveInterval, max(c.elicitedAt+probeInterval, c.heardAt+silenceTime))
 }
 
@@ -62,17 +65,20 @@ func (c *Conn) keepaliveAt() instant {
 func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	c.advance(now)
 	c.runTimers()
+	if size := c.mtu.nextProbe(c.now, &c.rtt); size > 0 {
+		return c.appendProbe(dst, size)
+	}
 	unreliable, reliable := c.unreliableAt() <= c.now, c.reliableAt() <= c.now
 	if !unreliable && !reliable && c.controlAt() > c.now {
 		return dst
 	}
 
 	start, number := len(dst), c.flight.next()
-	end := start + headerSize + maxFrames
+	end := start + c.mtu.limit - tagSize
 	dst = appendHeader(slices.Grow(dst, MaxPacket), kindRegular, c.remoteID, number)
 	ackRoom := end
 	if unreliable {
-		ackRoom -= maxWindowFrameSize + unreliableFrameSize(c.unreliable.firstSize())
+		ackRoom -= maxWindowFrameSize + c.unreliable.roomNeeded(c.mtu.limit)
 	}
 	dst, wholeAck := c.acks.appendFrame(dst, ackRoom, c.acks.hold(c.now))
 	afterAck := len(dst)
@@ -83,7 +89,7 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 		dst = binary.AppendUvarint(append(dst, frameWindow), c.in.advertised)
 	}
 	if unreliable {
-		dst = c.unreliable.appendFrames(dst, end)
+		dst = c.unreliable.appendFrames(dst, end, c.mtu.limit, number)
 	}
 	beforeStream := len(dst)
 	dst = c.appendStream(dst, end, reliable, &p)
@@ -108,8 +114,20 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	}
 	dst = c.seal(dst, start, number)
 	p.size = uint16(len(dst) - start)
+	c.mtu.onSent(int(p.size))
 	c.track(&p)
 	return dst
+}
+
+// appendProbe appends a packet of that size, filled with pings. It is outside congestion control.
+func (c *Conn) appendProbe(dst []byte, size int) []byte {
+	start, number := len(dst), c.flight.next()
+	dst = appendHeader(dst, kindRegular, c.remoteID, number)
+	for len(dst) < start+size-tagSize {
+		dst = append(dst, framePing)
+	}
+	c.track(&sentPacket{at: c.now, size: uint16(size), probe: true})
+	return c.seal(dst, start, number)
 }
 
 // AppendLone appends a packet that holds only an ack and the unreliable message
@@ -124,7 +142,7 @@ func (c *Conn) AppendLone(dst []byte, now time.Time, msg []byte) []byte {
 	start, number := len(dst), c.loneNext
 	c.loneNext++
 	dst = appendHeader(dst, kindLone, c.remoteID, number)
-	dst, _ = c.acks.appendFrame(dst, len(dst)+maxFrames-unreliableFrameSize(len(msg)), holdNone)
+	dst, _ = c.acks.appendFrame(dst, start+c.mtu.limit-tagSize-unreliableFrameSize(len(msg)), holdNone)
 	dst = append(appendUnreliableHeader(dst, len(msg)), msg...)
 	return c.seal(dst, start, number)
 }
@@ -135,6 +153,9 @@ func (c *Conn) runTimers() {
 	}
 	if c.resendAt() <= c.now {
 		c.onResendTimer()
+	}
+	if c.mtu.advance(c.now) {
+		c.restart() // the losses came from the packets' size, and say nothing about the path's rate
 	}
 	c.unreliable.dropStale(c.now)
 	c.repeats.forgetSentBefore(c.now - c.rtt.resendInterval(0) - outageTime)
@@ -166,7 +187,7 @@ func (c *Conn) appendStream(dst []byte, end int, permitted bool, p *sentPacket) 
 	if size := c.planRoom(room, false); permitted && size > 0 && c.out.unsent() > 0 {
 		s := c.out.takeNew(size)
 		c.plan.add(s)
-		c.repeats.onSent(c.now, s)
+		c.repeats.onSent(c.now, s, c.mtu.limit)
 	}
 	c.planRepeats(room)
 	for i, s := range c.plan {

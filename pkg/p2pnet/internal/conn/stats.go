@@ -10,6 +10,8 @@ type Stats struct {
 
 	LossIn, LossOut float64 // share of the recent packets, 0 to 1
 
+	PacketSize int // the largest that is sent
+
 	Resends uint64 // pieces of reliable data sent again after a loss
 	Repeats uint64 // pieces sent again just in case
 
@@ -25,6 +27,7 @@ func (c *Conn) Stats(now time.Time) Stats {
 	s.Stall = c.in.stallTime(max(c.now, now.Sub(c.epoch)))
 	s.LossIn = c.acks.received.tally(0, c.acks.received.next, shortHistory).lossRate()
 	s.LossOut = c.losses.recent(shortHistory).lossRate()
+	s.PacketSize = c.mtu.limit
 	s.PacketsLost = c.losses.total
 	return s
 }

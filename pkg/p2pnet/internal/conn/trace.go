@@ -16,7 +16,7 @@ type Trace struct {
 }
 
 // Frame is one part of a packet. Kind is ack, ping, window, unreliable,
-// reliable or extension. Data is a copy of the bytes that it carries.
+// fragment, reliable or extension. Data is a copy of the bytes that it carries.
 type Frame struct {
 	Kind, Detail string
 	Data         []byte
@@ -44,6 +44,9 @@ func (p *contents) describe() []Frame {
 	}
 	for _, msg := range p.unreliable {
 		add("unreliable", fmt.Sprintf("bytes=%d", len(msg)), msg)
+	}
+	for _, f := range p.fragments {
+		add("fragment", fmt.Sprintf("distance=%d size=%d offset=%d bytes=%d", f.distance, f.size, f.offset, len(f.data)), f.data)
 	}
 	for _, s := range p.segments {
 		add("reliable", fmt.Sprintf("offset=%d bytes=%d resends=%d", s.start, s.len(), s.resends), s.data)

@@ -14,6 +14,10 @@ type unreliableQueue struct {
 	data     buffer
 	start    uint64 // of the first message in data
 	messages ring[queuedMessage]
+
+	// How much of the first message has left in fragments, and in which packet those began.
+	sent        int
+	firstPacket uint64
 }
 
 type queuedMessage struct {
@@ -35,6 +39,7 @@ func (q *unreliableQueue) push(head, body []byte) {
 
 func (q *unreliableQueue) pop() {
 	q.start += uint64(q.firstSize())
+	q.sent = 0
 	q.messages.pop()
 	q.data.discard(q.start)
 }
@@ -48,10 +53,41 @@ func (q *unreliableQueue) dropStale(now instant) {
 	}
 }
 
-// appendFrames takes messages while they fit into dst up to the length end.
-func (q *unreliableQueue) appendFrames(dst []byte, end int) []byte {
-	for !q.empty() && len(dst)+unreliableFrameSize(q.firstSize()) <= end {
+// splits reports whether the first message travels in fragments, in packets of the given size.
+func (q *unreliableQueue) splits(packetSize int) bool {
+	return q.sent > 0 || q.firstSize()+unreliableOverhead > packetSize
+}
+
+// roomNeeded returns the bytes that a packet must have free for the queue to advance.
+func (q *unreliableQueue) roomNeeded(packetSize int) int {
+	if q.splits(packetSize) {
+		return maxFragmentHeader + minFragment
+	}
+	return unreliableFrameSize(q.firstSize())
+}
+
+// appendFrames takes messages for the packet with that number, while they fit into dst up to the length end.
+func (q *unreliableQueue) appendFrames(dst []byte, end, packetSize int, number uint64) []byte {
+	for !q.empty() && len(dst)+q.roomNeeded(packetSize) <= end {
+		if q.splits(packetSize) {
+			dst = q.appendFragment(dst, end, number)
+			continue
+		}
 		dst = q.data.appendTo(appendUnreliableHeader(dst, q.firstSize()), q.start, q.firstSize())
+		q.pop()
+	}
+	return dst
+}
+
+func (q *unreliableQueue) appendFragment(dst []byte, end int, number uint64) []byte {
+	if q.sent == 0 || number-q.firstPacket > maxFragmentDistance {
+		q.sent, q.firstPacket = 0, number
+	}
+	f := fragment{distance: number - q.firstPacket, size: q.firstSize(), offset: q.sent}
+	length := min(f.size-f.offset, end-len(dst)-maxFragmentHeader)
+	dst = q.data.appendTo(appendFragmentHeader(dst, f, length), q.start+uint64(f.offset), length)
+	q.sent += length
+	if q.sent == f.size {
 		q.pop()
 	}
 	return dst

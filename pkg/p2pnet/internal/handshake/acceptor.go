@@ -56,6 +56,7 @@ type Applicant struct {
 	path    string
 	began   time.Time
 	noise   *noise.HandshakeState // nil once message 3 was read
+	start   noiseStart
 	key     attemptKey
 	answer  []byte // what a repeat of its last packet gets
 	decided bool
@@ -123,17 +124,17 @@ func (a *Acceptor) reply(now time.Time, from Source, packet []byte) []byte {
 	if !a.budget.spend(now, from.Path) {
 		return nil
 	}
-	p := &Applicant{id: id, path: from.Path, began: now, Heard: now, noise: newNoise(a.cfg.Static, false, agreed, a.cfg.Random)}
-	if _, _, _, err := p.noise.ReadMessage(nil, body[cookieSize:]); err != nil {
-		return nil
-	}
+	p := &Applicant{id: id, path: from.Path, began: now, Heard: now}
 	payload := make([]byte, len(p.key)+4)
 	fill(a.cfg.Random, payload)
 	p.key, p.LocalID = attemptKey(payload), binary.BigEndian.Uint32(payload[len(p.key):])
-	var err error
-	if p.answer, _, _, err = p.noise.WriteMessage(header(kindReply, id), slices.Concat(payload, a.cfg.Greeting)); err != nil {
+	p.start = noiseStart{prologue: agreed, first: slices.Clone(body[cookieSize:]), payload: slices.Concat(payload, a.cfg.Greeting)}
+	fill(a.cfg.Random, p.start.ephemeral[:])
+	state, second, err := p.start.run(a.cfg.Static)
+	if err != nil {
 		return nil
 	}
+	p.noise, p.answer = state, append(header(kindReply, id), second...)
 	if len(a.order) >= a.cfg.MaxPending {
 		delete(a.pending, a.order[0])
 		a.order = a.order[1:]
@@ -163,20 +164,33 @@ func (a *Acceptor) finish(now time.Time, from Source, packet []byte) ([]byte, *A
 	if a.cfg.Secret.Set && !a.guesses.allow(now, from.IP) {
 		return p.Refuse(Busy, "too many wrong passwords; try again in a minute"), nil
 	}
-	if err := state.SetPresharedKey(a.cfg.Secret.PSK[:]); err != nil {
-		return nil, nil
+	for i, psk := range a.cfg.Secret.keys() {
+		if i > 0 {
+			state, _, _ = p.start.run(a.cfg.Static) // it has succeeded before, with the same inputs
+		}
+		if p.readRequest(now, state, psk, packet[headerSize:end]) {
+			return nil, p
+		}
 	}
-	request, toHost, toJoiner, err := state.ReadMessage(nil, packet[headerSize:end])
+	a.guesses.count(now, from.IP)
+	return p.Refuse(WrongPassword, "wrong password"), nil
+}
+
+// readRequest reads Noise message 3, and reports whether it was made with that key.
+func (p *Applicant) readRequest(now time.Time, state *noise.HandshakeState, psk [32]byte, message []byte) bool {
+	if state.SetPresharedKey(psk[:]) != nil {
+		return false
+	}
+	request, toHost, toJoiner, err := state.ReadMessage(nil, message)
 	if err != nil || len(request) < 8 {
-		a.guesses.count(now, from.IP)
-		return p.Refuse(WrongPassword, "wrong password"), nil
+		return false
 	}
 	p.RemoteID, p.Request = binary.BigEndian.Uint32(request), request[8:]
 	// Our own timing includes the joiner's password hashing.
 	p.RTT = min(now.Sub(p.began), time.Duration(binary.BigEndian.Uint32(request[4:]))*time.Microsecond, maxSeedRTT)
 	p.Send, p.Receive, p.Remote = toJoiner.UnsafeKey(), toHost.UnsafeKey(), [32]byte(state.PeerStatic())
-	p.answer = header(kindPending, id)
-	return nil, p
+	p.answer = header(kindPending, p.id)
+	return true
 }
 
 // Expire forgets attempts whose cookie can no longer be replayed and that have gone quiet.

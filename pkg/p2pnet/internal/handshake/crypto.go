@@ -1,6 +1,7 @@
 package handshake
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/ecdh"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/flynn/noise"
 	"golang.org/x/crypto/argon2"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/spelling"
 )
 
 // Argon2id's parameters are fixed by the protocol version, so a host cannot choose a joiner's cost.
@@ -20,15 +23,23 @@ const (
 type Secret struct {
 	Set  bool
 	Salt [saltSize]byte
-	PSK  [32]byte
+	PSK  [32]byte // of the password as it was typed
+	// Respelled holds the keys of its other Unicode spellings, in the order of spelling.All.
+	Respelled [][32]byte
 }
 
-// Derive stretches a password. It takes some tens of milliseconds.
+func (s Secret) keys() [][32]byte { return append([][32]byte{s.PSK}, s.Respelled...) }
+
+// Derive stretches a password. It takes some tens of milliseconds for each spelling.
 func Derive(password string, salt [saltSize]byte) Secret {
 	if password == "" {
 		return Secret{}
 	}
-	return Secret{true, salt, [32]byte(argon2.IDKey([]byte(password), salt[:], argonPasses, argonKiB, 1, 32))}
+	var keys [][32]byte
+	for _, text := range spelling.All(password) {
+		keys = append(keys, [32]byte(argon2.IDKey([]byte(text), salt[:], argonPasses, argonKiB, 1, 32)))
+	}
+	return Secret{true, salt, keys[0], keys[1:]}
 }
 
 // Static is a long-term X25519 key pair.
@@ -50,6 +61,23 @@ func newNoise(static Static, initiator bool, prologue []byte, random io.Reader) 
 		Random:                random,
 		StaticKeypair:         noise.DHKey{Private: static.Private[:], Public: static.Public[:]},
 	}))
+}
+
+// A noiseStart holds the inputs of the host's side of messages 1 and 2. Reading message 3 with the
+// wrong key spoils a Noise state, so the host runs them again for each spelling of its password.
+type noiseStart struct {
+	prologue, first, payload []byte
+	ephemeral                [32]byte
+}
+
+// run returns a state that awaits message 3, and message 2.
+func (n *noiseStart) run(static Static) (*noise.HandshakeState, []byte, error) {
+	state := newNoise(static, false, n.prologue, bytes.NewReader(n.ephemeral[:]))
+	if _, _, _, err := state.ReadMessage(nil, n.first); err != nil {
+		return nil, nil, err
+	}
+	second, _, _, err := state.WriteMessage(nil, n.payload)
+	return state, second, err
 }
 
 // An attemptKey travels inside Noise message 2. It lets the host tell a wrong

@@ -23,6 +23,9 @@ type DialConfig struct {
 	Request  []byte   // reaches the host, encrypted, with message 3
 	Targets  int      // how many addresses may lead to the host
 	Random   io.Reader
+	// Normalizes reads from a host's greeting whether it accepts both normal forms of its password.
+	// Any other host, and every host if this is nil, is offered one spelling after another.
+	Normalizes func(greeting []byte) bool
 }
 
 // Established is the joiner's result. It stands once a session packet decrypts with its keys.
@@ -46,6 +49,8 @@ type Dialer struct {
 	noise    *noise.HandshakeState
 	terms    []byte
 	key      attemptKey
+	spelling int  // the index of the password's key that is being tried
+	pending  bool // the host has said that it has our request
 }
 
 // NewDialer returns a Dialer whose first packets are due at once.
@@ -106,15 +111,35 @@ func (d *Dialer) Receive(now time.Time, packet []byte) (*Established, error) {
 	case stage == kindInit && kind == kindReply:
 		return d.takeReply(now, body)
 	case stage == kindFinish && kind == kindPending:
-		d.answered = now
+		d.answered, d.pending = now, true
 	case stage == kindFinish && kind == kindRefusal:
-		if text, ok := d.key.open(packet, headerSize); ok && len(text) > 0 {
-			return nil, &RefusalError{Code(text[0]), string(text[1:])}
-		}
+		return nil, d.takeRefusal(packet)
 	case stage != kindHello && kind == kindRestart && len(body) == 1 && body[0] == stage:
 		d.restart()
 	}
 	return nil, nil
+}
+
+func (d *Dialer) takeRefusal(packet []byte) error {
+	text, ok := d.key.open(packet, headerSize)
+	switch {
+	case !ok || len(text) == 0:
+		return nil
+	case Code(text[0]) == WrongPassword && d.spelling < len(d.cfg.Secret.Respelled):
+		d.spelling++
+		d.restart()
+		return nil
+	}
+	return &RefusalError{Code(text[0]), string(text[1:])}
+}
+
+// SizeHint returns a clause to end an error about silence with, or "". A host that answers the
+// small hello, and then nothing larger, may be behind a path that drops large datagrams.
+func (d *Dialer) SizeHint() string {
+	if d.sent == nil || d.pending {
+		return ""
+	}
+	return fmt.Sprintf(": it answered a packet of %d bytes, but the path may drop those of %d bytes or more", helloSize, len(d.sent))
 }
 
 func versions(b []byte) string {
@@ -133,7 +158,7 @@ func (d *Dialer) stage() byte {
 
 // restart waits for the next retry, so that a host cannot make the Dialer spin.
 func (d *Dialer) restart() {
-	d.sent, d.sentAt = nil, time.Time{}
+	d.sent, d.sentAt, d.pending = nil, time.Time{}, false
 	for i, id := range d.attempts {
 		if id != (attempt{}) {
 			fill(d.cfg.Random, d.attempts[i][:])
@@ -187,7 +212,10 @@ func (d *Dialer) takeReply(now time.Time, message []byte) (*Established, error) 
 	fill(d.cfg.Random, request[:4])
 	rtt := min(d.rtt, maxSeedRTT)
 	binary.BigEndian.PutUint32(request[4:], uint32(rtt.Microseconds()))
-	if err := d.noise.SetPresharedKey(secret.PSK[:]); err != nil {
+	if d.cfg.Normalizes != nil && d.cfg.Normalizes(payload[4:]) {
+		d.spelling = len(secret.Respelled) // one try is enough, so a wrong password counts as one guess
+	}
+	if err := d.noise.SetPresharedKey(secret.keys()[d.spelling][:]); err != nil {
 		return nil, err
 	}
 	packet, toHost, toJoiner, err := d.noise.WriteMessage(header(kindFinish, d.attempts[d.target]), append(request, d.cfg.Request...))

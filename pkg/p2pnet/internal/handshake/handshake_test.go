@@ -17,6 +17,8 @@ type bench struct {
 	random   *rand.ChaCha8
 	acceptor *Acceptor
 	from     Source
+	// normalizes is what dialers read from the greeting.
+	normalizes bool
 	// tamper returns what arrives in place of a packet.
 	tamper func(packet []byte) [][]byte
 }
@@ -38,6 +40,7 @@ func newBench(secret Secret) *bench {
 func (b *bench) dialer(secret Secret) *Dialer {
 	return NewDialer(DialConfig{
 		Static: NewStatic([32]byte{0: 8, 5: 2}), Secret: secret, Request: []byte("request"), Targets: 1, Random: b.random,
+		Normalizes: func([]byte) bool { return b.normalizes },
 	}, b.now)
 }
 

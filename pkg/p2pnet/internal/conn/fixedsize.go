@@ -1,0 +1,68 @@
+package conn
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// Unreliable messages must be too large for this long, with no longer break than
+	// oversizeBreak, before the link counts as unable to do without them.
+	oversizeTime  = 2 * time.Second
+	oversizeBreak = time.Second
+
+	// The peer's resends count as unable to arrive after this many rounds without one.
+	// Fewer are enough if the path is known to be narrow in our own direction.
+	starvedRounds       = 20
+	narrowStarvedRounds = 8
+	// From this many rounds on, our own direction is tested, and keepalives come faster.
+	hurriedRounds = 3
+	minRoundTime  = 200 * time.Millisecond
+)
+
+var errStarved = fmt.Errorf("the path drops the peer's large packets (up to %d bytes), and its release cannot send smaller ones", MaxPacket)
+
+// fixedSizePeer watches for what a narrow path does to a peer that always sends packets of up
+// to MaxPacket and cannot join fragments. No probe can test the peer's direction, so there
+// the evidence is a gap in the stream that its resends never fill.
+type fixedSizePeer struct {
+	oversizeSince, oversizeAt instant // the first and the latest message that was dropped
+
+	// A round ends once the peer has heard from us, and one of its packets has gone missing
+	// while a later one arrived. On a link that only loses at random, a resend is likelier
+	// to arrive than a round is to end.
+	rounds     int
+	roundAt    instant
+	roundFirst uint64 // our first packet in this round
+	missed     bool
+	prefix     uint64 // how much of the stream had arrived when the rounds began
+}
+
+// onOversize notes an unreliable message that was dropped for its size, and reports whether that keeps happening.
+func (f *fixedSizePeer) onOversize(now instant) bool {
+	if now > f.oversizeAt+oversizeBreak {
+		f.oversizeSince = now
+	}
+	f.oversizeAt = now
+	return now >= f.oversizeSince+oversizeTime
+}
+
+func (f *fixedSizePeer) starved(narrow bool) bool {
+	return f.rounds >= starvedRounds || narrow && f.rounds >= narrowStarvedRounds
+}
+
+// onPacket takes the state after a packet that arrived, perhaps with earlier ones missing.
+// It reports whether the path has just become suspect.
+func (f *fixedSizePeer) onPacket(now instant, missed bool, in *inStream, sent *flight, resendInterval time.Duration) bool {
+	f.missed = f.missed || missed
+	switch {
+	case !in.awaitsData() || in.arrived.prefix != f.prefix:
+		f.rounds, f.prefix = 0, in.arrived.prefix
+	case f.missed && sent.ackEnd > f.roundFirst && now >= f.roundAt+max(minRoundTime, resendInterval):
+		f.rounds++
+	default:
+		return false
+	}
+	f.roundAt, f.roundFirst, f.missed = now, sent.next(), false
+	return f.rounds == hurriedRounds
+}
