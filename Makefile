@@ -21,6 +21,7 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 
 FUZZTIME ?= 2m
 SEEDS    ?= 2000
+HOURS    ?= 500
 
 .PHONY: build test mixed lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
 
@@ -65,9 +66,10 @@ check-api: ## Fail if the public API differs from its record
 bench: ## Compare with ENet, KCP and QUIC (Linux, libenet-dev); BENCHFLAGS narrows it
 	cd bench && ./run $(BENCHFLAGS)
 
-soak: ## Simulate SEEDS whole sessions
+soak: ## Simulate SEEDS whole sessions, and one link for HOURS
 	P2PSOAK_SEEDS=$(SEEDS) $(GO) test ./pkg/p2pnet/... -run Soak -timeout 0
 	$(GO) test ./pkg/p2pnet/world -run RandomGames -timeout 0 -seeds $$(($(SEEDS) / 40 + 1))
+	$(GO) test ./pkg/p2pnet/internal/conn -run LinkSoak -timeout 0 -v -hours $(HOURS)
 
 fuzz: ## Run every fuzz target that matches FUZZ for FUZZTIME each
 	GO='$(GO)' scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'
