@@ -24,20 +24,22 @@ type backgroundWork struct {
 }
 
 func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
-	s.mu.Lock()
-	c := s.core
-	stopped = s.stopped
-	w.messages.refill(&c.background)
-	w.traces, c.traces = c.traces, w.traces[:0]
-	w.logs, c.logs = c.logs, w.logs[:0]
-	s.inHandler.Store(len(w.messages.items) > 0 && !stopped)
-	s.mu.Unlock()
-
+	s.do(func(c *core) {
+		stopped = s.stopped
+		w.messages.refill(&c.background)
+		w.traces, c.traces = c.traces, w.traces[:0]
+		w.logs, c.logs = c.logs, w.logs[:0]
+		s.inHandler.Store(len(w.messages.items) > 0 && !stopped)
+	})
 	for _, record := range w.logs {
-		_ = s.log.Handler().Handle(context.Background(), record) // a failing logger has nowhere to report to
+		if s.log.Enabled(context.Background(), record.Level) {
+			_ = s.log.Handler().Handle(context.Background(), record) // a failing logger has nowhere to report to
+		}
+		s.reported.Add(1)
 	}
 	for _, packet := range w.traces {
-		c.cfg.Trace(packet)
+		s.core.cfg.Trace(packet)
+		s.reported.Add(1)
 	}
 	clear(w.traces)
 	forwarded := false
@@ -55,8 +57,7 @@ func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
 	}
 	s.inHandler.Store(false)
 	if forwarded {
-		s.lock() // unlock sends the forwarded messages, and unlike Flush leaves the game's staged changes alone
-		s.unlock()
+		s.pump(nil)
 	}
 	return stopped
 }
@@ -65,17 +66,16 @@ func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
 func (s *Session) forwardFiltered(it *item, r *registration, w *backgroundWork) bool {
 	it.to = s.filtered(&it.message, r.filter, w.ids)
 	w.ids = it.to.many
-	s.lockQueue()
-	defer s.unlockQueue()
-	c := s.core
-	if c.phase != phaseRunning || !c.hosting {
-		return false
-	}
-	c.forward(&it.message, r.rules, nil)
-	forHost := it.to.includes(c.id, it.from, c.id)
-	if forHost && r.rules&Background == 0 {
-		c.pushLoose(&it.message, it.origin)
-		return false
-	}
-	return forHost
+	return get(s, func(c *core) bool {
+		if c.phase != phaseRunning || !c.hosting {
+			return false
+		}
+		c.forward(&it.message, r.rules, nil)
+		forHost := it.to.includes(c.id, it.from, c.id)
+		if forHost && r.rules&Background == 0 {
+			c.pushLoose(&it.message, it.origin)
+			return false
+		}
+		return forHost
+	})
 }

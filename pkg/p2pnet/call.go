@@ -82,9 +82,9 @@ func (c Call[Req, Resp]) start(s *Session, p *pendingCall, req Req) error {
 	if _, err := s.events.ensure(&c.spec); err != nil {
 		return err
 	}
-	s.lock()
-	defer s.unlock()
-	return s.core.call(p, &message{id: c.spec.id, name: c.spec.name, typed: typed, data: data})
+	defer s.pump(nil)
+	request := &message{id: c.spec.id, name: c.spec.name, typed: typed, data: data}
+	return s.try(func(c *core) error { return c.call(p, request) })
 }
 
 func (c Call[Req, Resp]) result(p *pendingCall) (Resp, error) {
@@ -100,21 +100,15 @@ func (c Call[Req, Resp]) result(p *pendingCall) (Resp, error) {
 }
 
 func (s *Session) forgetCall(p *pendingCall) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.core.calls, p.number)
+	s.do(func(c *core) { delete(c.calls, p.number) })
 }
 
 func (s *Session) checkRoomToAnswer(caller PeerID) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.checkRoomToAnswer(caller)
+	return s.try(func(c *core) error { return c.checkRoomToAnswer(caller) })
 }
 
 func (s *Session) answer(request *message, kind callKind, reply Payload) error {
-	s.lockQueue()
-	defer s.unlockQueue()
-	return s.core.answer(request, kind, reply)
+	return s.try(func(c *core) error { return c.answer(request, kind, reply) })
 }
 
 func (s *Session) refuse(request *message, kind callKind, text string) {

@@ -35,9 +35,7 @@ func (e Event[T]) Commit(s *Session, to Target, v T) (*Change, error) {
 		return nil, err
 	}
 	change.message.data, change.message.typed = bytes.Clone(data), typed
-	s.lockQueue()
-	defer s.unlockQueue()
-	if err := s.core.commit(change); err != nil {
+	if err := s.try(func(c *core) error { return c.commit(change) }); err != nil {
 		return nil, err
 	}
 	return change, nil
@@ -54,12 +52,16 @@ func (e Event[T]) Stage(s *Session, to Target, payload func() T) (*Change, error
 		return nil, err
 	}
 	change.encode = func() ([]byte, bool, error) { return encodePayload(payload()) }
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.core.checkSender(&change.message, change.rules); err != nil {
+	err = s.try(func(c *core) error {
+		err := c.checkSender(&change.message, change.rules)
+		if err == nil {
+			c.outbox.stage(change)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	s.core.outbox.stage(change)
 	return change, nil
 }
 
@@ -79,9 +81,7 @@ func (s *Session) newChange(spec *eventSpec, to Target) (*Change, error) {
 
 // Cancel takes back a change that is still staged, and reports whether it was.
 func (ch *Change) Cancel() bool {
-	ch.session.mu.Lock()
-	defer ch.session.mu.Unlock()
-	return ch.session.core.outbox.cancel(ch)
+	return get(ch.session, func(c *core) bool { return c.outbox.cancel(ch) })
 }
 
 // Resend repeats a client's change that its host may have missed. Call it in OnHostChange or a provider's
@@ -89,18 +89,19 @@ func (ch *Change) Cancel() bool {
 // a change that has yet to leave this peer.
 func (ch *Change) Resend() {
 	s := ch.session
-	s.lockQueue()
-	defer s.unlockQueue()
-	if s.core.phase == phaseRunning && s.core.outbox.resend(ch) {
-		s.core.releaseBacklog()
-	}
+	s.do(func(c *core) {
+		if c.phase == phaseRunning && c.outbox.resend(ch) {
+			c.releaseBacklog()
+		}
+	})
 }
 
 // Later runs f inside Update, in order with the handlers of the events that this peer raises to itself.
 func (s *Session) Later(f func()) {
-	s.lockQueue()
-	defer s.unlockQueue()
-	s.core.local.pushCallback(f)
+	s.do(func(c *core) {
+		c.local.pushCallback(f)
+		c.news = true
+	})
 }
 
 // OnClose adds a callback for the last changes before this peer leaves. Unlike the others, it runs
@@ -118,9 +119,9 @@ func (s *Session) announceClose() {
 // holdBacklog keeps what waited for a host in the outbox while the game hears of a new host or a snapshot,
 // so that it can resend older changes first.
 func (s *Session) holdBacklog() (release func()) {
-	s.edit(func(c *core) { c.outbox.held = true })
+	s.do(func(c *core) { c.outbox.held = true })
 	return func() {
-		s.edit(func(c *core) {
+		s.do(func(c *core) {
 			c.outbox.held = false
 			c.releaseBacklog()
 		})
@@ -130,11 +131,8 @@ func (s *Session) holdBacklog() (release func()) {
 // replayBacklog lets a new host act on what it raised as a client, one message at a time.
 // What a handler commits in answer to one message thus reaches the others before the next message does.
 func (s *Session) replayBacklog() {
-	s.mu.Lock()
-	count := s.core.outbox.waiting()
-	s.mu.Unlock()
-	for range count {
-		s.edit(func(c *core) { c.releaseNext() })
+	for range get(s, func(c *core) int { return c.outbox.waiting() }) {
+		s.do(func(c *core) { c.releaseNext() })
 		s.drainLocal()
 	}
 }

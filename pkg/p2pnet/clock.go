@@ -73,7 +73,5 @@ func (c *sessionClock) observe(now time.Time, reading, rtt time.Duration) {
 // Now returns the session's clock: the time since it was first hosted, as the host reckons it.
 // It never runs backwards, and carries on through a change of host.
 func (s *Session) Now() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.clock.read(s.now())
+	return get(s, func(c *core) time.Duration { return c.clock.read(s.now()) })
 }

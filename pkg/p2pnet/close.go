@@ -21,9 +21,8 @@ const loopGrace = 100 * time.Millisecond
 // Update under way completes the change.
 func (s *Session) Close() error {
 	s.announceClose()
-	s.lock()
-	pending := s.core.close()
-	s.unlock()
+	pending := false
+	s.pump(func(c *core) { pending = c.close() })
 	if pending && s.updating.Load() && insideUpdate() {
 		return nil
 	}
@@ -64,12 +63,13 @@ func (s *Session) End() error {
 	if s.IsHost() {
 		s.announceClose()
 	}
-	s.lock()
-	hosting := s.core.hosting
-	if hosting {
-		s.core.leave()
-	}
-	s.unlock()
+	hosting := false
+	s.pump(func(c *core) {
+		hosting = c.hosting
+		if hosting {
+			c.leave()
+		}
+	})
 	if !hosting {
 		return ErrNotHost
 	}
@@ -78,22 +78,22 @@ func (s *Session) End() error {
 
 func (s *Session) awaitEnd() error {
 	<-s.done
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.core.undelivered {
-		return nil
-	}
-	s.core.undelivered = false
-	return fmt.Errorf("%w: the last messages may not have arrived", ErrNotDelivered)
+	return s.try(func(c *core) error {
+		if !c.undelivered {
+			return nil
+		}
+		c.undelivered = false
+		return fmt.Errorf("%w: the last messages may not have arrived", ErrNotDelivered)
+	})
 }
 
 // handOver passes the state on, once Update has dispatched everyone's last message.
 func (s *Session) handOver() {
 	s.drainLocal()
 	sealed := false
-	s.edit(func(c *core) { sealed = c.sealHandover() })
+	s.do(func(c *core) { sealed = c.sealHandover() })
 	if sealed {
 		state := s.gather(Viewer{Full: true}, anyProvider).appendSections(nil)
-		s.edit(func(c *core) { c.completeHandover(state) })
+		s.do(func(c *core) { c.completeHandover(state) })
 	}
 }

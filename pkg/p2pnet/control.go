@@ -188,6 +188,9 @@ type farewell struct {
 }
 
 func (f farewell) why() DisconnectError {
+	if f.Reason == ReasonPanic { // only this peer's own library may say so
+		f.Reason = ReasonEnded
+	}
 	return DisconnectError{Reason(clip(string(f.Reason))), clip(f.Message)}
 }
 

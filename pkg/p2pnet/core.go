@@ -2,7 +2,6 @@ package p2pnet
 
 import (
 	"cmp"
-	"context"
 	"io"
 	"log/slog"
 	"net/netip"
@@ -81,11 +80,11 @@ type core struct {
 	outbox     outbox
 	traces     []Packet
 	logs       []slog.Record
+	news       bool // someone may be waiting for what has happened since the shell last looked
 
 	calls    map[uint64]*pendingCall
 	queries  map[uint64]*query
 	lastCall uint64
-	answered bool // a call has ended since the shell last looked
 	streams  sentStreams
 	sync     syncState
 	change   hostChangeState
@@ -257,14 +256,15 @@ func (c *core) notify(n *notice) {
 	}
 	c.inbox.items = append(c.inbox.items, item{notice: n, origin: c.source})
 	c.inbox.bytes += itemSize
+	c.news = true
 }
 
 // log queues a record: a handler is the game's code, and may block.
 func (c *core) log(level slog.Level, text string, attrs ...slog.Attr) {
-	if len(c.logs) < maxBackground && c.cfg.Logger.Enabled(context.Background(), level) {
+	if len(c.logs) < maxBackground && c.cfg.Logger.Handler() != slog.DiscardHandler {
 		record := slog.NewRecord(c.now, level, text, 0)
 		record.AddAttrs(attrs...)
-		c.logs = append(c.logs, record)
+		c.logs, c.news = append(c.logs, record), true
 	}
 }
 

@@ -96,7 +96,7 @@ func (c *core) resolve(m *message) {
 
 func (c *core) finishCall(p *pendingCall, err error) {
 	delete(c.calls, p.number)
-	p.done, p.err, c.answered = true, err, true
+	p.done, p.err, c.news = true, err, true
 	if p.callback != nil {
 		c.notify(&notice{kind: noticeCall, call: p})
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 )
 
@@ -296,10 +297,29 @@ func (c *core) endForGame(why DisconnectError) {
 		return
 	}
 	c.why = &why
-	c.refuseAll("the session has ended")
 	c.failCalls(func(*pendingCall) error { return c.why })
 	c.notify(&notice{kind: noticeDisconnect, why: why})
+	c.refuseAll("the session has ended")
 	c.log(slog.LevelInfo, "the session ended", slog.String("reason", string(why.Reason)), slog.String("message", why.Message))
+}
+
+// fail ends the session after a panic. Nothing in the core can be trusted then, so the goodbyes are only attempted.
+func (c *core) fail(cause error) {
+	if c.why != nil && c.why.Reason == ReasonPanic {
+		return
+	}
+	why := DisconnectError{ReasonPanic, cause.Error()}
+	c.source = nil
+	_ = guard.Run(func() { c.endForGame(why) }) // the first panic is the one to report
+	_ = guard.Run(func() {
+		bye := goodbye(DisconnectError{ReasonEnded, "it stopped after an internal error"})
+		for _, l := range c.links {
+			if l.state == linkOpen && !(c.hosting && c.rules.Migrate) { // silence makes the players elect a new host
+				c.sendLastWord(l, bye)
+			}
+		}
+	})
+	c.phase, c.why, c.news = phaseDone, &why, true
 }
 
 // violated ends a link whose other end broke the protocol.

@@ -246,12 +246,14 @@ func (c *core) pushLoose(m *message, l *link) {
 	if size := len(m.data) + itemSize; l.loose+size <= maxWaitingLoose {
 		l.loose += size
 		c.inbox.push(m, l, size)
+		c.news = true
 	}
 }
 
 func (c *core) pushBackground(m *message, origin *link) {
 	if len(c.background.items) < maxBackground && c.background.bytes < maxBackgroundBytes {
 		c.background.push(m, origin, 0)
+		c.news = true
 	}
 }
 

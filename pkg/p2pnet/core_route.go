@@ -194,6 +194,7 @@ func (c *core) deliver(m *message, rules Rule) {
 		c.pushBackground(m, nil)
 	case m.channel == ReliableOrdered || c.local.bytes < maxWaitingLoose:
 		c.local.push(m, nil, 0)
+		c.news = true
 	}
 }
 

@@ -40,9 +40,7 @@ func (d Driven) routeTo(addr netip.AddrPort) route {
 
 // Receive takes a datagram, which it may overwrite.
 func (d Driven) Receive(from netip.AddrPort, datagram []byte) {
-	d.lock()
-	defer d.unlock()
-	d.core.receive(d.routeTo(from), datagram)
+	d.pump(func(c *core) { c.receive(d.routeTo(from), datagram) })
 }
 
 // Poll runs the timers and sends what is due. It returns when to call it again.
@@ -61,9 +59,7 @@ func (d Driven) Step() { d.step() }
 
 // BeginClose is a Close that never waits.
 func (d Driven) BeginClose() {
-	d.lock()
-	defer d.unlock()
-	d.core.close()
+	d.pump(func(c *core) { c.close() })
 }
 
 // Joined reports whether Join would have returned the session.
@@ -90,37 +86,41 @@ type Holdings struct {
 
 // HoldingsOf adds up a session's queues.
 func HoldingsOf(s *Session) Holdings {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.core
-	h := Holdings{Bytes: c.inbox.bytes + c.local.bytes + c.outbox.bytes, Links: len(c.links) + len(c.dials) + len(c.applicants)}
-	for _, m := range c.members {
-		h.Bytes += m.held.bytes
-	}
-	for _, l := range c.links {
-		h.Bytes += l.queued()
-		h.Debts += l.foreign + l.consumed + len(l.owed)
-	}
-	return h
+	return get(s, func(c *core) Holdings {
+		h := Holdings{Bytes: c.inbox.bytes + c.local.bytes + c.outbox.bytes, Links: len(c.links) + len(c.dials) + len(c.applicants)}
+		for _, m := range c.members {
+			h.Bytes += m.held.bytes
+		}
+		for _, l := range c.links {
+			h.Bytes += l.queued()
+			h.Debts += l.foreign + l.consumed + len(l.owed)
+		}
+		return h
+	})
 }
 
 // SendUnchecked queues any bytes on each of a session's links, as a peer that breaks the protocol would.
 // UnreliableSequenced stands for a lone packet.
 func SendUnchecked(s *Session, channel Channel, msg []byte) {
-	s.lockQueue()
-	defer s.unlockQueue()
-	for _, l := range s.core.links {
-		switch {
-		case l.state != linkOpen:
-		case channel == ReliableOrdered:
-			s.core.sendControl(l, msg)
-		case channel == Unreliable:
-			s.core.sendLoose(l, msg, nil)
-		default:
-			s.core.sendLone(l, l.path.route, msg)
+	s.do(func(c *core) {
+		for _, l := range c.links {
+			switch {
+			case l.state != linkOpen:
+			case channel == ReliableOrdered:
+				c.sendControl(l, msg)
+			case channel == Unreliable:
+				c.sendLoose(l, msg, nil)
+			default:
+				c.sendLone(l, l.path.route, msg)
+			}
 		}
-	}
+	})
 }
 
 // WriteLog does the background goroutine's work for the logger.
 func (d Driven) WriteLog() { d.runBackground(&backgroundWork{}) }
+
+// CorruptCore makes the next tick panic, as a fault in the library would.
+func CorruptCore(s *Session) {
+	s.do(func(c *core) { c.applicants = append(c.applicants, nil) })
+}

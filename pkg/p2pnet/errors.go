@@ -96,6 +96,7 @@ const (
 	ReasonReplaced Reason = "replaced" // by a new connection from its key or address, or by a new host
 	ReasonTooSlow  Reason = "too_slow" // it held others up
 	ReasonProtocol Reason = "protocol" // it broke the protocol or a limit
+	ReasonPanic    Reason = "panic"    // a fault in this peer's own library; the message holds the stack
 )
 
 // DisconnectError tells why a session ended for this peer, or why another left.

@@ -211,17 +211,12 @@ func (s *Session) raise(spec *eventSpec, m *message) error {
 		m.from = s.ID()
 		m.to = s.filtered(m, r.filter, nil)
 	}
-	s.lockQueue()
-	err = s.core.raise(m, r.rules)
-	s.unlockQueue()
-	return err
+	return s.try(func(c *core) error { return c.raise(m, r.rules) })
 }
 
 // filtered narrows a message's target to those whom the host's filter allows. It reuses buf.
 func (s *Session) filtered(m *message, allow func(from, to PeerID) bool, buf []PeerID) Target {
-	s.mu.Lock()
-	ids := s.core.audienceIDs(buf[:0], m)
-	s.mu.Unlock()
+	ids := get(s, func(c *core) []PeerID { return c.audienceIDs(buf[:0], m) })
 	allowed := ids[:0]
 	for _, id := range ids {
 		if allow(m.from, id) {

@@ -55,10 +55,10 @@ func Join(ctx context.Context, target string, cfg Config) (*Session, error) {
 	if err == nil {
 		return s, nil
 	}
-	s.lock()
-	err = cmp.Or(s.core.joinErr, err)
-	s.core.end(DisconnectError{ReasonTimeout, "gave up joining"})
-	s.unlock()
+	s.pump(func(c *core) {
+		err = cmp.Or(c.joinErr, err)
+		c.end(DisconnectError{ReasonTimeout, "gave up joining"})
+	})
 	<-s.done
 	return nil, err
 }

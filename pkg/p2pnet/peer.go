@@ -50,38 +50,34 @@ func (r *roster) remove(id PeerID) {
 
 // Peers returns the roster by id: this peer and the host, but no tools. It changes inside Update.
 func (s *Session) Peers() []Peer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.view.peers)
+	return get(s, func(*core) []Peer { return slices.Clone(s.view.peers) })
 }
 
 // Peer looks up one entry of the roster.
-func (s *Session) Peer(id PeerID) (Peer, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i, found := s.view.peers.find(id); found {
-		return s.view.peers[i], true
-	}
-	return Peer{}, false
+func (s *Session) Peer(id PeerID) (p Peer, found bool) {
+	s.do(func(*core) {
+		if i, ok := s.view.peers.find(id); ok {
+			p, found = s.view.peers[i], true
+		}
+	})
+	return p, found
 }
 
 // FullView reports, on the host, whether id is a tool that may see hidden state.
 func (s *Session) FullView(id PeerID) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.fullView(s.core.member(id))
+	return get(s, func(c *core) bool { return c.fullView(c.member(id)) })
 }
 
 // Succession returns who would become host, in order; one who cannot be reached then is passed over.
 // It is empty unless the host set Migrate.
 func (s *Session) Succession() []PeerID {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var ids []PeerID
-	for _, m := range s.core.succession() {
-		ids = append(ids, m.ID)
-	}
-	return ids
+	return get(s, func(c *core) []PeerID {
+		var ids []PeerID
+		for _, m := range c.succession() {
+			ids = append(ids, m.ID)
+		}
+		return ids
+	})
 }
 
 // Kick removes a peer or a tool. It gets what was already sent to it, then the message.
@@ -89,21 +85,18 @@ func (s *Session) Kick(id PeerID, message string) error { return s.Expel(id, Rea
 
 // Expel is Kick with another reason, for a system that finds a peer breaking its protocol or falling behind.
 func (s *Session) Expel(id PeerID, reason Reason, message string) error {
-	s.lock()
-	defer s.unlock()
-	return s.core.kick(id, DisconnectError{reason, clip(message)})
+	defer s.pump(nil)
+	return s.try(func(c *core) error { return c.kick(id, DisconnectError{reason, clip(message)}) })
 }
 
 // SetOpen tells the host whether to admit new players. Those who resume, and tools, still get in.
 func (s *Session) SetOpen(open bool) {
-	s.lock()
-	defer s.unlock()
-	s.core.setClosed(!open)
+	s.pump(func(c *core) { c.setClosed(!open) })
 }
 
 // Joinable reports whether a new player would be admitted: the session is open and not full.
 func (s *Session) Joinable() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.phase == phaseRunning && !s.core.rules.Closed && s.core.count(isPlayer) < s.core.limits.Players
+	return get(s, func(c *core) bool {
+		return c.phase == phaseRunning && !c.rules.Closed && c.count(isPlayer) < c.limits.Players
+	})
 }

@@ -48,41 +48,38 @@ func (s *Session) Provide(name string, p Provider) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	id, count := hashName(name), 0
-	for other := range s.providers.Each {
-		count++
-		if other.name == name {
-			return fmt.Errorf("%w: provider %q is already registered", ErrNameClash, name)
+	return s.try(func(c *core) error {
+		id, count := hashName(name), 0
+		for other := range s.providers.Each {
+			count++
+			if other.name == name {
+				return fmt.Errorf("%w: provider %q is already registered", ErrNameClash, name)
+			}
+			if other.id == id {
+				return clashError(other.name, name)
+			}
 		}
-		if other.id == id {
-			return clashError(other.name, name)
+		if count >= maxNames {
+			return fmt.Errorf("%w: a session has at most %d providers", ErrLimit, maxNames)
 		}
-	}
-	if count >= maxNames {
-		return fmt.Errorf("%w: a session has at most %d providers", ErrLimit, maxNames)
-	}
-	s.providers.Add(provider{p, name, id})
-	s.core.sync.providers = true
-	return nil
+		s.providers.Add(provider{p, name, id})
+		c.sync.providers = true
+		return nil
+	})
 }
 
 // Sync asks the host for its snapshot, with Config.ManualSync or after a request has failed.
 func (s *Session) Sync() {
-	s.lock()
-	defer s.unlock()
-	s.core.requestSync()
+	s.pump(func(c *core) { c.requestSync() })
 }
 
 // Synced reports whether this peer has loaded the host's state. The host always has.
-func (s *Session) Synced() bool { return read(s, &s.view.synced) }
+func (s *Session) Synced() bool { return get(s, func(*core) bool { return s.view.synced }) }
 
 // SyncProgress returns how many of the snapshot's bytes have come. Total is 0 until the first do.
 func (s *Session) SyncProgress() (got, total int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.sync.got, s.core.sync.total
+	s.do(func(c *core) { got, total = c.sync.got, c.sync.total })
+	return got, total
 }
 
 // Snapshot saves every provider in full. Call it from the game's goroutine.
@@ -156,7 +153,7 @@ func (s *Session) loadFromHost(snapshot *Snapshot, err error) {
 	if err != nil {
 		s.log.Warn("the host's snapshot did not load in full", "error", err)
 	}
-	s.edit(func(c *core) {
+	s.do(func(c *core) {
 		s.view.synced = snapshot != nil
 		c.finishSync(snapshot != nil)
 	})
@@ -169,16 +166,16 @@ func (s *Session) serveSnapshots() {
 	for {
 		s.drainLocal()
 		var m *member
-		if s.edit(func(c *core) { m = c.nextToSync() }); m == nil {
+		if s.do(func(c *core) { m = c.nextToSync() }); m == nil {
 			return
 		}
 		if name := s.unreadyProvider(); name != "" {
-			s.edit(func(c *core) { c.refuseSync(m, syncRefusal{Message: fmt.Sprintf("provider %q is not ready", name)}) })
+			s.do(func(c *core) { c.refuseSync(m, syncRefusal{Message: fmt.Sprintf("provider %q is not ready", name)}) })
 			continue
 		}
 		var l *link
 		var viewer Viewer
-		s.edit(func(c *core) {
+		s.do(func(c *core) {
 			// A raise that has been sent but not dispatched here would be neither in the snapshot nor after it.
 			if len(c.local.items) == 0 && m.awaitsSnapshot() {
 				l, viewer = c.beginSync(m), Viewer{m.ID, c.fullView(m)}
@@ -188,7 +185,7 @@ func (s *Session) serveSnapshots() {
 			return
 		}
 		data := s.gather(viewer, anyProvider).appendSections(nil)
-		s.edit(func(c *core) { c.completeSync(m, l, data) })
+		s.do(func(c *core) { c.completeSync(m, l, data) })
 	}
 }
 
@@ -214,8 +211,8 @@ func (s *Session) mirror() {
 		return
 	}
 	var heir *member
-	if s.edit(func(c *core) { heir = c.mirrorDue(every) }); heir != nil {
+	if s.do(func(c *core) { heir = c.mirrorDue(every) }); heir != nil {
 		state := s.gather(Viewer{Full: true}, mirrored).appendSections(nil)
-		s.edit(func(c *core) { c.mirror(heir, state) })
+		s.do(func(c *core) { c.mirror(heir, state) })
 	}
 }

@@ -49,21 +49,14 @@ func (s *Session) resetView() {
 	}
 }
 
-// read returns a value that the lock guards.
-func read[T any](s *Session, value *T) T {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return *value
-}
-
 // ID returns this peer's id, which never changes.
-func (s *Session) ID() PeerID { return read(s, &s.core.id) }
+func (s *Session) ID() PeerID { return get(s, func(c *core) PeerID { return c.id }) }
 
 // HostID returns the id of the peer that is the host.
-func (s *Session) HostID() PeerID { return read(s, &s.view.host) }
+func (s *Session) HostID() PeerID { return get(s, func(*core) PeerID { return s.view.host }) }
 
 // IsHost reports whether this peer is the host.
-func (s *Session) IsHost() bool { return s.HostID() == s.ID() }
+func (s *Session) IsHost() bool { return get(s, func(c *core) bool { return s.view.host == c.id }) }
 
 // IsTool reports whether this peer joined as a tool.
 func (s *Session) IsTool() bool { return s.core.cfg.Tool }
@@ -72,10 +65,10 @@ func (s *Session) IsTool() bool { return s.core.cfg.Tool }
 func (s *Session) Name() string { return s.core.cfg.Name }
 
 // Game returns the host's game id.
-func (s *Session) Game() string { return read(s, &s.core.rules.Game) }
+func (s *Session) Game() string { return get(s, func(c *core) string { return c.rules.Game }) }
 
 // Limits returns the limits in force.
-func (s *Session) Limits() Limits { return read(s, &s.core.limits) }
+func (s *Session) Limits() Limits { return get(s, func(c *core) Limits { return c.limits }) }
 
 // Logger returns the session's logger, which is never nil.
 func (s *Session) Logger() *slog.Logger { return s.log }
@@ -85,22 +78,21 @@ func (s *Session) LocalAddr() net.Addr { return s.localAddr }
 
 // Addrs returns where newcomers reach the host, best first. On a joiner, that is where it did.
 func (s *Session) Addrs() []netip.AddrPort {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.hostAddrs()
+	return get(s, func(c *core) []netip.AddrPort { return c.hostAddrs() })
 }
 
 // Advertise puts addresses at the front of the code and the invite until withdraw is
 // called. A joiner's are where the others reach it should it become host.
 func (s *Session) Advertise(addrs ...netip.AddrPort) (withdraw func()) {
-	s.lock()
-	defer s.unlock()
-	lent := s.core.own.withPort(addrs)
-	s.core.advertise(append([]*[]netip.AddrPort{&lent}, s.core.own.lent...))
+	var lent []netip.AddrPort
+	s.pump(func(c *core) {
+		lent = c.own.withPort(addrs)
+		c.advertise(append([]*[]netip.AddrPort{&lent}, c.own.lent...))
+	})
 	return func() {
-		s.lock()
-		defer s.unlock()
-		s.core.advertise(slices.DeleteFunc(s.core.own.lent, func(other *[]netip.AddrPort) bool { return other == &lent }))
+		s.pump(func(c *core) {
+			c.advertise(slices.DeleteFunc(c.own.lent, func(other *[]netip.AddrPort) bool { return other == &lent }))
+		})
 	}
 }
 
@@ -118,12 +110,13 @@ func (s *Session) Code() string {
 // Invite returns a longer code that holds all of Addrs and the host's key,
 // so a joiner can tell that it reached the right host.
 func (s *Session) Invite() string {
-	s.mu.Lock()
-	invite := joincode.Invite{Addrs: slices.Clone(s.core.hostAddrs())}
-	if host := s.core.member(s.core.hostID); host != nil {
-		invite.HostKey = host.Key
-	}
-	s.mu.Unlock()
+	var invite joincode.Invite
+	s.do(func(c *core) {
+		invite.Addrs = c.hostAddrs()
+		if host := c.member(c.hostID); host != nil {
+			invite.HostKey = host.Key
+		}
+	})
 	text, err := invite.Encode()
 	if err != nil {
 		return ""
@@ -137,7 +130,7 @@ func (s *Session) Done() <-chan struct{} { return s.done }
 // Err returns nil while the session runs, and then a [*DisconnectError].
 // One more Update dispatches what had arrived.
 func (s *Session) Err() error {
-	if why := read(s, &s.core.why); why != nil {
+	if why := get(s, func(c *core) *DisconnectError { return c.why }); why != nil {
 		return why
 	}
 	return nil

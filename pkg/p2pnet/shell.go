@@ -1,6 +1,8 @@
 package p2pnet
 
 import (
+	"errors"
+	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
@@ -8,11 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
-// flushDelay is how long a raised message waits for others to share its packet.
-const flushDelay = time.Millisecond
+// reportPatience is how long the end of a session waits for one call of the trace or the logger.
+const reportPatience = time.Second
 
 // shell is what a session has beyond its core: sockets, a timer, and the goroutines that serve them.
 type shell struct {
@@ -35,6 +38,7 @@ type shell struct {
 	arrived   chan struct{}
 	wakeBack  chan struct{}
 	inHandler atomic.Bool   // a Background handler is running
+	reported  atomic.Uint64 // traces and log records that the game has taken
 	drained   chan struct{} // closed when the background goroutine has finished
 	done      chan struct{}
 }
@@ -81,63 +85,17 @@ func (s *Session) start() {
 // and per-IP limits use an address's method Origin() netip.AddrPort, the far end's public
 // address, and a transport's method PublicAddr() netip.AddrPort, this socket's.
 func (s *Session) AddTransport(conn net.PacketConn) error {
-	s.mu.Lock()
-	why := s.core.why
-	if why == nil {
-		t := s.attach(conn)
-		s.readers.Go(func() { s.readLoop(t) })
-	}
-	s.mu.Unlock()
+	why := get(s, func(c *core) *DisconnectError {
+		if c.why == nil {
+			t := s.attach(conn)
+			s.readers.Go(func() { s.readLoop(t) })
+		}
+		return c.why
+	})
 	if why != nil {
 		return closeAll([]net.PacketConn{conn}, why)
 	}
 	return nil
-}
-
-// lock takes the core for work that depends on the time. Its unlock sends whatever is due.
-func (s *Session) lock() {
-	s.mu.Lock()
-	s.core.advance(s.now())
-}
-
-func (s *Session) unlock() {
-	c := s.core
-	c.poll()
-	s.flushDue = false
-	if c.phase == phaseDone {
-		s.setTimer(c.now)
-	} else {
-		s.setTimer(c.deadline())
-	}
-	s.signal()
-	write := slices.ContainsFunc(s.transports, func(t *transport) bool { return t.port.out.Len() > 0 })
-	s.mu.Unlock()
-	if write {
-		s.write()
-	}
-}
-
-// lockQueue takes the core only to queue messages. Its unlock leaves them a moment to gather.
-func (s *Session) lockQueue() { s.mu.Lock() }
-
-func (s *Session) unlockQueue() {
-	if !s.flushDue && len(s.core.dirty) > 0 {
-		s.flushDue = true
-		s.setTimer(s.now().Add(flushDelay))
-	}
-	if c := s.core; len(c.local.items)+len(c.background.items) > 0 || s.core.answered {
-		c.answered = false
-		s.signal()
-	}
-	s.mu.Unlock()
-}
-
-// setTimer only ever brings the timer forward: waking early is cheaper than resetting it for every packet.
-func (s *Session) setTimer(at time.Time) {
-	if s.timer != nil && at.Before(s.timerAt) {
-		s.timerAt = at
-		s.timer.Reset(at.Sub(s.now()))
-	}
 }
 
 // signal wakes those who have something to do.
@@ -149,7 +107,7 @@ func (s *Session) signal() {
 	if len(c.local.items) > 0 {
 		s.hasLocal.Store(true)
 	}
-	if len(c.inbox.items)+len(c.local.items) > 0 || c.hosting && c.needsUpdate() {
+	if len(c.inbox.items)+len(c.local.items) > 0 || c.phase == phaseRunning && c.hosting && c.needsUpdate() {
 		poke(s.arrived)
 		s.first.turns.interrupt()
 	}
@@ -172,34 +130,37 @@ func poke(ch chan struct{}) {
 func (s *Session) write() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.mu.Lock()
-	s.writeQueue = append(s.writeQueue[:0], s.transports...)
-	for _, t := range s.writeQueue {
-		t.sending, t.port.out = t.port.out, t.sending
-	}
-	s.mu.Unlock()
-	for _, t := range s.writeQueue {
-		if t.sending.Len() > 0 {
-			t.socket.Write(&t.sending)
-			t.sending.Reset()
+	s.do(func(*core) {
+		s.writeQueue = append(s.writeQueue[:0], s.transports...)
+		for _, t := range s.writeQueue {
+			t.sending, t.port.out = t.port.out, t.sending
 		}
+	})
+	for _, t := range s.writeQueue {
+		if t.sending.Len() == 0 {
+			continue
+		}
+		if err := guard.Run(func() { t.socket.Write(&t.sending) }); err != nil {
+			s.fail(err)
+		}
+		t.sending.Reset()
 	}
 }
 
 // Flush sends what is queued now, instead of at the end of Update or a millisecond later.
-func (s *Session) Flush() {
-	s.lock()
-	defer s.unlock()
-	s.core.sendStaged()
-}
+func (s *Session) Flush() { s.pump((*core).sendStaged) }
 
 func (s *Session) readLoop(t *transport) {
 	standby := time.NewTimer(0)
 	standby.Stop()
 	for {
-		datagrams, err := t.socket.Read()
+		var datagrams []sock.Datagram
+		var err error
+		if panicked := guard.Run(func() { datagrams, err = t.socket.Read() }); panicked != nil {
+			err = panicked
+		}
 		if err != nil {
-			s.transportClosed(t)
+			s.transportClosed(t, err)
 			return
 		}
 		s.receive(t, datagrams)
@@ -213,42 +174,52 @@ func (s *Session) receive(t *transport, datagrams []sock.Datagram) {
 		public = relay.PublicAddr()
 	}
 	foreign := false
-	s.lock()
-	t.port.public = public
-	for _, d := range datagrams {
-		if d.Data[0] < firstOurs {
-			foreign = true
-		} else {
-			s.core.receive(route{t.port, d.From}, d.Data)
+	var sides []*sideConn
+	s.pump(func(c *core) {
+		t.port.public, sides = public, s.sides
+		for _, d := range datagrams {
+			if d.Data[0] < firstOurs {
+				foreign = true
+			} else {
+				c.receive(route{t.port, d.From}, d.Data)
+			}
 		}
-	}
-	sides := s.sides
-	s.unlock()
+	})
 	if foreign && t == s.first {
 		offerToSides(sides, datagrams)
 	}
 }
 
 // transportClosed lets go of a transport, and ends the session if it has no other.
-func (s *Session) transportClosed(t *transport) {
-	s.lock()
-	t.port.closed = true
-	s.transports = slices.DeleteFunc(slices.Clone(s.transports), func(other *transport) bool { return other == t })
-	if len(s.transports) == 0 {
-		s.core.end(DisconnectError{ReasonTimeout, "the transport was closed"})
-		s.core.phase = phaseDone
+func (s *Session) transportClosed(t *transport, cause error) {
+	if _, panicked := errors.AsType[*guard.PanicError](cause); panicked {
+		s.fail(cause)
 	}
-	s.unlock()
-	_ = t.socket.Close() // only to end its writer
+	s.pump(func(c *core) {
+		t.port.closed = true
+		s.transports = slices.DeleteFunc(slices.Clone(s.transports), func(other *transport) bool { return other == t })
+		if len(s.transports) == 0 {
+			c.end(DisconnectError{ReasonTimeout, "the transport was closed"})
+			c.phase = phaseDone
+		}
+	})
+	s.closeTransport(t) // only to end its writer
+}
+
+func (s *Session) closeTransport(t *transport) {
+	var closeErr error
+	if err := guard.Run(func() { closeErr = t.socket.Close() }); err != nil {
+		s.fail(err)
+	}
+	if closeErr != nil && !errors.Is(closeErr, net.ErrClosed) {
+		s.do(func(c *core) { c.log(slog.LevelDebug, "closing a transport", slog.Any("error", closeErr)) })
+	}
 }
 
 func (s *Session) timerLoop(timer *time.Timer) {
 	for done := false; !done; {
 		<-timer.C
-		s.lock()
-		s.timerAt = s.core.now.Add(time.Hour)
-		done = s.core.phase == phaseDone
-		s.unlock()
+		s.pump(func(c *core) { s.timerAt, done = c.now.Add(time.Hour), c.phase == phaseDone })
 	}
 	s.stop()
 }
@@ -256,29 +227,39 @@ func (s *Session) timerLoop(timer *time.Timer) {
 // stop releases everything, once the core has nothing more to say.
 func (s *Session) stop() {
 	s.write()
-	s.mu.Lock()
-	transports, sides := s.transports, s.sides
-	s.mu.Unlock()
+	var transports []*transport
+	var sides []*sideConn
+	s.do(func(*core) { transports, sides = s.transports, s.sides })
 	// In reverse, since a later transport may send its goodbye through the first.
 	for _, t := range slices.Backward(transports) {
-		if err := t.socket.Close(); err != nil {
-			s.log.Debug("closing a transport", "error", err)
-		}
+		s.closeTransport(t)
 	}
 	for _, side := range sides {
 		_ = side.Close() // never fails
 	}
 	s.readers.Wait()
-	s.mu.Lock()
-	s.timer.Stop()
-	s.timer, s.stopped = nil, true
-	s.signal()
-	s.mu.Unlock()
+	s.do(func(c *core) {
+		s.timer.Stop()
+		s.timer, s.stopped, c.news = nil, true, true
+	})
 	poke(s.wakeBack)
-	// Traces and logs are complete by Done, unless a handler is in the way: it may itself be waiting in Close.
-	if !s.inHandler.Load() {
-		<-s.drained
-	}
+	s.awaitReports()
 	close(s.done)
 	poke(s.arrived)
+}
+
+// awaitReports lets the trace and the log finish before Done. It gives up on the
+// game's code if that does not return, since it may itself be waiting in Close.
+func (s *Session) awaitReports() {
+	for !s.inHandler.Load() {
+		reported := s.reported.Load()
+		select {
+		case <-s.drained:
+			return
+		case <-time.After(reportPatience):
+		}
+		if s.reported.Load() == reported {
+			return
+		}
+	}
 }

@@ -19,11 +19,10 @@ const sideQueue = 2048
 // and that accept, which must be quick, returns true for. Closing it leaves the socket open.
 func (s *Session) SideConn(accept func(datagram []byte) bool) net.PacketConn {
 	c := &sideConn{session: s, accept: accept, queue: make(chan sock.Datagram, sideQueue), closed: make(chan struct{})}
-	s.mu.Lock()
-	c.socket = s.first.socket
-	s.sides = append(slices.Clone(s.sides), c)
-	over := s.core.phase == phaseDone
-	s.mu.Unlock()
+	over := get(s, func(core *core) bool {
+		c.socket, s.sides = s.first.socket, append(slices.Clone(s.sides), c)
+		return core.phase == phaseDone
+	})
 	if over {
 		_ = c.Close() // never fails
 	}
@@ -83,9 +82,9 @@ func (c *sideConn) Close() error {
 	c.closing.Do(func() {
 		close(c.closed)
 		s := c.session
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.sides = slices.DeleteFunc(slices.Clone(s.sides), func(other *sideConn) bool { return other == c })
+		s.do(func(*core) {
+			s.sides = slices.DeleteFunc(slices.Clone(s.sides), func(other *sideConn) bool { return other == c })
+		})
 	})
 	return nil
 }

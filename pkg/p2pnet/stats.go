@@ -79,9 +79,7 @@ func (c *core) stats() []Stats {
 
 // Stats describes this peer's links, by peer id: a client's one to the host, or the host's to each player.
 func (s *Session) Stats() []Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.core.stats()
+	return get(s, func(c *core) []Stats { return c.stats() })
 }
 
 // HostStats asks for the host's Stats. The host answers in the background.
@@ -135,15 +133,16 @@ func (s *Session) Probe(ctx context.Context, channel Channel, size int) (ProbeRe
 }
 
 func (s *Session) query(ctx context.Context, kind controlKind, channel Channel, size int) (*query, error) {
-	s.lock()
-	q, err := s.core.ask(kind, channel, size)
-	s.unlock()
+	var q *query
+	err := s.try(func(c *core) (err error) {
+		c.advance(s.now())
+		q, err = c.ask(kind, channel, size)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	err = s.wait(ctx, func() bool { return q.done })
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.core.queries, q.number)
-	return q, err
+	s.pump(nil)
+	defer s.do(func(c *core) { delete(c.queries, q.number) })
+	return q, s.wait(ctx, func() bool { return q.done })
 }

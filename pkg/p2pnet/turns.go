@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -100,7 +101,8 @@ func (s *Session) readInRun(t *transport) bool {
 		r.turn.Store(turnLent)
 		return true
 	}
-	datagrams, _ := r.socket.ReadSoon() // the read loop will get the error too
+	var datagrams []sock.Datagram
+	guard.Serve(s, func() { datagrams, _ = r.socket.ReadSoon() }) // the read loop will get an error too
 	if len(datagrams) == 0 {
 		r.giveBack(turnWaiting)
 		return false

@@ -96,26 +96,27 @@ func (s *Session) step() bool {
 	if s.hosting {
 		s.doHostWork()
 	}
-	s.lock()
-	defer s.unlock()
-	s.core.sendStaged()
-	s.core.consume(s.incoming.items)
-	return !s.core.closeAt.IsZero() && s.core.close()
+	pending := false
+	s.pump(func(c *core) {
+		c.sendStaged()
+		c.consume(s.incoming.items)
+		pending = !c.closeAt.IsZero() && c.close()
+	})
+	return pending
 }
 
 func (s *Session) beginStep() {
-	s.lockQueue()
-	defer s.unlockQueue()
-	c := s.core
-	if !s.started && !c.cfg.ManualSync {
-		c.requestSync()
-	}
-	s.started, s.self, s.hosting = true, c.id, s.view.host == c.id
-	s.incoming.refill(&c.inbox)
-	select {
-	case <-s.arrived: // this Update serves it
-	default:
-	}
+	s.do(func(c *core) {
+		if !s.started && !c.cfg.ManualSync {
+			c.requestSync()
+		}
+		s.started, s.self, s.hosting = true, c.id, s.view.host == c.id
+		s.incoming.refill(&c.inbox)
+		select {
+		case <-s.arrived: // this Update serves it
+		default:
+		}
+	})
 }
 
 func (s *Session) drainLocal() {
@@ -123,17 +124,14 @@ func (s *Session) drainLocal() {
 		if s.dispatchOwn(); !s.hasLocal.Load() {
 			return
 		}
-		s.mu.Lock()
-		s.takeLocal()
-		s.mu.Unlock()
+		s.do(s.takeLocal)
 	}
 	s.dispatchOwn()
 }
 
-// takeLocal needs the lock.
-func (s *Session) takeLocal() {
-	s.own.refill(&s.core.local)
-	s.hasLocal.Store(len(s.core.local.items) > 0)
+func (s *Session) takeLocal(c *core) {
+	s.own.refill(&c.local)
+	s.hasLocal.Store(len(c.local.items) > 0)
 }
 
 func (s *Session) dispatchOwn() {
@@ -173,14 +171,14 @@ func (s *Session) forward(it *item, r *registration) bool {
 	if forHost && m.to.single() {
 		return true
 	}
-	s.lockQueue()
-	if c := s.core; c.phase == phaseRunning && c.hosting {
-		c.sendStaged()
-		c.forward(m, r.rules, it.origin)
-	}
-	// What the host raised before this point was sent before it, so it is dispatched before it too.
-	s.takeLocal()
-	s.unlockQueue()
+	s.do(func(c *core) {
+		if c.phase == phaseRunning && c.hosting {
+			c.sendStaged()
+			c.forward(m, r.rules, it.origin)
+		}
+		// What the host raised before this point was sent before it, so it is dispatched before it too.
+		s.takeLocal(c)
+	})
 	s.dispatchOwn()
 	return forHost
 }
@@ -206,13 +204,13 @@ func (s *Session) announce(it *item) {
 	n := it.notice
 	switch n.kind {
 	case noticeJoin:
-		s.edit(func(*core) { s.view.peers.put(n.peer) })
+		s.do(func(*core) { s.view.peers.put(n.peer) })
 		fire(&s.on.join, n.peer)
 	case noticeAway:
 		if _, listed := s.Peer(n.peer.ID); !listed { // the host that this peer has since replaced
 			return
 		}
-		s.edit(func(*core) { s.view.peers.put(n.peer) })
+		s.do(func(*core) { s.view.peers.put(n.peer) })
 		if n.peer.Away {
 			fire(&s.on.away, n.peer)
 		} else {
@@ -220,7 +218,7 @@ func (s *Session) announce(it *item) {
 		}
 	case noticeRestart:
 		if n.member != nil { // the others hear of it behind the old process's last messages
-			s.edit(func(c *core) { c.announce(control(controlRestart, restart{n.peer.ID}), n.member) })
+			s.do(func(c *core) { c.announce(control(controlRestart, restart{n.peer.ID}), n.member) })
 		}
 		fire(&s.on.restart, n.peer)
 	case noticeLeave:
@@ -230,7 +228,7 @@ func (s *Session) announce(it *item) {
 			call(n.peer.ID, n.via)
 		}
 	case noticeSyncWanted:
-		s.edit(func(c *core) { c.wantSync(n.member, it.origin) })
+		s.do(func(c *core) { c.wantSync(n.member, it.origin) })
 	case noticeSynced:
 		s.loadFromHost(n.snapshot, n.err)
 	case noticeCall:
@@ -240,13 +238,13 @@ func (s *Session) announce(it *item) {
 			call()
 		}
 	case noticePaused:
-		s.edit(func(*core) { n.member.paused = true })
+		s.do(func(*core) { n.member.paused = true })
 	case noticeTakeOver:
 		s.takeOver(n.election)
 	case noticeHostChange:
 		release := s.holdBacklog()
 		defer release()
-		s.edit(func(c *core) {
+		s.do(func(c *core) {
 			s.view.host, s.view.synced = n.peer.ID, false
 			s.hosting = false
 			c.finishFollow(n.merged)
@@ -263,16 +261,8 @@ func (s *Session) announce(it *item) {
 	}
 }
 
-// edit changes the core or the view from inside Update, whose end sends the result.
-func (s *Session) edit(change func(*core)) {
-	s.lockQueue()
-	defer s.unlockQueue()
-	s.core.advance(s.now())
-	change(s.core)
-}
-
 func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
-	s.edit(func(c *core) {
+	s.do(func(c *core) {
 		if s.view.peers.remove(p.ID); m != nil {
 			c.finishDrop(m, why)
 		}
@@ -291,7 +281,7 @@ func (s *Session) takeOver(won *election) {
 	defer release() // also if a callback panics
 	var took *succeeded
 	local := localAddrs(s.core.own.bound) // the machine may have changed networks since it joined
-	s.edit(func(c *core) {
+	s.do(func(c *core) {
 		c.own.local = local
 		c.sendStaged()
 		if took = c.takeOver(won); took != nil {
@@ -314,13 +304,12 @@ func (s *Session) takeOver(won *election) {
 
 // doHostWork is the part of a host's Update that comes after the game's.
 func (s *Session) doHostWork() {
-	s.mu.Lock()
-	c := s.core
-	applicants, syncs, migrate := c.undecided(), c.sync.requests, c.rules.Migrate
-	s.mu.Unlock()
+	var applicants []*applicant
+	var syncs, migrate bool
+	s.do(func(c *core) { applicants, syncs, migrate = c.undecided(), c.sync.requests, c.rules.Migrate })
 	for _, a := range applicants {
-		if verdict := c.cfg.Approve(Applicant{a.Name, a.Remote, a.Tool, a.from.addr.Net()}); !errors.Is(verdict, ErrUndecided) {
-			s.edit(func(c *core) { c.decide(a, verdict) })
+		if verdict := s.core.cfg.Approve(Applicant{a.Name, a.Remote, a.Tool, a.from.addr.Net()}); !errors.Is(verdict, ErrUndecided) {
+			s.do(func(c *core) { c.decide(a, verdict) })
 		}
 	}
 	if syncs {

@@ -9,17 +9,20 @@ import (
 // wait blocks until ready, which runs under the lock, is true, or the session or the context has ended.
 func (s *Session) wait(ctx context.Context, ready func() bool) error {
 	for {
-		s.mu.Lock()
-		if ready() {
-			s.mu.Unlock()
+		var changed <-chan struct{}
+		err := s.try(func(c *core) error {
+			switch {
+			case ready():
+			case c.why != nil:
+				return c.why
+			default:
+				changed = s.nextChange()
+			}
 			return nil
+		})
+		if changed == nil {
+			return err
 		}
-		if why := s.core.why; why != nil {
-			s.mu.Unlock()
-			return why
-		}
-		changed := s.nextChange()
-		s.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -79,17 +82,17 @@ func (s *Session) WaitAcked(ctx context.Context) error {
 // SendBudget returns how many bytes a second the link to a peer can take now, as congestion
 // control reckons it. A client has one link for all peers. It is 0 for a peer that is away or gone.
 func (s *Session) SendBudget(id PeerID) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	m := s.core.member(id)
-	if m != nil && id == s.core.id {
-		return math.MaxInt32
-	}
-	if m != nil && !s.core.hosting {
-		m = s.core.member(s.core.hostID)
-	}
-	if m == nil || m.Away || m.link == nil || m.link.state != linkOpen {
-		return 0
-	}
-	return m.link.conn.Rate()
+	return get(s, func(c *core) int {
+		m := c.member(id)
+		if m != nil && id == c.id {
+			return math.MaxInt32
+		}
+		if m != nil && !c.hosting {
+			m = c.member(c.hostID)
+		}
+		if m == nil || m.Away || m.link == nil || m.link.state != linkOpen {
+			return 0
+		}
+		return m.link.conn.Rate()
+	})
 }

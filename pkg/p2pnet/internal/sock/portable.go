@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 const (
@@ -32,6 +34,7 @@ type portable struct {
 	drained     chan struct{}
 	closed      chan struct{}
 	closeCalled atomic.Bool
+	panicked    atomic.Pointer[error] // in a write
 }
 
 func newPortable(conn net.PacketConn) *portable {
@@ -51,6 +54,8 @@ func (p *portable) Read() ([]Datagram, error) {
 	for failures := 0; ; {
 		n, from, err := p.readOne()
 		switch {
+		case p.panicked.Load() != nil:
+			return nil, *p.panicked.Load()
 		case err == nil && n > 0 && n <= MaxDatagram:
 			p.received[0] = Datagram{From: from, Data: p.buffer[:n]}
 			return p.received[:], nil
@@ -121,8 +126,13 @@ func (p *portable) writeLoop() {
 		p.mu.Lock()
 		sending, p.queue = p.queue, sending
 		p.mu.Unlock()
-		for to, packet := range sending.All() {
-			p.writeOne(to, packet)
+		err := guard.Run(func() {
+			for to, packet := range sending.All() {
+				p.writeOne(to, packet)
+			}
+		})
+		if err != nil && p.panicked.CompareAndSwap(nil, &err) {
+			_ = guard.Run(func() { _ = p.conn.Close() }) // which makes Read report the first panic
 		}
 		sending.Reset()
 	}
