@@ -143,7 +143,11 @@ func (e *soakEnd) sendReliable(size int) {
 		return
 	}
 	msg := numbered(e.sent, size)
-	e.SendReliable(msg[:size/8], msg[size/8:])
+	if e.soak.chance(0.2) {
+		e.SendShared(msg[:size/8], msg[size/8:])
+	} else {
+		e.SendReliable(msg[:size/8], msg[size/8:])
+	}
 	e.sent++
 	e.unread, e.unreadBytes = append(e.unread, size), e.unreadBytes+Cost(size)
 }

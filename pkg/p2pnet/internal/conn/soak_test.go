@@ -34,7 +34,7 @@ func TestLinkSoak(t *testing.T) {
 	}
 	t.Parallel()
 	for seed := range uint64(3) {
-		newSoak(t, seed).run(1)
+		newSoak(t, seed).run(2)
 	}
 }
 
@@ -75,7 +75,11 @@ func (s *soak) run(hours float64) {
 	}()
 	for reportAt := 50.0; s.now.Hours() < hours; {
 		for range 1 + s.random.IntN(20) {
-			s.phase()
+			if s.chance(0.1) {
+				s.gamePhase()
+			} else {
+				s.phase()
+			}
 		}
 		s.settle()
 		if s.now.Hours() >= min(reportAt, hours) {
@@ -112,18 +116,18 @@ func (s *soak) randomLink() netsim.Link {
 }
 
 func (s *soak) randomLoad() soakLoad {
-	if s.chance(0.25) {
+	if s.chance(0.3) {
 		return soakLoad{}
 	}
 	return soakLoad{
-		interval: between(s, 8*ms, time.Second), count: 1 + sometimes(s, 0.2, 1, 4),
+		interval: between(s, 8*ms, 2*time.Second), count: 1 + sometimes(s, 0.2, 1, 4),
 		reliable: sometimes(s, 0.85, 40, 2000), unreliable: sometimes(s, 0.7, 200, MaxUnreliable),
 	}
 }
 
 // phase changes some of the conditions, and runs for a while.
 func (s *soak) phase() {
-	length := between(s, time.Second, 5*time.Minute)
+	length := between(s, 5*time.Second, 30*time.Minute)
 	link, blackOut, newPath := s.randomLink(), s.chance(0.04), s.chance(0.1)
 	for _, e := range s.ends {
 		if s.chance(0.3) {
@@ -140,12 +144,27 @@ func (s *soak) phase() {
 		if s.chance(0.7) {
 			e.load, e.sendAt = s.randomLoad(), s.now
 		}
+		if e.load.count > 0 { // heavy traffic costs the most to simulate, so its phases are the shortest
+			length = min(length, e.load.interval*time.Duration(1500/e.load.count))
+		}
 		e.reading = !s.chance(0.05)
-		e.wakeAt = s.now + sometimes(s, 0.03, 100*ms, length+100*ms)
+		e.wakeAt = s.now + sometimes(s, 0.03, 100*ms, time.Minute)
 		e.sendBurst()
 	}
 	s.runFor(length, func() bool { return false })
 	s.checkMemory(busyMemory)
+}
+
+// gamePhase is a minute of a 60 Hz game on a link with short black-outs. Resends and repeats
+// overlap most there, and settings that are drawn one by one seldom combine to it.
+func (s *soak) gamePhase() {
+	link := netsim.Link{Delay: between(s, 5*ms, 50*ms), Loss: between(s, 5.0, 25) / 100, Outage: between(s, 60*ms, 200*ms)}
+	for _, e := range s.ends {
+		link.Seed = s.random.Uint64()
+		e.setLink(link)
+		e.load, e.reading = soakLoad{interval: tick, count: 1, reliable: between(s, 300, 700), unreliable: MaxUnreliable}, true
+	}
+	s.runFor(time.Minute, func() bool { return false })
 }
 
 // settle mends the network. Everything must then arrive, and nothing of the past may linger.
