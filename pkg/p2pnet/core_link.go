@@ -141,7 +141,7 @@ func (c *core) sendLoose(l *link, head, body []byte) {
 // sendLone sends one message in a packet of its own, whatever is queued.
 func (c *core) sendLone(l *link, to route, msg []byte) {
 	l.tracing = to
-	to.send(l.conn.AppendLone(to.port.out.Tail(), c.now, msg))
+	to.send(l.conn.AppendOutOfBand(to.port.out.Tail(), c.now, msg))
 }
 
 func (c *core) sendLastWord(l *link, msg []byte) {
@@ -185,6 +185,9 @@ func (c *core) tickLink(l *link) {
 		if err := l.conn.Err(); err != nil {
 			c.breakLink(l, DisconnectError{ReasonTimeout, err.Error()})
 			return
+		}
+		if l.conn.NeedsReply() && (l == c.up || l.dial != nil) { // only a host answers probes
+			c.sendControl(l, appendNumbers(nil, controlProbe, 0, uint64(ReliableOrdered)))
 		}
 		c.tickPaths(l)
 		if l.waiting >= maxWaiting || l.conn.WindowFull() {

@@ -117,7 +117,7 @@ func (c *core) receiveSession(from route, packet []byte) {
 	// Reliable messages go first: they may introduce the sender, or the name, of an unreliable one.
 	c.pull(l)
 	for _, msg := range receipt.Unreliable {
-		c.take(l, msg, &arrival{from: &from, alone: receipt.Lone && len(receipt.Unreliable) == 1, number: receipt.Number})
+		c.take(l, msg, &arrival{from: &from, alone: receipt.OutOfBand && len(receipt.Unreliable) == 1, number: receipt.Number})
 	}
 	if l.state == linkClosing && l.conn.Acked() == l.conn.Written() {
 		c.removeLink(l)

@@ -70,9 +70,9 @@ type Conn struct {
 	unreliable unreliableQueue
 	fragments  reassembler
 
-	acks         acker
-	loneNext     uint64
-	loneReceived numberSet
+	acks              acker
+	outOfBandNext     uint64
+	outOfBandReceived numberSet
 
 	flight     flight
 	losses     lossHistory
@@ -125,6 +125,16 @@ func (c *Conn) Err() error {
 		return errStarved
 	}
 	return c.mtu.err
+}
+
+// NeedsReply reports, once each time, that a fixed-size peer's packets keep going missing while its stream
+// stands still. Any reliable message that it can be made to send shows whether they hold a part of the stream.
+func (c *Conn) NeedsReply() bool {
+	if c.fixedPeer == nil || c.fixedPeer.blind < blindRounds {
+		return false
+	}
+	c.fixedPeer.blind = 0
+	return true
 }
 
 // advance moves the connection's clock, which never runs backwards.

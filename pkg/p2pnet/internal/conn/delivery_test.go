@@ -59,7 +59,7 @@ func TestDeliversOnRandomLinks(t *testing.T) {
 			case 1:
 				e.Paused(s.time())
 			case 2:
-				e.transmit(e.AppendLone(nil, s.time(), noise[:MaxUnreliable]))
+				e.transmit(e.AppendOutOfBand(nil, s.time(), noise[:MaxUnreliable]))
 			}
 			return s.now < 8*time.Second
 		})

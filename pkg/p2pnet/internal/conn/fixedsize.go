@@ -17,7 +17,9 @@ const (
 	narrowStarvedRounds = 8
 	// From this many rounds on, our own direction is tested, and keepalives come faster.
 	hurriedRounds = 3
-	minRoundTime  = 200 * time.Millisecond
+	// Lost data at the end of the stream leaves no gap. After this many rounds the owner is asked to make the peer send more.
+	blindRounds  = 2
+	minRoundTime = 200 * time.Millisecond
 )
 
 var errStarved = fmt.Errorf("the path drops the peer's large packets (up to %d bytes), and its release cannot send smaller ones", MaxPacket)
@@ -31,7 +33,8 @@ type fixedSizePeer struct {
 	// A round ends once the peer has heard from us, and one of its packets has gone missing
 	// while a later one arrived. On a link that only loses at random, a resend is likelier
 	// to arrive than a round is to end.
-	rounds     int
+	rounds     int // with a gap in the stream
+	blind      int // without one
 	roundAt    instant
 	roundFirst uint64 // our first packet in this round
 	missed     bool
@@ -56,12 +59,14 @@ func (f *fixedSizePeer) starved(narrow bool) bool {
 func (f *fixedSizePeer) onPacket(now instant, missed bool, in *inStream, sent *flight, resendInterval time.Duration) bool {
 	f.missed = f.missed || missed
 	switch {
-	case !in.awaitsData() || in.arrived.prefix != f.prefix:
-		f.rounds, f.prefix = 0, in.arrived.prefix
-	case f.missed && sent.ackEnd > f.roundFirst && now >= f.roundAt+max(minRoundTime, resendInterval):
+	case in.arrived.prefix != f.prefix:
+		f.rounds, f.blind, f.prefix = 0, 0, in.arrived.prefix
+	case !f.missed || sent.ackEnd <= f.roundFirst || now < f.roundAt+max(minRoundTime, resendInterval):
+		return false
+	case in.awaitsData():
 		f.rounds++
 	default:
-		return false
+		f.blind++
 	}
 	f.roundAt, f.roundFirst, f.missed = now, sent.next(), false
 	return f.rounds == hurriedRounds

@@ -79,8 +79,8 @@ func TestRefusesFramesThatBreakTheProtocol(t *testing.T) {
 	if err := f.send(segmentFrame(maxStreamSpan, 1)); err == nil || !strings.Contains(err.Error(), "too far ahead") {
 		t.Errorf("data far beyond a gap: %v", err)
 	}
-	if _, err := f.victim.Receive(epoch, f.packet(kindLone, segmentFrame(0, 0))); !errors.Is(err, errLoneFrames) {
-		t.Errorf("reliable data in a lone packet: %v", err)
+	if _, err := f.victim.Receive(epoch, f.packet(kindOutOfBand, segmentFrame(0, 0))); !errors.Is(err, errOutOfBandFrames) {
+		t.Errorf("reliable data in an out-of-band packet: %v", err)
 	}
 }
 
@@ -103,7 +103,7 @@ func TestIgnoresReplayedAndAlteredPackets(t *testing.T) {
 			t.Fatalf("%s: %v", what, err)
 		}
 	}
-	for _, kind := range []byte{kindRegular, kindLone} {
+	for _, kind := range []byte{kindRegular, kindOutOfBand} {
 		packet := f.packet(kind, []byte{frameUnreliable, 1, 'x'})
 		for bit := range 8 * len(packet) {
 			altered := bytes.Clone(packet)
@@ -189,7 +189,7 @@ func TestTheFirstCopyOfAByteStands(t *testing.T) {
 
 func FuzzReceive(f *testing.F) {
 	f.Add(newForger().packet(kindRegular, segmentFrame(0, 1, 'x')))
-	f.Add(newForger().packet(kindLone, []byte{frameUnreliable, 0}))
+	f.Add(newForger().packet(kindOutOfBand, []byte{frameUnreliable, 0}))
 	f.Add([]byte{0x80})
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		victim := newForger().victim

@@ -111,15 +111,15 @@ func TestAPauseIsNeitherDelayNorLoss(t *testing.T) {
 	}
 }
 
-func TestLonePacketsAreNeitherDelayNorLoss(t *testing.T) {
+func TestOutOfBandPacketsAreNeitherDelayNorLoss(t *testing.T) {
 	s, a, b := newPair(t, netsim.Link{Delay: 25 * ms})
 	b.stream(tick, 1, 50)
 	arrived := 0
 	s.every(40*ms, func() bool {
-		a.AppendLone(nil, s.time(), []byte("lost"))
+		a.AppendOutOfBand(nil, s.time(), []byte("lost"))
 		// This one takes a path with no delay.
-		r, err := b.Receive(s.time(), a.AppendLone(nil, s.time(), []byte("probe")))
-		if err == nil && r.Lone && r.Newest && string(r.Unreliable[0]) == "probe" {
+		r, err := b.Receive(s.time(), a.AppendOutOfBand(nil, s.time(), []byte("probe")))
+		if err == nil && r.OutOfBand && r.Newest && string(r.Unreliable[0]) == "probe" {
 			arrived++
 		}
 		return arrived < 50

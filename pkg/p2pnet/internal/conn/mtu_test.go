@@ -111,6 +111,15 @@ func TestAPathThatCannotWorkIsAnErrorThatNamesTheSize(t *testing.T) {
 			a.peer.beforeSend = func() { a.peer.mtu = newMTUFinder() } // it never learns
 			a.peer.send(3000)
 		}, "up to 1168 bytes"},
+		"the end of a fixed-size peer's stream": {1000, true, func(a *end) {
+			a.peer.beforeSend = func() {
+				a.peer.mtu = newMTUFinder()
+				if a.NeedsReply() {
+					a.peer.send(10)
+				}
+			}
+			a.peer.send(2200) // two packets, both too large
+		}, "up to 1168 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, a, _ := newPair(t, netsim.Link{Delay: 25 * ms, Loss: 0.02, MTU: c.mtu}, func(cfg *Config) { cfg.PeerFixedSize = c.fixed })

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	kindRegular = 0x80
-	kindLone    = 0x81 // numbered apart, so that losing one leaves no gap
+	kindRegular   = 0x80
+	kindOutOfBand = 0x81 // numbered apart, so that losing one leaves no gap
 
 	headerSize = 1 + 4 + truncatedSize // kind, connection id, packet number
 	tagSize    = 16

@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-var errLoneFrames = errors.New("lone packet holds frames that need an ack")
+var errOutOfBandFrames = errors.New("out-of-band packet holds frames that need an ack")
 
 // A Receipt describes a packet that was accepted.
 type Receipt struct {
-	// Number rises with the order of sending. Packets made by AppendLone are
+	// Number rises with the order of sending. Packets made by AppendOutOfBand are
 	// numbered apart from the others.
 	Number uint64
-	// Lone says that AppendLone made the packet.
-	Lone bool
+	// OutOfBand says that AppendOutOfBand made the packet.
+	OutOfBand bool
 	// Newest says that no packet of its kind with a higher Number has arrived.
 	Newest bool
 	// Unreliable holds its unreliable messages in the order of sending. They
@@ -24,12 +24,12 @@ type Receipt struct {
 // Receive takes a packet, which it decrypts in place. Any error but ErrIgnored
 // means that the peer broke the protocol, and the connection should be closed.
 func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
-	if id, ok := PeekID(packet); !ok || id != c.localID || packet[0] > kindLone {
+	if id, ok := PeekID(packet); !ok || id != c.localID || packet[0] > kindOutOfBand {
 		return Receipt{}, ErrIgnored
 	}
-	lone, seen := packet[0] == kindLone, &c.acks.received
-	if lone {
-		seen = &c.loneReceived
+	outOfBand, seen := packet[0] == kindOutOfBand, &c.acks.received
+	if outOfBand {
+		seen = &c.outOfBandReceived
 	}
 	number := expand(packet[headerSize-truncatedSize:], seen.next)
 	if !seen.fresh(number) {
@@ -43,7 +43,7 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 	if err := p.parse(frames, c.flight.next(), c.in.data.end); err != nil {
 		return Receipt{}, err
 	}
-	if err := c.admit(p, lone); err != nil {
+	if err := c.admit(p, outOfBand); err != nil {
 		return Receipt{}, err
 	}
 
@@ -53,12 +53,12 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 	if c.trace != nil {
 		c.trace(Trace{Number: number, Size: len(packet), Frames: p.describe()})
 	}
-	receipt := Receipt{Number: number, Lone: lone, Newest: number >= seen.next, Unreliable: p.unreliable}
-	missed := !lone && number > seen.next
+	receipt := Receipt{Number: number, OutOfBand: outOfBand, Newest: number >= seen.next, Unreliable: p.unreliable}
+	missed := !outOfBand && number > seen.next
 	if len(p.fragments) > 0 {
 		receipt.Unreliable = c.fragments.merge(number, p.unreliable, p.fragments)
 	}
-	if lone {
+	if outOfBand {
 		seen.add(number)
 		p.ack.hold = holdNone
 	} else if err := c.accept(number, len(packet), p); err != nil {
@@ -74,9 +74,9 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 }
 
 // admit checks a packet's frames before any of them takes effect.
-func (c *Conn) admit(p *contents, lone bool) error {
-	if lone && (p.ping || p.window > 0 || len(p.segments) > 0 || len(p.fragments) > 0) {
-		return errLoneFrames
+func (c *Conn) admit(p *contents, outOfBand bool) error {
+	if outOfBand && (p.ping || p.window > 0 || len(p.segments) > 0 || len(p.fragments) > 0) {
+		return errOutOfBandFrames
 	}
 	for _, s := range p.segments {
 		if err := c.in.admit(s.span); err != nil {

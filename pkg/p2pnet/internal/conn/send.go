@@ -130,18 +130,18 @@ func (c *Conn) appendProbe(dst []byte, size int) []byte {
 	return c.seal(dst, start, number)
 }
 
-// AppendLone appends a packet that holds only an ack and the unreliable message
+// AppendOutOfBand appends a packet that holds only an ack and the unreliable message
 // msg, or nothing if msg is longer than MaxUnreliable. The packet is outside
 // congestion control and may take any path: it counts neither as a loss nor as
 // a round trip, and is not acknowledged.
-func (c *Conn) AppendLone(dst []byte, now time.Time, msg []byte) []byte {
+func (c *Conn) AppendOutOfBand(dst []byte, now time.Time, msg []byte) []byte {
 	if len(msg) > MaxUnreliable {
 		return dst
 	}
 	c.advance(now)
-	start, number := len(dst), c.loneNext
-	c.loneNext++
-	dst = appendHeader(dst, kindLone, c.remoteID, number)
+	start, number := len(dst), c.outOfBandNext
+	c.outOfBandNext++
+	dst = appendHeader(dst, kindOutOfBand, c.remoteID, number)
 	dst, _ = c.acks.appendFrame(dst, start+c.mtu.limit-tagSize-unreliableFrameSize(len(msg)), holdNone)
 	dst = append(appendUnreliableHeader(dst, len(msg)), msg...)
 	return c.seal(dst, start, number)

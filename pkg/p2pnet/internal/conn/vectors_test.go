@@ -57,5 +57,5 @@ func TestSenderProducesTheSpecifiedPackets(t *testing.T) {
 	c := New(vectorConfig(), epoch)
 	c.SendReliable([]byte("he"), []byte("llo"))
 	all[0].Expect(t, "packet", c.AppendPacket(nil, epoch))
-	all[len(all)-1].Expect(t, "packet", c.AppendLone(nil, epoch, []byte("bye")))
+	all[len(all)-1].Expect(t, "packet", c.AppendOutOfBand(nil, epoch, []byte("bye")))
 }
