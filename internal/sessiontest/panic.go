@@ -11,7 +11,7 @@ import (
 // into an error, which a test could overlook. A Rig does this for each of its peers.
 func FailOnPanic(t testing.TB, s *p2pnet.Session) {
 	t.Cleanup(func() {
-		if ended, ok := errors.AsType[*p2pnet.DisconnectError](s.Err()); ok && ended.Reason == "panic" {
+		if ended, ok := errors.AsType[*p2pnet.DisconnectError](s.Err()); ok && ended.Reason == p2pnet.ReasonPanic {
 			t.Errorf("peer %d: %v", s.ID(), ended)
 		}
 	})
