@@ -1,8 +1,10 @@
 package lobby
 
 import (
+	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -11,13 +13,36 @@ const (
 	maxNotice = time.Second
 )
 
-// edit changes the host's record, and keeps the session's door in step with it.
+// edit changes the host's record, and opens or closes the session to match.
 func (l *Lobby) edit(change func(*record) (changed bool)) {
 	wasClosed := l.current.Closed
-	l.dirty = change(&l.current) || l.dirty
+	if change(&l.current) {
+		l.publish()
+	}
 	if l.current.Closed != wasClosed {
 		l.s.SetOpen(wasClosed)
 	}
+}
+
+// publish gives the record its place among the host's messages. Of several in a row, only the last is sent.
+func (l *Lobby) publish() {
+	if l.staged != nil {
+		l.staged.Cancel()
+	}
+	r := l.current
+	l.staged, _ = stateEvent.Stage(l.s, p2pnet.To(l.followers...), func() record { return r }) // it fails once the session is over
+	l.s.Later(l.tell)
+}
+
+func (l *Lobby) save(v p2pnet.Viewer) ([]byte, error) {
+	if v.Peer != 0 && !slices.Contains(l.followers, v.Peer) {
+		l.followers = append(l.followers, v.Peer)
+	}
+	return codec.Marshal(l.current)
+}
+
+func (l *Lobby) unfollow(peer p2pnet.PeerID) {
+	l.followers = slices.DeleteFunc(l.followers, func(id p2pnet.PeerID) bool { return id == peer })
 }
 
 func (l *Lobby) readyAsked(from p2pnet.PeerID, ready bool) {
@@ -27,14 +52,22 @@ func (l *Lobby) readyAsked(from p2pnet.PeerID, ready bool) {
 }
 
 func (l *Lobby) peerLeft(player p2pnet.Peer, _ p2pnet.DisconnectError) {
+	l.unfollow(player.ID)
 	if l.s.IsHost() {
 		l.edit(func(r *record) bool { return r.setReady(player.ID, false) })
 	}
 }
 
 func (l *Lobby) hostChanged(p2pnet.PeerID) {
+	l.followers = nil
 	if !l.s.IsHost() {
 		return
+	}
+	l.merging = false
+	for _, p := range l.s.Peers() {
+		if p.ID != l.s.ID() {
+			l.followers = append(l.followers, p.ID)
+		}
 	}
 	if l.current.MinPlayers == 0 {
 		l.current = l.own
@@ -49,18 +82,14 @@ func (l *Lobby) hostChanged(p2pnet.PeerID) {
 			l.current.setReady(id, false)
 		}
 	}
-	l.dirty = true
+	l.publish()
 	l.readyAsked(l.s.ID(), l.wish)
 }
 
-// govern applies the rules, and sends at most one record however much has happened.
-func (l *Lobby) govern() {
+// advance starts, cancels or locks the countdown, as the players and the time require.
+func (l *Lobby) advance() {
 	if l.current.Stage != stageLocked && len(l.current.Ready) > 0 {
 		l.edit(func(r *record) bool { return r.advance(l.s.Now(), l.notice(), l.s.Peers()) })
-	}
-	if l.dirty {
-		// If a queue is full, the next Update tries again.
-		l.dirty = stateEvent.RaiseToOthers(l.s, l.current) != nil
 	}
 }
 

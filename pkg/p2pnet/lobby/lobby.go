@@ -13,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/hooks"
 )
@@ -26,7 +25,7 @@ const (
 
 var (
 	readyEvent = p2pnet.NewEvent[bool]("p2pnet.lobby.ready")
-	stateEvent = p2pnet.NewEvent[record]("p2pnet.lobby.state", p2pnet.HostOnly, p2pnet.InSnapshot)
+	stateEvent = p2pnet.NewEvent[record]("p2pnet.lobby.state", p2pnet.HostOnly)
 )
 
 // Config holds the lobby's rules. The first host's apply to the whole session.
@@ -44,8 +43,15 @@ type Lobby struct {
 	s       *p2pnet.Session
 	own     record // from this peer's Config, should it inherit a session that had no lobby
 	current record // the truth on the host, and the latest copy elsewhere
-	dirty   bool   // current has changed since it was sent
 	wish    bool   // whether this peer wants to be ready
+
+	// On the host:
+	followers []p2pnet.PeerID // who has this host's record or the last one's, and so gets each change
+	staged    *p2pnet.Change  // the record that was sent last
+
+	// After a merge, until the other side's record has come:
+	merging     bool
+	wishExpired bool // wish is from before the merge
 
 	// What the callbacks have been told.
 	told    record
@@ -71,14 +77,16 @@ func New(s *p2pnet.Session, cfg Config) (*Lobby, error) {
 	if s.IsHost() {
 		l.current = l.own
 	}
-	save := func(p2pnet.Viewer) ([]byte, error) { return codec.Marshal(l.current) }
-	if err := s.Provide(providerName, p2pnet.Provider{Save: save, Load: l.load}); err != nil {
+	if err := s.Provide(providerName, p2pnet.Provider{Save: l.save, Load: l.load}); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(readyEvent.On(s, l.readyAsked), stateEvent.On(s, l.stateHeard)); err != nil {
 		return nil, err
 	}
 	s.OnLeave(l.peerLeft)
+	s.OnToolLeave(l.unfollow)
+	s.OnRestart(func(p p2pnet.Peer) { l.unfollow(p.ID) })
+	s.OnMerge(l.merged)
 	s.OnHostChange(l.hostChanged)
 	s.OnUpdate(l.update)
 	return l, nil
@@ -99,7 +107,7 @@ func (l *Lobby) SetReady(ready bool) error {
 	if self, ok := l.s.Peer(l.s.ID()); !ok || self.Dedicated {
 		return errors.New("only a player can be ready")
 	}
-	l.wish = ready
+	l.wish, l.wishExpired = ready, false
 	return readyEvent.RaiseToHost(l.s, ready)
 }
 
@@ -109,8 +117,9 @@ func (l *Lobby) SetOpen(open bool) error {
 	if !l.s.IsHost() {
 		return p2pnet.ErrNotHost
 	}
-	l.current.Closed, l.dirty = !open, true
+	l.current.Closed = !open
 	l.s.SetOpen(open)
+	l.publish()
 	return nil
 }
 

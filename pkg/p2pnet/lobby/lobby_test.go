@@ -261,3 +261,48 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEventFollowsTheLobbysChange(t *testing.T) {
+	gather(t, Config{MinPlayers: 4}, []netsim.Link{near, near}, func(t *testing.T, p *party) {
+		host, guest := p.players[0], p.players[1]
+		look := p2pnet.NewEvent[bool]("look")
+		seen := map[*player][]string{}
+		for _, pl := range p.players {
+			p.Check(look.On(pl.Session, func(p2pnet.PeerID, bool) {
+				state := pl.lobby.State()
+				seen[pl] = append(seen[pl], fmt.Sprint(state.Ready, state.Open))
+			}))
+		}
+		p.Check(errors.Join(guest.lobby.SetReady(true), look.RaiseToPeer(guest.Session, 3, true), look.RaiseToHost(guest.Session, true)))
+		p.For(time.Second)
+		p.Check(errors.Join(host.lobby.SetOpen(false), host.lobby.Reset(), look.RaiseToAll(host.Session, true)))
+		p.For(time.Second)
+		for _, pl := range []*player{host, p.players[2]} {
+			if want := []string{"[2] true", "[] false"}; !slices.Equal(seen[pl], want) {
+				t.Errorf("peer %d saw %q, want %q", pl.ID(), seen[pl], want)
+			}
+		}
+	})
+}
+
+func TestAGameThatStartedOnTheLosingSideIsReset(t *testing.T) {
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		p, session, cfg := &party{Rig: r, t: t}, p2pnet.Config{AnySurvivor: true, Rejoin: true}, Config{MinPlayers: 1, Countdown: time.Second}
+		host := p.seat(r.Host(session), cfg)
+		p.join(host, near)
+		peer, err := p.Join(host.Peer, near, session)
+		p.Check(err)
+		loner := p.seat(peer, cfg)
+		p.Until("it is synced", loner.Synced)
+		p.Split(peer)
+		p.Until("it is alone", func() bool { return len(loner.Peers()) == 1 })
+		p.Check(loner.lobby.SetReady(true))
+		p.For(2 * time.Second)
+		p.Heal()
+		p.Until("the merge", func() bool { return !loner.IsHost() && loner.Synced() })
+		p.For(time.Second)
+		if got := strings.Join(loner.log, " "); got != "1 start reset" || loner.ready[loner.ID()] || len(host.lobby.State().Ready) > 0 {
+			t.Errorf("it was told %q, and the host has %+v", got, host.lobby.State())
+		}
+	})
+}

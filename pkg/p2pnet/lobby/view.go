@@ -15,13 +15,31 @@ func (l *Lobby) load(data []byte, from p2pnet.Source) error {
 	if err != nil {
 		return err
 	}
-	l.current = r
-	// A wish that was on its way to a host that has gone, or that a restarted player no longer has.
+	l.adopt(r)
+	// The host may have missed this player's wish in a change of host, or still have one from before its restart.
 	wish := l.wish && (r.Round == l.told.Round || l.told.MinPlayers == 0)
 	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wish {
 		return readyEvent.RaiseToHost(l.s, wish)
 	}
 	return nil
+}
+
+func (l *Lobby) merged() { l.merging, l.wishExpired = true, true }
+
+// adopt takes the host's record.
+func (l *Lobby) adopt(r record) {
+	l.current = r
+	if !l.merging {
+		return
+	}
+	if l.wishExpired {
+		l.wish = r.isReady(l.s.ID())
+	}
+	// The two sides counted their rounds and countdowns apart. Only the time of the start tells if they are the same.
+	l.merging, l.told.Round, l.told.Attempt = false, r.Round, r.Attempt
+	if l.told.StartAt != r.StartAt || l.phase == Started && r.Stage != stageLocked {
+		l.told.Attempt--
+	}
 }
 
 func decodeRecord(data []byte) (record, error) {
@@ -34,14 +52,14 @@ func decodeRecord(data []byte) (record, error) {
 
 func (l *Lobby) stateHeard(_ p2pnet.PeerID, r record) {
 	if !l.s.IsHost() && r.check() == nil {
-		l.current = r
+		l.adopt(r)
 		l.tell()
 	}
 }
 
 func (l *Lobby) update() {
 	if l.s.IsHost() {
-		l.govern()
+		l.advance()
 	}
 	l.tell()
 }

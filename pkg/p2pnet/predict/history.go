@@ -65,7 +65,10 @@ func NewHistory(w *world.World, cfg HistoryConfig) (*History, error) {
 	}
 	// Level objects and inherited ones come without a spawn.
 	surveyed := false
-	h.s.OnHostChange(func(p2pnet.PeerID) { surveyed = false })
+	h.s.OnHostChange(func(p2pnet.PeerID) {
+		clear(h.trails) // a host that has yielded remembers another world
+		surveyed = false
+	})
 	h.s.OnUpdate(func() {
 		if !surveyed {
 			surveyed = true

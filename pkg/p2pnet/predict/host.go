@@ -3,7 +3,6 @@ package predict
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -52,10 +51,21 @@ func (p *Predictor[Input, State]) truthOf(o *world.Object) *truth[State] {
 		t = p.adopt(o)
 	}
 	if t.owner != o.Owner() {
-		t.owner, t.epoch, t.applied, t.waiting = o.Owner(), rand.Uint32(), 0, backlog{}
-		t.reportSoon()
+		t.restart(p.newEpoch())
 	}
 	return t
+}
+
+// newEpoch counts on from the session's time, so that it differs from the epochs of earlier hosts too.
+func (p *Predictor[Input, State]) newEpoch() uint32 {
+	p.lastEpoch = max(p.lastEpoch+1, p.s.Now().Microseconds())
+	return uint32(p.lastEpoch)
+}
+
+// restart begins a new series of inputs, from the object's present owner.
+func (t *truth[State]) restart(epoch uint32) {
+	t.owner, t.epoch, t.applied, t.waiting = t.o.Owner(), epoch, 0, backlog{}
+	t.reportSoon()
 }
 
 func (t *truth[State]) reportSoon() { t.owed, t.reportedAt = reportRepeats+1, -idleReportEvery }
@@ -201,7 +211,7 @@ func (p *Predictor[Input, State]) sendReport(t *truth[State], now time.Duration)
 // adopt starts the record of an object that is new to this host.
 func (p *Predictor[Input, State]) adopt(o *world.Object) *truth[State] {
 	now := p.s.Now()
-	t := &truth[State]{o: o, owner: o.Owner(), epoch: rand.Uint32(), creditedAt: now, stamp: now}
+	t := &truth[State]{o: o, owner: o.Owner(), epoch: p.newEpoch(), creditedAt: now, stamp: now}
 	t.reportSoon()
 	saved, found := p.inherited[o.ID()]
 	delete(p.inherited, o.ID())

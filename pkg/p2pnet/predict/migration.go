@@ -53,6 +53,23 @@ func (p *Predictor[Input, State]) hostChanged(p2pnet.PeerID) {
 	}
 }
 
+// restarted drops the inputs of a player's earlier process, which the new one would take for its own.
+func (p *Predictor[Input, State]) restarted(player p2pnet.Peer) {
+	epoch := p.newEpoch()
+	for _, t := range p.truths {
+		if t.owner == player.ID {
+			t.restart(epoch)
+		}
+	}
+}
+
+// merged forgets this side of a split. The other side's host reports the states that count.
+func (p *Predictor[Input, State]) merged() {
+	clear(p.truths)
+	clear(p.guesses)
+	p.inherited = nil
+}
+
 // survey adopts the objects that came without a spawn: the level's, restored ones and inherited ones.
 func (p *Predictor[Input, State]) survey() {
 	p.surveyed = true

@@ -77,6 +77,7 @@ type Predictor[Input, State any] struct {
 	guesses   map[world.ObjectID]*guess[Input, State] // on a client, for the objects that it owns
 	inherited map[world.ObjectID]report               // from a handover or a file, until adopted
 	surveyed  bool                                    // the host has adopted what was there before it
+	lastEpoch int64
 
 	onInput   hooks.List[func(*world.Object, Input)]
 	onCorrect hooks.List[func(Correction[State])]
@@ -117,6 +118,8 @@ func New[Input, State any](w *world.World, cfg Config[Input, State]) (*Predictor
 	w.OnDespawn(func(o *world.Object) { delete(p.guesses, o.ID()) })
 	w.OnOwner(p.ownerChanged)
 	s.OnHostChange(p.hostChanged)
+	s.OnRestart(p.restarted)
+	s.OnMerge(p.merged)
 	s.OnUpdate(p.update)
 	return p, nil
 }

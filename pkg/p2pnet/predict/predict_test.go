@@ -452,3 +452,29 @@ func FuzzReport(f *testing.F) {
 		})
 	})
 }
+
+func TestAHostThatYieldsPredictsFromTheWinnersState(t *testing.T) {
+	play(t, func(t *testing.T, g *game) {
+		g.Check(g.Leave(g.host.Peer))
+		session := p2pnet.Config{AnySurvivor: true, Rejoin: true}
+		g.host = g.equip(g.Host(session))
+		g.join(nearby)
+		peer, err := g.Join(g.host.Peer, nearby, session)
+		g.Check(err)
+		loner := g.enter(g.equip(peer))
+		g.weave(time.Second, loner)
+		g.agree(g.host, loner)
+		before := loner.stateOf(loner)
+		g.Split(peer)
+		g.Until("it hosts", loner.IsHost)
+		g.weave(time.Second, loner)
+		g.Heal()
+		g.Until("the merge", func() bool { return !loner.IsHost() && loner.Synced() })
+		g.agree(g.host, loner)
+		if after := loner.stateOf(loner); after != before {
+			t.Errorf("its state is %+v, and was %+v at the split", after, before)
+		}
+		g.weave(time.Second, loner)
+		g.agree(g.host, loner)
+	})
+}

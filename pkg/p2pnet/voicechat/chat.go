@@ -13,6 +13,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/hooks"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 	"github.com/p2pnet/p2pnet/pkg/voice"
@@ -76,7 +77,8 @@ func New(s *p2pnet.Session, config Config) (*Chat, error) {
 	for _, peer := range s.Peers() {
 		c.add(peer)
 	}
-	if err := errors.Join(frames.Filter(s, c.reaches), frames.On(s, c.receive)); err != nil {
+	receive := func(from p2pnet.PeerID, packet []byte) { guard.Serve(s, func() { c.receive(from, packet) }) }
+	if err := errors.Join(frames.Filter(s, c.reaches), frames.On(s, receive)); err != nil {
 		return nil, err
 	}
 	s.OnJoin(c.add)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -20,10 +21,13 @@ type spot struct {
 
 // reaches is the host's rule for forwarding a frame. Tools neither speak nor hear.
 func (c *Chat) reaches(from, to p2pnet.PeerID) bool {
-	c.mu.Lock()
-	speaker, listener := c.players[from], c.players[to]
-	audible := speaker != nil && listener != nil && c.audible(speaker, listener)
-	c.mu.Unlock()
+	audible := false
+	guard.Serve(c.session, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		speaker, listener := c.players[from], c.players[to]
+		audible = speaker != nil && listener != nil && c.audible(speaker, listener)
+	})
 	return audible && (c.config.Allow == nil || c.config.Allow(from, to))
 }
 

@@ -222,3 +222,43 @@ func liveHeap() float64 {
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
 }
+
+// BenchmarkScaling reports the time of one operation at two sizes, which should be about the same.
+func BenchmarkScaling(b *testing.B) {
+	for _, n := range []int{400, 4000} {
+		report := func(b *testing.B) { b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/each") }
+		b.Run(fmt.Sprint("list/", 5*n), func(b *testing.B) {
+			w := hostOnLoopback(b)
+			list, o := NewList[int](w, "list"), must(w.Spawn(Spec{Kind: "chest"}, nil))
+			for b.Loop() {
+				_ = list.Replace(o, make([]int, 5*n))
+				for list.Remove(o, 0) == nil {
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*5*n), "ns/each")
+		})
+		b.Run(fmt.Sprint("zones/", n), func(b *testing.B) {
+			w := hostOnLoopback(b)
+			for b.Loop() {
+				for i := range n {
+					_ = w.AddZone(Zone{Name: fmt.Sprint(i)})
+				}
+				for i := range n {
+					_ = w.RemoveZone(fmt.Sprint(i))
+				}
+			}
+			report(b)
+		})
+		b.Run(fmt.Sprint("objects/", 8*n), func(b *testing.B) {
+			w := hostOnLoopback(b)
+			for range 8 * n {
+				must(w.Spawn(Spec{Kind: "crate"}, nil))
+			}
+			for b.Loop() {
+				must(w.Spawn(Spec{Kind: "crate"}, nil))
+				_ = w.Objects()[0].Despawn(nil)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*8*n), "ns/each")
+		})
+	}
+}

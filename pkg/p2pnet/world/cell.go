@@ -23,25 +23,13 @@ var errTooManyCells = fmt.Errorf("%w: %d variables on one object", p2pnet.ErrLim
 type cell struct {
 	name string
 	content
-	draft *draft
-	run   *varChange // of item edits that OnVar has yet to get
+	draft        *draft
+	run          *varChange // of item edits that OnVar has yet to get
+	replacements int32      // Replaced changes that OnChange has yet to get
 
 	payer  p2pnet.PeerID // on the host, the client whose account holds paid bytes for it
 	paid   int32
 	access Access // as the host last said; it stays in force under a host that has not declared the name
-}
-
-// draft tracks this peer's writes until the others have them. A client shows its own writes at once, and keeps
-// the host's version aside. When the last of them is answered it shows that version, so all peers end alike.
-type draft struct {
-	unsent      []edit
-	unsentBytes int
-	before      []byte // the value before the unsent edits, if they are one replacement
-	whole       bool
-
-	confirmed content
-	writer    p2pnet.PeerID // of confirmed
-	inFlight  int
 }
 
 func cellSize(name string, valueSize int) int {
@@ -52,7 +40,7 @@ func cellSize(name string, valueSize int) int {
 }
 
 func (o *Object) cell(name string) *cell {
-	for _, c := range o.cells {
+	for _, c := range o.orNone().cells {
 		if c.name == name {
 			return c
 		}
@@ -116,7 +104,7 @@ func (w *World) checkEdit(name string, e edit) error {
 // can be written by the owner and the host, and read by all. It is for tools; games have Var and List.
 func (o *Object) SetVar(name string, value []byte) error {
 	e := edit{Data: bytes.Clone(value)}
-	if err := cmp.Or(checkName("variable", name), o.world.checkEdit(name, e)); err != nil {
+	if err := cmp.Or(checkName("variable", name), o.orNone().world.checkEdit(name, e)); err != nil {
 		return err
 	}
 	return o.write(name, e)
@@ -132,43 +120,8 @@ func (o *Object) write(name string, e edit) error {
 	if err != nil || !settled.changes(old) {
 		return err
 	}
-	if c.draft == nil {
-		c.draft = &draft{writer: w.session.HostID()}
-		if !w.hosting {
-			c.draft.confirmed = c.clone()
-		}
-	}
-	d := c.draft
-	if e.Op == Replaced {
-		if len(d.unsent) == 0 {
-			d.before, d.whole = old, true
-		}
-		e.Forced = e.Forced || len(d.unsent) > 0 && d.unsent[0].Forced
-		d.unsent, d.unsentBytes = d.unsent[:0], 0
-	} else if last := len(d.unsent) - 1; e.Op == Updated && last >= 0 && d.unsent[last].Op == Updated && d.unsent[last].Index == e.Index {
-		d.unsentBytes -= len(d.unsent[last].Data) + editOverhead
-		d.unsent = d.unsent[:last]
-	}
-	d.unsent = append(d.unsent, e)
-	d.unsentBytes += len(e.Data) + editOverhead
-	w.edit(o, c, settled, old, w.self)
-	if len(d.unsent) >= maxEdits || d.unsentBytes > w.objectLimit() {
-		c.condense()
-	}
-	w.markDirty(o)
+	w.sendWrite(o, c, e, settled, old)
 	return nil
-}
-
-// condense turns the unsent edits into one replacement.
-func (c *cell) condense() {
-	c.draft.unsent, c.draft.unsentBytes = []edit{{Data: c.bytes()}}, c.size()
-}
-
-func (w *World) markDirty(o *Object) {
-	if !o.dirty {
-		o.dirty = true
-		w.dirty = append(w.dirty, o)
-	}
 }
 
 // permit checks that writer may make e, and returns the cell and what its target method does.
@@ -211,7 +164,14 @@ func (w *World) edit(o *Object, c *cell, e edit, old []byte, writer p2pnet.PeerI
 	if w.hosting {
 		w.charge(c, memory, writer)
 	}
-	if d := w.vars[c.name]; d != nil {
+	if o.spawning { // OnSpawn will read the result
+		return
+	}
+	if d := w.vars[c.name]; d != nil && len(d.changed.list) > 0 && (e.Op == Replaced || c.replacements == 0) {
+		if e.Op == Replaced {
+			c.replacements++
+			w.later(func() { c.replacements-- })
+		}
 		d.changed.fire(w, cellChange{o, e, old, writer})
 	}
 	if len(w.written.list) > 0 {

@@ -56,7 +56,7 @@ func (c *content) size() int {
 		return len(c.value)
 	}
 	var head [maxHead]byte
-	return len(appendHead(head[:0], majorArray, c.items.len())) + len(c.items.data)
+	return len(appendHead(head[:0], majorArray, c.items.len())) + c.items.size
 }
 
 func (c *content) mostItems() int {
@@ -70,7 +70,7 @@ func (c *content) bytes() []byte {
 	if !c.edited() {
 		return c.value
 	}
-	return append(appendHead(make([]byte, 0, c.size()), majorArray, c.items.len()), c.items.data...)
+	return c.items.appendTo(appendHead(make([]byte, 0, c.size()), majorArray, c.items.len()))
 }
 
 func (c *content) clone() content {
@@ -114,6 +114,23 @@ func (c *content) target(e edit) (edit, []byte, error) {
 		return e, nil, errTooManyItems
 	}
 	return e, nil, nil
+}
+
+// accepts is target for an edit from the host, which has checked all that does not endanger this peer.
+func (c *content) accepts(e edit) (settled edit, old []byte, ok bool) {
+	settled, old, err := c.target(e)
+	return settled, old, err == nil && (e.Op == Removed || len(e.Data) > 0) && (e.Op == Replaced || c.size() <= 2*maxObjectSize)
+}
+
+// applyAll makes the edits of one message, up to the first that does not fit.
+func (c *content) applyAll(edits []edit) {
+	for _, e := range edits {
+		e, _, ok := c.accepts(e)
+		if !ok {
+			return
+		}
+		c.apply(e)
+	}
 }
 
 // apply makes an edit that target has passed.

@@ -38,7 +38,7 @@ const (
 )
 
 // Event is a message of type T that is addressed to an object. It is reliable, and goes through the host
-// in order with the object's other changes: never before its spawn, and never lost to a later despawn.
+// in order with all else that its sender does: after the object's spawn and moves, and before a later despawn.
 type Event[T any] struct{ decl *eventDecl }
 
 type eventDecl struct {
@@ -98,14 +98,14 @@ func (e *Event[T]) Raise(o *Object, to Audience, v T) error {
 	case !w.mayRaise(w.self, o, e.decl.name):
 		return fmt.Errorf("%w: this peer may not raise %q on object %d", ErrDenied, e.decl.name, o.id)
 	}
+	w.sendLastPose(o)
 	m := message{Op: opEvent, ID: o.id, Name: e.decl.name, To: to, Data: data}
 	if w.hosting {
 		w.serveEvent(w.self, o, &m)
-	} else {
-		w.sendWritesOf(o)
-		w.send(&m, &w.uplink)
+		return nil
 	}
-	return nil
+	_, err = w.sendToHost(&m)
+	return err
 }
 
 func (w *World) mayRaise(from p2pnet.PeerID, o *Object, name string) bool {
@@ -119,15 +119,17 @@ func (w *World) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
 		len(m.Data) > w.objectLimit() || checkName("event", m.Name) != nil {
 		return
 	}
-	w.sendWritesOf(o)
 	event := &message{Op: opEvent, ID: o.id, Name: m.Name, Peer: from, Data: m.Data}
 	hears := func(peer p2pnet.PeerID) bool { return m.To.includes(peer, from, o.traits.Owner, w.self) }
-	w.broadcast(o, event, func(l *link) bool { return hears(l.peer) })
-	for peer, owed := range w.awaited {
-		if hears(peer) && w.awaits(peer, o) && owed.bytes < w.limits.PeerQueue {
-			owed.events, owed.bytes = append(owed.events, event), owed.bytes+len(m.Data)+p2pnet.MaxName
+	to := w.viewersWhere(o, func(l *link) bool { return hears(l.peer) })
+	for _, l := range to {
+		if l.catchUp != nil {
+			w.eventCount++
+			event.Ticket = cmp.Or(event.Ticket, w.eventCount)
+			l.catchUp.keep(event, w.limits.PeerQueue)
 		}
 	}
+	w.send(event, to...)
 	if hears(w.self) {
 		w.dispatchEvent(from, o, m)
 	}

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"math"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -40,16 +41,49 @@ func (h *hooks[T]) queue(w *World, v T) {
 }
 
 // later queues a callback. The game's code then never runs while the world is half changed.
-func (w *World) later(f func()) { w.callbacks = append(w.callbacks, f) }
+func (w *World) later(f func()) { w.callbacks.add(f) }
 
-func (w *World) runCallbacks() {
-	for w.nextCallback < len(w.callbacks) {
-		f := w.callbacks[w.nextCallback]
-		w.callbacks[w.nextCallback] = nil
-		w.nextCallback++
+// callbacks is the queue of calls into the game.
+type callbacks struct {
+	session  *p2pnet.Session
+	queue    []func()
+	done     int  // how many have run, which are no longer in the queue
+	handling bool // the world is handling a message, and will run the queue when it has finished
+}
+
+// add queues f. A callback that the game itself caused gets its place among the events that the game raises to itself.
+func (c *callbacks) add(f func()) {
+	c.queue = append(c.queue, f)
+	if !c.handling {
+		count := c.done + len(c.queue)
+		c.session.Later(func() { c.runUpTo(count) })
+	}
+}
+
+func (c *callbacks) runUpTo(count int) {
+	for len(c.queue) > 0 && c.done < count {
+		f := c.queue[0]
+		c.queue[0], c.queue = nil, c.queue[1:]
+		c.done++
 		f()
 	}
-	w.callbacks, w.nextCallback = w.callbacks[:0], 0
+}
+
+// begin starts the handling of something from the session, which runCallbacks ends.
+func (w *World) begin() { w.now, w.callbacks.handling = w.session.Now(), true }
+
+func (w *World) runCallbacks() {
+	w.callbacks.runUpTo(math.MaxInt)
+	w.callbacks.handling = false
+}
+
+// announceSpawn queues OnSpawn. Until that runs, edits of o are part of the spawn.
+func (w *World) announceSpawn(o *Object) {
+	if len(w.spawned.list) > 0 {
+		o.spawning = true
+		w.later(func() { o.spawning = false })
+		w.spawned.fire(w, o)
+	}
 }
 
 // OnSpawn calls f for each object that is spawned or comes into view, and for those in the snapshot.

@@ -15,6 +15,7 @@ const surveyInterval = 100 * time.Millisecond
 // VisibleTo tells the host whether it is sending the object to a peer. The host itself has every object, so for
 // its own id the answer is whether a client in its place would have it. A client knows only that it has it.
 func (o *Object) VisibleTo(peer p2pnet.PeerID) bool {
+	o = o.orNone()
 	w := o.world
 	switch {
 	case o.gone || !w.hosting:
@@ -22,10 +23,8 @@ func (o *Object) VisibleTo(peer p2pnet.PeerID) bool {
 	case peer == w.self:
 		return w.wouldShow(o, peer)
 	}
-	if l := w.viewer(peer); l != nil {
-		return o.seenBy.has(l.slot)
-	}
-	return w.awaits(peer, o)
+	l := w.viewer(peer)
+	return l != nil && o.seenBy.has(l.slot)
 }
 
 func (l *link) readsPrivate(o *Object) bool { return l.full || l.peer == o.traits.Owner }
@@ -73,7 +72,6 @@ func (l *link) unsee(o *Object) {
 
 // show sends o, as it is now, to clients that do not have it.
 func (w *World) show(o *Object, to ...*link) {
-	w.sendWritesOf(o) // they are in the record, so they must not follow it
 	var public []*link
 	for _, l := range to {
 		if w.see(l, o); l.readsPrivate(o) {

@@ -6,35 +6,18 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// link is the way to one recipient: on the host a client that has taken the snapshot, on a client the host.
+// link is the way to one recipient: on the host a client that follows its changes, on a client the host.
 type link struct {
 	peer p2pnet.PeerID // 0 for the host
 	slot int
 	full bool // it sees hidden state too
 
-	// backlog holds reliable messages for which the session had no room, such as a large zone's objects.
-	backlog      []outgoing
-	backlogBytes int
-
-	near objectSet // what it sees, kept only with a radius of interest
+	catchUp *catchUp  // nil once it has this host's snapshot
+	near    objectSet // what it sees, kept only with a radius of interest
 	lane
-}
-
-type outgoing struct {
-	op   op
-	data []byte
-}
-
-// memory includes the entry in the backlog, which is larger than many a message.
-func (m outgoing) memory() int { return len(m.data) + 32 }
-
-func (l *link) hold(m outgoing) {
-	l.backlog = append(l.backlog, m)
-	l.backlogBytes += m.memory()
 }
 
 // slotSet is a set of links, by slot.
@@ -130,69 +113,54 @@ func (l *link) target() p2pnet.Target {
 	return p2pnet.To(l.peer)
 }
 
-// broadcast sends m to the clients that have o, or to those of them that wanted accepts.
-func (w *World) broadcast(o *Object, m *message, wanted func(*link) bool) {
+// viewersWhere returns the clients that have o, or those of them that wanted accepts.
+func (w *World) viewersWhere(o *Object, wanted func(*link) bool) []*link {
 	var to []*link
 	for l := range w.viewersOf(o) {
 		if wanted == nil || wanted(l) {
 			to = append(to, l)
 		}
 	}
-	w.send(m, to...)
+	return to
+}
+
+func (w *World) broadcast(o *Object, m *message, wanted func(*link) bool) {
+	w.send(m, w.viewersWhere(o, wanted)...)
 }
 
 // announce sends m to every client.
 func (w *World) announce(m *message) { w.send(m, slices.Collect(w.allViewers())...) }
 
-// send hands m to the session at once, so that it keeps its place among the game's own events.
+// send puts one of the host's messages into the session's queue, which takes it even when it is full.
 func (w *World) send(m *message, to ...*link) {
 	if len(to) == 0 {
 		return
 	}
-	data, err := codec.Marshal(m)
-	if err != nil {
-		w.session.Logger().Error("world: cannot encode a message", "op", m.Op, "err", err)
-		return
+	if !w.replaying || m.Object != nil && w.inherits(m.Object.ID) {
+		w.publishInherited(allWrites)
 	}
-	if len(to) > 1 && !slices.ContainsFunc(to, func(l *link) bool { return len(l.backlog) > 0 }) {
-		w.recipients = w.recipients[:0]
-		for _, l := range to {
+	data := m.encode()
+	if _, err := changeEvent.Commit(w.session, p2pnet.To(w.reachable(to, len(data))...), data); err != nil {
+		w.session.Logger().Debug("world: a change was not sent", "err", err)
+	}
+}
+
+// reachable returns the peers that a message of that size goes to. The list is good until the next call.
+func (w *World) reachable(to []*link, size int) []p2pnet.PeerID {
+	w.recipients = w.recipients[:0]
+	for _, l := range to {
+		if l.catchUp == nil || l.catchUp.admits(size) {
 			w.recipients = append(w.recipients, l.peer)
 		}
-		if changeEvent.Raise(w.session, p2pnet.To(w.recipients...), data) == nil {
-			return
-		}
 	}
-	for _, l := range to {
-		if !w.live || len(l.backlog) > 0 || !w.hand(l, data) {
-			l.hold(outgoing{m.Op, data})
-		}
-	}
+	return w.recipients
 }
 
-// hand gives the session one message, and reports false if it should be offered again later.
-func (w *World) hand(l *link, data []byte) bool {
-	event := requestEvent
-	if w.hosting {
-		event = changeEvent
+// sendToHost fails only for a full queue. The end of the session is reported when Update gets to it.
+func (w *World) sendToHost(m *message) (*p2pnet.Change, error) {
+	change, err := requestEvent.Commit(w.session, p2pnet.ToHost, m.encode())
+	if errors.Is(err, p2pnet.ErrQueueFull) {
+		return nil, err
 	}
-	err := event.Raise(w.session, l.target(), data)
-	if err != nil && !errors.Is(err, p2pnet.ErrQueueFull) {
-		w.session.Logger().Debug("world: a message was not sent", "peer", l.peer, "err", err)
-	}
-	return !errors.Is(err, p2pnet.ErrQueueFull)
-}
-
-func (w *World) drainBacklogs() {
-	for l := range w.links() {
-		for len(l.backlog) > 0 && w.hand(l, l.backlog[0].data) {
-			l.backlogBytes -= l.backlog[0].memory()
-			l.backlog[0] = outgoing{}
-			l.backlog = l.backlog[1:]
-		}
-		if w.hosting && l.backlogBytes > w.limits.Snapshot {
-			w.dropViewer(l.peer)
-			w.expel(l.peer, p2pnet.ReasonTooSlow, errors.New("too far behind the world's changes"))
-		}
-	}
+	return change, nil
 }

@@ -9,7 +9,7 @@ import (
 // List is a named list of T, which any object can hold. It behaves like a Var, but sends only its edits.
 //
 // If the host and the owner edit one list at the same time, the host applies the edits in the order that they
-// reach it, by index, and the owner then gets a Replaced change if the result is not what it showed.
+// reach it, by index. The owner gets a Replaced change when an edit of the host's comes before its unanswered ones.
 type List[T any] struct{ decl *varDecl }
 
 // ListChange is one change to a list. For Replaced, only Op is set.
@@ -47,9 +47,9 @@ func (l *List[T]) Len(o *Object) int { return l.items(o).len() }
 // Get returns a copy of o's list, which is empty if it has none that this peer may read.
 func (l *List[T]) Get(o *Object) []T {
 	list := l.items(o)
-	values := make([]T, list.len())
-	for i := range values {
-		values[i] = decode[T](list.at(i))
+	values := make([]T, 0, list.len())
+	for item := range list.all() {
+		values = append(values, decode[T](item))
 	}
 	return values
 }
@@ -106,6 +106,7 @@ func asArray[T any](items []T) []*T {
 }
 
 // OnChange calls f for each change to the list on any object, as Var.OnChange does.
+// Reads give the newest list, so the edits made before f gets a Replaced change are part of that change.
 func (l *List[T]) OnChange(f func(o *Object, change ListChange[T], writer p2pnet.PeerID)) (remove func()) {
 	return l.decl.changed.add(func(c cellChange) {
 		change := ListChange[T]{Op: c.edit.Op}

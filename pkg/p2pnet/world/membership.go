@@ -101,15 +101,13 @@ func (z *zone) setPresence(peer p2pnet.PeerID, p presence) (changed []*zone) {
 func (w *World) followZone(m *message) {
 	switch z := w.zones[m.Name]; {
 	case m.Op == opZone:
-		if z, err := newZone(w.zones, m.Zone.definition()); err == nil {
-			w.zones[z.Name] = z
-		}
+		_, _ = addZone(w.zones, m.Zone.definition()) // a zone that this peer has, or that makes no sense, is skipped
 	case z == nil:
 	case m.Op == opMember:
 		if len(z.peers) < maxZonePeers && len(z.root().members) < maxZonePeers || m.Presence == 0 {
 			w.setPresence(z, m.Peer, m.Presence)
 		}
-	case !w.isParent(z):
+	case z.children == 0:
 		w.dropZone(z)
 	}
 }
@@ -119,8 +117,7 @@ func (w *World) adoptZones(records []zoneRecord) {
 	old := w.zones
 	w.zones = map[string]*zone{}
 	for i := range records {
-		if z, err := newZone(w.zones, records[i].definition()); err == nil {
-			w.zones[z.Name] = z
+		if z, err := addZone(w.zones, records[i].definition()); err == nil {
 			for peer, p := range records[i].Peers {
 				z.setPresence(peer, p)
 			}

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -57,6 +58,23 @@ type message struct {
 	Text     string        `cbor:"17,keyasint,omitempty"`
 	Zone     *zoneRecord   `cbor:"18,keyasint,omitempty"`
 	Presence presence      `cbor:"19,keyasint,omitempty"`
+	// Seq numbers a client's writes and requests, so that a new host can tell a repeated one.
+	Seq uint64 `cbor:"20,keyasint,omitempty"`
+}
+
+// encode cannot fail: every value in a message has passed checkValue or come out of the decoder.
+func (m *message) encode() []byte {
+	data, _ := codec.Marshal(m)
+	return data
+}
+
+// answeredBy reports whether an opWrite or opUnwrite that names this peer is the answer to its write m.
+// A host that does not number its answers gives them in order, but some may be for writes from before its snapshot.
+func (m *message) answeredBy(answer *message) bool {
+	if answer.Seq != 0 || len(answer.Edits) == 0 {
+		return answer.Seq == 0 || answer.Seq == m.Seq
+	}
+	return answer.Edits[0].Op == m.Edits[0].Op && bytes.Equal(answer.Edits[0].Data, m.Edits[0].Data)
 }
 
 var errIncomplete = errors.New("a world message lacks a field")
@@ -97,16 +115,21 @@ func (w *World) onRequest(from p2pnet.PeerID, data []byte) {
 		w.expel(from, p2pnet.ReasonProtocol, err)
 		return
 	}
-	// The session held this peer's last messages as a client. Only the events are not made afresh from its state.
-	if from == w.self && m.Op != opEvent {
-		return
+	w.begin()
+	if from == w.self {
+		w.replay(m)
+	} else {
+		w.serve(from, m)
 	}
-	w.now = w.session.Now()
-	w.serve(from, m)
 	w.runCallbacks()
 }
 
 func (w *World) serve(from p2pnet.PeerID, m *message) {
+	if m.Op == opWrite && m.Seq != 0 && m.Seq <= w.seqs[from] { // the last host had made it already
+		return
+	}
+	defer w.noteSeq(from, m.Seq)
+	w.leftovers.used(from, m.ID)
 	switch m.Op {
 	case opObject, opDespawn, opOwner, opAvatar:
 		w.answer(from, m)
@@ -126,9 +149,15 @@ func (w *World) serve(from p2pnet.PeerID, m *message) {
 	}
 }
 
+func (w *World) noteSeq(peer p2pnet.PeerID, seq uint64) {
+	if seq > w.seqs[peer] && w.isPlayer(peer) {
+		w.seqs[peer] = seq
+	}
+}
+
 // onChange is a client's handler for the host's messages.
 func (w *World) onChange(_ p2pnet.PeerID, data []byte) {
-	if w.hosting || !w.live { // the snapshot that is on its way holds this change
+	if w.hosting || !w.loaded || w.merging || w.ended != nil { // the snapshot that is on its way holds this change
 		return
 	}
 	m, err := decodeMessage(data)
@@ -136,7 +165,7 @@ func (w *World) onChange(_ p2pnet.PeerID, data []byte) {
 		w.session.Logger().Warn("world: skipped a change from the host", "err", err)
 		return
 	}
-	w.now = w.session.Now()
+	w.begin()
 	w.follow(m)
 	if most := 4 * w.limits.Snapshot; w.memory > most || len(w.objects) > maxObjects {
 		w.end(fmt.Errorf("%w: the host's world has over %d objects or %d bytes", p2pnet.ErrLimit, maxObjects, most))
@@ -155,6 +184,10 @@ func (w *World) follow(m *message) {
 		w.followZone(m)
 	case opNextID:
 		w.nextID = max(w.nextID, m.ID)
+	case opWrite:
+		if m.Peer != w.session.HostID() {
+			w.noteSeq(m.Peer, m.Seq)
+		}
 	}
 	o := w.objects[m.ID]
 	if o == nil {
@@ -171,7 +204,9 @@ func (w *World) follow(m *message) {
 	case opPose:
 		w.followPose(o, m)
 	case opEvent:
-		w.dispatchEvent(m.Peer, o, m)
+		if w.firstHearing(m.Ticket) {
+			w.dispatchEvent(m.Peer, o, m)
+		}
 	}
 }
 

@@ -211,3 +211,38 @@ func TestAnObjectStaysVisibleThroughAChangeOfHost(t *testing.T) {
 		r.equal("the avatar and the vault's object", visible, []bool{true, false})
 	}, migrating)
 }
+
+func TestARestartedPlayerWhoAsksForAnAvatarHasOne(t *testing.T) {
+	for _, test := range []struct {
+		name, kind string
+		useFirst   bool
+		avatar     ObjectID
+		objects    []ObjectID
+	}{
+		{"the same kind", "hero", false, 1, []ObjectID{1}},
+		{"another kind", "ghoul", false, 2, []ObjectID{2}},
+		{"after using the old one", "hero", true, 2, []ObjectID{1, 2}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			simulate(t, Config{}, func(r *rig) {
+				identity := p2pnet.NewIdentity()
+				same := func(c *p2pnet.Config) { c.Identity = identity }
+				a := r.join(same)
+				r.spawn(a, Spec{Kind: "hero", Avatar: true, Pose: at(4), Vars: []Initial{a.score.Initial(9)}})
+				r.crash(a)
+				a = r.connect(same)
+				if test.useFirst {
+					r.until("the snapshot", a.s.Synced)
+					r.ok(a.score.Set(a.Avatar(a.self), 10))
+				}
+				o := r.spawn(a, Spec{Kind: test.kind, Avatar: true})
+				r.quiet()
+				r.equal("the avatar", []ObjectID{o.ID(), r.host.Avatar(a.self).ID()}, []ObjectID{test.avatar, test.avatar})
+				r.equal("objects", r.host.ids(), test.objects)
+				r.equal("it kept its state", a.score.Get(o) == 9 && o.Pose() == at(4), test.avatar == 1)
+				r.equal("a further avatar is new", r.spawn(a, Spec{Kind: test.kind, Avatar: true}) != o, true)
+				r.converged()
+			})
+		})
+	}
+}

@@ -22,7 +22,8 @@ type track struct {
 	listed    bool // it is in the world's moving list
 	fresh     bool // latest has not been streamed
 	stepped   bool // it has moved since the last Update
-	settled   bool // latest has been sent reliably
+	exact     bool // latest has been sent reliably
+	settled   bool // it is at rest, and that has been sent reliably
 	changedAt time.Duration
 	nextSlot  int64  // the interval, counted from the session's start, in which the next sample is due
 	round     uint64 // the scheduler's, when the last sample was streamed
@@ -30,7 +31,7 @@ type track struct {
 	packed    []byte // the last streamed sample, whose time is packedMillis
 
 	packedMillis int64
-	slack        time.Duration // see MaxSpeed
+	credit       speedCredit
 }
 
 // moves reports whether this peer is the one that moves o.
@@ -47,6 +48,7 @@ func (o *Object) Pose() geom.Pose { return o.Motion().Pose }
 
 // Motion returns the pose to draw in this frame, and how it came about. Each object has its own render time.
 func (o *Object) Motion() Motion {
+	o = o.orNone()
 	w := o.world
 	if o.buffer != nil {
 		m := o.buffer.At(w.now)
@@ -63,6 +65,7 @@ func (o *Object) Motion() Motion {
 
 // Latest returns the newest sample that this peer has of the object.
 func (o *Object) Latest() Sample {
+	o = o.orNone()
 	if o.held != nil {
 		return *o.held
 	}
@@ -70,11 +73,16 @@ func (o *Object) Latest() Sample {
 }
 
 // Velocity returns the object's speed at its latest sample, in metres a second.
-func (o *Object) Velocity() geom.Vec3 { return o.velocity }
+func (o *Object) Velocity() geom.Vec3 { return o.orNone().velocity }
 
 // Move puts the object at pose, now. Only its mover may: the owner, or the host if it is HostDriven.
 // Call it as often as the game likes, and at least at the world's Rate while the object moves.
-func (o *Object) Move(pose geom.Pose) error { return o.move(o.world.session.Now(), pose, false) }
+func (o *Object) Move(pose geom.Pose) error {
+	if o == nil {
+		return errGone(0)
+	}
+	return o.move(o.world.session.Now(), pose, false)
+}
 
 // MoveAt is Move for a pose that belongs to another session time than the present. Times are rounded
 // to milliseconds, and one that is not after the latest sample's is moved up to it.
@@ -119,10 +127,10 @@ func (o *Object) SendPose() error {
 // Teleport puts the object at pose, and no peer draws it on the way. Its mover may, and so may the host,
 // which overrules the mover.
 func (o *Object) Teleport(pose geom.Pose) error {
-	w := o.world
 	if err := cmp.Or(o.usable(), checkPose(pose)); err != nil {
 		return err
 	}
+	w := o.world
 	pose.Rot = pose.Rot.Unit()
 	s := Sample{Time: o.timeAfterLatest(w.session.Now()), Pose: pose, Cut: true, Rest: true}
 	if w.hosting && !w.moves(o) {
@@ -139,16 +147,14 @@ func (o *Object) Teleport(pose geom.Pose) error {
 	w.advance(o, s)
 	w.unsettle(o)
 	w.track(o)
-	if w.live {
-		w.settle(o)
-	}
+	w.settle(o)
 	return nil
 }
 
 // SetHostDriven says whether the host moves the object instead of its owner, who then sees it like
 // any other copy. Only the host may call it.
 func (o *Object) SetHostDriven(driven bool) error {
-	if err := cmp.Or(o.world.hostOnly(), o.usable()); err != nil {
+	if err := o.hostOnly(); err != nil {
 		return err
 	}
 	o.world.alter(o, func(t *traits) { t.HostDriven = driven })
@@ -180,6 +186,9 @@ func (w *World) step(o *Object, t time.Duration, pose geom.Pose) {
 	w.advance(o, Sample{Time: t, Pose: pose})
 	w.unsettle(o)
 	o.fresh, o.stepped = true, true
+	if !w.hosting {
+		w.lastPoses.keep(o)
+	}
 	w.track(o)
 }
 
@@ -198,7 +207,7 @@ func (w *World) advance(o *Object, s Sample) {
 	case elapsed >= w.interval/2:
 		o.velocity, o.anchor = s.Pose.Pos.Sub(o.anchor.Pose.Pos).Scale(1/elapsed.Seconds()), s
 	}
-	o.latest = s
+	o.latest, o.exact = s, false
 	w.grid.relocate(o)
 	w.moved.fire(w, objectSample{o, s})
 }

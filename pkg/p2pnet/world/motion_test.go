@@ -2,6 +2,7 @@ package world
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -288,5 +289,48 @@ func TestTheHostDrawsInputsThatArriveInBunchesSmoothly(t *testing.T) {
 			last = x
 		}
 		r.equal("pose", o.Pose(), o.Latest().Pose)
+	})
+}
+
+func TestALongFrameIsNoCheating(t *testing.T) {
+	for _, test := range []struct {
+		speed   float64
+		hitch   time.Duration
+		maxStep time.Duration // of game time in one frame
+		first   int           // the first long frame; 0 is the one in which the player sets off
+		caught  bool
+	}{
+		{8, 250 * ms, time.Hour, 0, false}, {8, time.Second, time.Hour, 0, false}, {8, 250 * ms, 2 * frame, 0, false},
+		{8, time.Second, 5 * frame, 0, false}, {8, time.Second, frame * 13 / 10, 100, false}, {12, 250 * ms, time.Hour, 0, true},
+	} {
+		simulate(t, Config{Rules: []Rule{MaxSpeed(8)}}, func(r *rig) {
+			a := r.join()
+			o := r.spawn(a, Spec{})
+			r.run(5 * time.Second)
+			simulated := time.Now()
+			for i := range 1500 {
+				r.tick()
+				dt := min(time.Since(simulated), test.maxStep)
+				simulated = simulated.Add(dt)
+				if i%401 == test.first {
+					a.frozen = true
+					r.run(test.hitch)
+					a.frozen = false
+				}
+				r.ok(o.Move(at(o.Pose().Pos.X + test.speed*dt.Seconds())))
+			}
+			r.equal(fmt.Sprintf("corrected in %+v", test), slices.Contains(a.log, "correct 1"), test.caught)
+		})
+	}
+}
+
+func TestWalkingSlowlySavesNothingUpForADash(t *testing.T) {
+	simulate(t, Config{Rules: []Rule{MaxSpeed(8)}}, func(r *rig) {
+		a := r.join()
+		o := r.spawn(a, Spec{})
+		r.each(10*time.Second, func(s float64) { r.ok(o.Move(at(s))) })
+		r.ok(o.Move(at(13)))
+		r.run(time.Second)
+		r.saw(a, "spawn 1", "correct 1")
 	})
 }

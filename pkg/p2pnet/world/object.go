@@ -1,6 +1,8 @@
 package world
 
 import (
+	"fmt"
+
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
@@ -10,7 +12,7 @@ type ObjectID uint64
 
 // Object is one thing in the world. Once it is despawned or hidden, its last state can be read but not
 // changed. Should it come back into view, it does so as a new Object with the same id; only a registered
-// level object keeps its Object for good.
+// level object keeps its Object for good. A nil Object reads as an empty one that does not exist.
 type Object struct {
 	world      *World
 	id         ObjectID
@@ -19,8 +21,10 @@ type Object struct {
 	registered bool
 
 	cells []*cell
-	size  int  // of the cells
-	dirty bool // it is in the world's dirty list
+	size  int // of the cells
+
+	spawning bool // its OnSpawn has yet to run
+	ordered  bool // it is in the store's sorted list
 
 	track
 	square square
@@ -46,38 +50,50 @@ type traits struct {
 
 	Spawner p2pnet.PeerID `cbor:"spawner,omitempty"`
 	Ticket  uint64        `cbor:"ticket,omitempty"`
+	// Maker is the host that made the object, unless that was the first. The two sides of a split give out the same ids.
+	Maker p2pnet.PeerID `cbor:"maker,omitempty"`
 	// Term counts owners, so that a former owner's late write is known for one.
 	Term uint32 `cbor:"term,omitempty"`
 	// Epoch counts the times that the host overruled the object's mover or named another.
 	Epoch uint32 `cbor:"epoch,omitempty"`
 }
 
+// none is what a nil Object reads as. It is never changed.
+var none = &Object{world: new(World), gone: true, track: track{latest: Sample{Pose: geom.Pose{Rot: geom.Identity()}, Rest: true}}}
+
+func (o *Object) orNone() *Object {
+	if o == nil {
+		return none
+	}
+	return o
+}
+
 // ID returns the object's id. It is 0 for a level object that the host has not confirmed yet.
-func (o *Object) ID() ObjectID { return o.id }
+func (o *Object) ID() ObjectID { return o.orNone().id }
 
 // Kind returns the game's name for this sort of object.
-func (o *Object) Kind() string { return o.traits.Kind }
+func (o *Object) Kind() string { return o.orNone().traits.Kind }
 
 // Name returns a level object's name, and "" for a spawned one.
-func (o *Object) Name() string { return o.traits.Name }
+func (o *Object) Name() string { return o.orNone().traits.Name }
 
 // Owner returns the peer that owns the object.
-func (o *Object) Owner() p2pnet.PeerID { return o.traits.Owner }
+func (o *Object) Owner() p2pnet.PeerID { return o.orNone().traits.Owner }
 
 // Mine reports whether this peer owns the object.
-func (o *Object) Mine() bool { return o.traits.Owner == o.world.self }
+func (o *Object) Mine() bool { return o != nil && o.traits.Owner == o.world.self }
 
 // Zone returns the zone that the object is attached to, or "".
-func (o *Object) Zone() string { return o.traits.Zone }
+func (o *Object) Zone() string { return o.orNone().traits.Zone }
 
 // IsAvatar reports whether the object is its owner's avatar.
-func (o *Object) IsAvatar() bool { return o.traits.Avatar }
+func (o *Object) IsAvatar() bool { return o.orNone().traits.Avatar }
 
 // HostDriven reports whether the host moves the object in its owner's place.
-func (o *Object) HostDriven() bool { return o.traits.HostDriven }
+func (o *Object) HostDriven() bool { return o.orNone().traits.HostDriven }
 
 // Exists reports whether the object is still in this peer's world.
-func (o *Object) Exists() bool { return !o.gone }
+func (o *Object) Exists() bool { return !o.orNone().gone }
 
 // State is a copy of an object, in a form that needs none of the game's types.
 type State struct {
@@ -91,15 +107,26 @@ type State struct {
 
 // State returns the object as this peer has it.
 func (o *Object) State() State {
-	r := o.record(true)
+	r := o.orNone().record(true)
 	r.Pose = poseOf(o.Latest())
 	return r.state()
 }
 
 // usable reports why the object cannot be changed, if it cannot.
 func (o *Object) usable() error {
-	if o.gone || o.id == 0 {
-		return errGone(o.id)
+	if !o.Exists() || o.id == 0 {
+		return errGone(o.ID())
+	}
+	if o.world.merging {
+		return fmt.Errorf("%w: %d is from before the session merged, and the host's world has not come yet", ErrGone, o.id)
 	}
 	return o.world.usable()
+}
+
+// hostOnly is usable for what only the host may do.
+func (o *Object) hostOnly() error {
+	if o != nil && !o.world.hosting {
+		return p2pnet.ErrNotHost
+	}
+	return o.usable()
 }

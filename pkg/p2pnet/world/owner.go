@@ -18,7 +18,7 @@ type OwnerChange struct {
 
 // Take asks to own the object. The host's own Take always succeeds, unless a zone forbids it.
 func (o *Object) Take(done func(error)) error {
-	return o.ask(&message{Op: opOwner, Peer: o.world.self}, done)
+	return o.ask(&message{Op: opOwner, Peer: o.orNone().world.self}, done)
 }
 
 // Give hands the object to another player. Its owner and the host may.
@@ -30,8 +30,8 @@ func (o *Object) Give(to p2pnet.PeerID, done func(error)) error {
 	if !w.hosting && !o.Mine() {
 		return errNotOwner(o)
 	}
-	if !w.hosting && w.live && w.moves(o) && !o.settled {
-		w.sendExact(o) // so that the new owner starts from here, and not from the last sample
+	if !w.hosting {
+		w.sendLastPose(o) // so that the new owner starts from here, and not from the last sample
 	}
 	return o.ask(&message{Op: opOwner, Peer: to}, done)
 }
@@ -143,7 +143,6 @@ func (w *World) publishTraits(o *Object, next traits, why string) {
 	if next == old {
 		return
 	}
-	w.sendWritesOf(o)
 	reowned := next.Owner != old.Owner
 	if reowned {
 		next.Term++

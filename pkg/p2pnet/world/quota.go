@@ -24,7 +24,8 @@ type ledger struct {
 	each, most int // for one client, and for the session
 
 	accounts map[p2pnet.PeerID]int
-	left     int // by those who have no account any more
+	departed map[p2pnet.PeerID]int // the accounts of those who have left, who may come back in a merge
+	left     int                   // their sum
 	total    int
 	senior   p2pnet.PeerID // the newest player at the time that left passed half
 }
@@ -33,6 +34,7 @@ func (l *ledger) add(client p2pnet.PeerID, amount int) {
 	if _, present := l.accounts[client]; present {
 		l.accounts[client] += amount
 	} else {
+		tally(l.departed, client, amount)
 		l.left += amount
 	}
 	l.total += amount
@@ -40,7 +42,10 @@ func (l *ledger) add(client p2pnet.PeerID, amount int) {
 
 // check reports why a client that is in the session may not add that much, and opens its account.
 func (l *ledger) check(client p2pnet.PeerID, amount int) error {
-	switch l.accounts[client] += 0; {
+	l.accounts[client] += l.departed[client]
+	l.left -= l.departed[client]
+	delete(l.departed, client)
+	switch {
 	case amount <= 0:
 	case l.accounts[client]+amount > l.each:
 		return fmt.Errorf("%w: %d %s by one client", p2pnet.ErrLimit, l.each, l.unit)
@@ -57,6 +62,7 @@ func (l *ledger) close(client, newest p2pnet.PeerID) {
 		l.senior = newest
 	}
 	l.left += l.accounts[client]
+	tally(l.departed, client, l.accounts[client])
 	delete(l.accounts, client)
 }
 
@@ -74,7 +80,7 @@ func (w *World) openLedgers() {
 	w.spawns = ledger{unit: "objects spawned", each: limits.Spawned, most: limits.Objects}
 	w.writes = ledger{unit: "bytes of variables written", each: limits.Held, most: w.limits.Snapshot / 2}
 	for _, l := range []*ledger{&w.spawns, &w.writes} {
-		l.accounts, l.senior = map[p2pnet.PeerID]int{}, w.newestPlayer()
+		l.accounts, l.departed, l.senior = map[p2pnet.PeerID]int{}, map[p2pnet.PeerID]int{}, w.newestPlayer()
 		for _, p := range w.session.Peers() {
 			l.accounts[p.ID] = 0
 		}

@@ -189,7 +189,11 @@ func TestAnEditedListIsWhatItsEditsSayAndKeepsNoSpareRoom(t *testing.T) {
 		if c.apply(e); err != nil || !bytes.Equal(c.bytes(), must(codec.Marshal(want))) || !bytes.Equal(copied.bytes(), before) {
 			t.Fatalf("step %d, %+v, spoilt the list or its copy: %v", step, e, err)
 		}
-		if held, counted := cap(c.items.data)+itemMemory*cap(c.items.ends), memoryOf("", c.size(), c.mostItems()); held > 2*counted {
+		held := 0
+		for _, b := range c.items.blocks {
+			held += cap(b.data) + itemMemory*cap(b.ends)
+		}
+		if counted := memoryOf("", c.size(), c.mostItems()); held > 2*counted {
 			t.Fatalf("step %d: the list holds %d bytes, and counts as %d", step, held, counted)
 		}
 	}

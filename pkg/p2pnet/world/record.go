@@ -20,9 +20,16 @@ const Section = "p2pnet.world"
 
 // section is the world as it is saved and sent to a joiner.
 type section struct {
-	Next    ObjectID     `cbor:"next"`
-	Zones   []zoneRecord `cbor:"zones,omitempty"`
-	Objects []record     `cbor:"objects"`
+	Next    ObjectID                 `cbor:"next"`
+	Zones   []zoneRecord             `cbor:"zones,omitempty"`
+	Seqs    map[p2pnet.PeerID]uint64 `cbor:"seqs,omitempty"` // the last of each client's numbered messages that it holds
+	Objects []record                 `cbor:"objects"`
+}
+
+// numbersWrites reports whether the section says which of a peer's writes it holds.
+func (s *section) numbersWrites(peer p2pnet.PeerID) bool {
+	_, ok := s.Seqs[peer]
+	return ok
 }
 
 // record returns the object with that id, or nil. The objects must be sorted.
@@ -161,19 +168,18 @@ func decodeSection(data []byte) (*section, error) {
 	if err := codec.Unmarshal(data, &s); err != nil {
 		return nil, fmt.Errorf("%w world: %w", ErrInvalid, err)
 	}
-	if len(s.Objects) > maxObjects || s.Next > math.MaxInt64 {
+	if len(s.Objects) > maxObjects || len(s.Seqs) > maxZonePeers || s.Next > math.MaxInt64 {
 		return nil, fmt.Errorf("%w world: too many objects", ErrInvalid)
 	}
 	zones, peers := map[string]*zone{}, map[p2pnet.PeerID]presence{}
 	for i := range s.Zones {
-		z, err := newZone(zones, s.Zones[i].definition())
+		z, err := addZone(zones, s.Zones[i].definition())
 		if err != nil {
 			return nil, fmt.Errorf("%w world: %w", ErrInvalid, err)
 		}
 		if maps.Copy(peers, s.Zones[i].Peers); len(peers) > maxZonePeers {
 			return nil, fmt.Errorf("%w world: zone %q has too many members", ErrInvalid, z.Name)
 		}
-		zones[z.Name] = z
 	}
 	slices.SortFunc(s.Objects, func(a, b record) int { return cmp.Compare(a.ID, b.ID) })
 	names := map[string]bool{}

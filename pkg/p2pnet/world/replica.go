@@ -25,7 +25,7 @@ func (w *World) followObject(m *message) {
 		return
 	}
 	if m.Op == opObject {
-		w.adoptVars(o, r)
+		w.adoptVars(o, r, nil)
 	}
 	wasMover, old := w.moves(o), o.traits
 	w.setTraits(o, r.traits, s.Pose, velocity)
@@ -58,7 +58,7 @@ func (w *World) adopt(r *record) *Object {
 	o := w.newObject(r)
 	w.insert(o)
 	w.nextID = max(w.nextID, r.ID+1)
-	w.spawned.fire(w, o)
+	w.announceSpawn(o)
 	return o
 }
 
@@ -74,7 +74,7 @@ func (w *World) reconcile(s *section) {
 	}
 	for _, o := range w.sorted() {
 		switch r := s.record(o.id); {
-		case r != nil && o.is(r):
+		case r != nil && o.is(r) && (!w.merging || o.traits.Maker == r.Maker):
 		case o.registered && names[o.traits.Name]: // the same level object under another id
 			w.remove(o)
 			o.id = 0
@@ -93,11 +93,14 @@ func (w *World) reconcile(s *section) {
 	for i := range s.Objects {
 		r := &s.Objects[i]
 		if o := w.objects[r.ID]; o != nil {
-			w.refresh(o, r, false)
+			w.refresh(o, r, s, false)
 		} else if o = w.named[r.Name]; o != nil && !o.gone {
+			if o.traits.Kind != r.Kind {
+				w.session.Logger().Warn("world: the host has a level object as another kind", "name", r.Name, "kind", r.Kind)
+			}
 			o.id = r.ID
 			w.insert(o)
-			w.refresh(o, r, true)
+			w.refresh(o, r, s, true)
 		} else {
 			w.adopt(r)
 		}
@@ -106,14 +109,14 @@ func (w *World) reconcile(s *section) {
 }
 
 // refresh updates o from a snapshot. What this peer may still say about o, it keeps, and will say again.
-func (w *World) refresh(o *Object, r *record, confirming bool) {
+func (w *World) refresh(o *Object, r *record, from *section, confirming bool) {
 	s := r.Pose.sample()
 	wasMover, epoch := w.moves(o) && !confirming, o.traits.Epoch
-	w.adoptVars(o, r)
+	w.adoptVars(o, r, from)
 	w.setTraits(o, r.traits, s.Pose, geom.Vec3{})
 	mover, elsewhere := w.moves(o), o.latest.Pose != s.Pose
 	switch {
-	case wasMover && mover && epoch == r.Epoch && !w.hosting:
+	case wasMover && mover && epoch == r.Epoch && !w.hosting && !w.merging:
 		o.latest.Time, o.sentTime = max(o.latest.Time, s.Time), max(o.sentTime, s.Time)
 		if elsewhere || o.cuts != r.Cuts {
 			w.unsettle(o)
@@ -121,7 +124,7 @@ func (w *World) refresh(o *Object, r *record, confirming bool) {
 	case !wasMover && !mover && !elsewhere && o.latest.Rest:
 		o.latest, o.cuts = s, r.Cuts
 	default:
-		s.Cut = elsewhere && (confirming || epoch != r.Epoch || o.cuts != r.Cuts)
+		s.Cut = elsewhere && (confirming || w.merging || epoch != r.Epoch || o.cuts != r.Cuts)
 		w.restart(o, s, r.Cuts)
 		if wasMover && mover && elsewhere {
 			w.corrected.fire(w, correction{o, "the host has it elsewhere"})

@@ -11,9 +11,10 @@ import (
 const maxRequests = 1 << 16
 
 // request is something that a client has asked for and the host has not answered. Asking twice does no harm,
-// so after each snapshot it is simply asked again.
+// so it is simply asked again when the host may have missed it.
 type request struct {
 	message *message
+	change  *p2pnet.Change
 	done    func(*Object, error)
 }
 
@@ -30,13 +31,15 @@ func (w *World) ask(m *message, done func(*Object, error)) (*Object, error) {
 	if len(w.requests) >= maxRequests || w.requestBytes > w.limits.Snapshot {
 		return nil, fmt.Errorf("%w: %d requests of %d bytes are waiting for the host", p2pnet.ErrLimit, len(w.requests), w.requestBytes)
 	}
-	w.requestBytes += m.spawnMemory()
-	m.Ticket = w.nextTicket
 	w.nextTicket++
-	w.requests[m.Ticket] = request{m, done}
-	if w.live {
-		w.send(m, &w.uplink)
+	w.lastSeq++
+	m.Ticket, m.Seq = w.nextTicket, w.lastSeq
+	change, err := w.sendToHost(m)
+	if err != nil {
+		return nil, err
 	}
+	w.requestBytes += m.spawnMemory()
+	w.requests[m.Ticket] = request{m, change, done}
 	return nil, nil
 }
 
@@ -47,13 +50,12 @@ func (m *message) spawnMemory() int {
 	return m.Object.memory()
 }
 
-// ask makes a request about o, after its writes so far.
+// ask makes a request about o.
 func (o *Object) ask(m *message, done func(error)) error {
 	if err := o.usable(); err != nil {
 		return err
 	}
 	m.ID = o.id
-	o.world.sendWritesOf(o)
 	_, err := o.world.ask(m, func(_ *Object, err error) {
 		if done != nil {
 			done(err)
@@ -70,7 +72,7 @@ func (w *World) finish(done func(*Object, error), o *Object, err error) {
 
 func (w *World) answer(from p2pnet.PeerID, m *message) {
 	l := w.viewer(from)
-	if l == nil || m.Ticket == 0 { // it will ask again when it has the snapshot
+	if l == nil || m.Ticket == 0 || l.catchUp != nil && (m.Seq == 0 || l.catchUp.room <= 0) { // it will ask again when it has the snapshot
 		return
 	}
 	reply := message{Op: opReply, Ticket: m.Ticket}
@@ -113,22 +115,36 @@ func (w *World) grant(peer p2pnet.PeerID, m *message) (*Object, error) {
 	}
 }
 
-// grantOwnRequests answers what a new host was still asking for. It waits for the end of the Update,
-// by when the session has dispatched the events that this peer raised before it asked.
-func (w *World) grantOwnRequests() {
-	for _, r := range w.takeRequests() {
-		o, err := w.grant(w.self, r.message)
-		w.finish(r.done, o, err)
+func (w *World) takeRequest(ticket uint64) (request, bool) {
+	r, ok := w.requests[ticket]
+	if ok {
+		delete(w.requests, ticket)
+		w.requestBytes -= r.message.spawnMemory()
 	}
+	return r, ok
+}
+
+// showsResult reports whether this peer's world has the result of a request that the host has granted.
+func (w *World) showsResult(asked, reply *message) bool {
+	o := w.objects[asked.ID]
+	switch asked.Op {
+	case opObject:
+		return w.objects[reply.ID] != nil
+	case opOwner:
+		return o == nil || o.traits.Owner == asked.Peer
+	case opAvatar:
+		return o == nil || o.traits.Avatar
+	}
+	return o == nil
 }
 
 func (w *World) followReply(m *message) {
 	r, ok := w.requests[m.Ticket]
-	if !ok {
+	// A host that crashed may have told its heir of the result, and not this peer. The snapshot then brings it.
+	if !ok || !w.live && m.Code == 0 && !w.showsResult(r.message, m) {
 		return
 	}
-	delete(w.requests, m.Ticket)
-	w.requestBytes -= r.message.spawnMemory()
+	w.takeRequest(m.Ticket)
 	o := w.objects[m.ID]
 	switch {
 	case m.Code != 0:
@@ -149,18 +165,17 @@ func (w *World) pendingRequests() []request {
 	return pending
 }
 
-func (w *World) takeRequests() []request {
-	pending := w.pendingRequests()
+func (w *World) failRequests(why error) {
+	for _, r := range w.pendingRequests() {
+		w.finish(r.done, nil, why)
+	}
 	clear(w.requests)
 	w.requestBytes = 0
-	return pending
 }
 
 // end fails what is waiting for the host, and whatever is asked from now on.
 func (w *World) end(why error) {
 	w.ended, w.live = why, false
-	for _, r := range w.takeRequests() {
-		w.finish(r.done, nil, why)
-	}
+	w.failRequests(why)
 	w.runCallbacks()
 }

@@ -12,6 +12,10 @@ const (
 	// speedSlack is the travel time that an object may borrow. Frames are uneven, so an honest
 	// game covers more ground in one sample and less in the next.
 	speedSlack = 60 * time.Millisecond
+	// Unused time expires at these rates. A gap that follows a rest of over longRest
+	// is no long frame, though it may end in one, so its time lasts half a second at most.
+	expiryRate, restExpiryRate = 0.25, 4.0
+	longRest                   = 1500 * time.Millisecond
 	// rounding is how far quantization can move a position.
 	rounding = 1.0 / unitsPerMetre
 )
@@ -25,7 +29,7 @@ type Move struct {
 	Elapsed  time.Duration
 	Teleport bool
 
-	slack     time.Duration  // the object's, before this move: from -speedSlack to 0
+	slack     time.Duration  // the object's, before this move: what it has borrowed if negative, or else left unused
 	slackLeft *time.Duration // after it
 }
 
@@ -61,16 +65,41 @@ func Within(box geom.Box) Rule {
 	}
 }
 
+// speedCredit is the travel time that an object has left unused, or borrowed. A game makes up for a long frame
+// in the frames after it, so an object may keep as much as the longest recent gap between its samples.
+// Time that it spends walking slowly is not saved up for a dash.
+type speedCredit struct {
+	slack time.Duration
+	gap   time.Duration // the longest recent one, less what has expired
+	rate  float64       // at which it expires
+}
+
+// age brings the longest recent gap up to the step from one sample to the next.
+func (c *speedCredit) age(from, to Sample, elapsed time.Duration) {
+	c.gap -= time.Duration(c.rate * float64(elapsed))
+	if elapsed < c.gap {
+		return
+	}
+	c.gap, c.rate = elapsed, expiryRate
+	if from.Rest && to.Time-from.Time > longRest {
+		c.rate = restExpiryRate
+	}
+}
+
 func (w *World) judge(o *Object, s Sample) error {
 	// Counted from the last Update, so that the host's own stall is not held against its clients.
 	elapsed := max(s.Time-max(o.latest.Time, w.lastUpdate-maxElapsed), 0)
-	w.slackLeft = min(o.slack+elapsed, 0)
-	move := Move{o, o.latest.Pose, s.Pose, elapsed, s.Cut, o.slack, &w.slackLeft}
+	credit := o.credit
+	credit.slack = min(credit.slack, max(maxElapsed-elapsed, 0))
+	credit.age(o.latest, s, elapsed)
+	w.slackLeft = min(credit.slack+elapsed, credit.gap)
+	move := Move{o, o.latest.Pose, s.Pose, elapsed, s.Cut, credit.slack, &w.slackLeft}
 	for _, rule := range w.cfg.Rules {
 		if err := rule(move); err != nil {
 			return err
 		}
 	}
-	o.slack = w.slackLeft
+	credit.slack = w.slackLeft
+	o.credit = credit
 	return nil
 }

@@ -41,6 +41,9 @@ type Stats struct {
 func (w *World) Stats() []Stats {
 	var all []Stats
 	for l := range w.links() {
+		if l.catchUp != nil {
+			continue
+		}
 		l.dropStale()
 		s := l.stats
 		s.Peer, s.Waiting, s.Budget = l.peer, len(l.waiting), int(l.rate)

@@ -15,8 +15,24 @@ func (w *World) save(v p2pnet.Viewer) ([]byte, error) {
 		return w.encodeSection(w.sorted(), &link{full: true})
 	}
 	l := &link{peer: v.Peer, full: v.Full}
+	var missed []*message
+	if old := w.viewer(v.Peer); old != nil && old.catchUp != nil {
+		missed = old.catchUp.events
+	}
 	w.dropViewer(v.Peer)
-	w.sendWrites() // they are in the snapshot, so they must not follow it
+	w.publishInherited(allWrites) // they are in the snapshot, so they must not follow it
+	w.leftovers.synced(v.Peer, w.now)
+	shown := w.startViewer(l)
+	for _, event := range missed {
+		if o := w.objects[event.ID]; o != nil && o.seenBy.has(l.slot) {
+			w.send(event, l)
+		}
+	}
+	return w.encodeSection(shown, l)
+}
+
+// startViewer adds a client, and returns the objects that it is taken to have.
+func (w *World) startViewer(l *link) []*Object {
 	w.addViewer(l)
 	shown := make([]*Object, 0, len(w.objects))
 	for _, o := range w.sorted() {
@@ -25,13 +41,16 @@ func (w *World) save(v p2pnet.Viewer) ([]byte, error) {
 			shown = append(shown, o)
 		}
 	}
-	w.sendOwed(l)
-	return w.encodeSection(shown, l)
+	return shown
 }
 
 // encodeSection writes one record at a time, so that a large world is never in memory twice.
 func (w *World) encodeSection(objects []*Object, reader *link) ([]byte, error) {
-	data, err := codec.Marshal(&section{Next: w.nextID, Zones: w.zoneRecords(), Objects: []record{}})
+	seqs := maps.Clone(w.seqs)
+	if reader.peer != 0 {
+		seqs[reader.peer] += 0
+	}
+	data, err := codec.Marshal(&section{Next: w.nextID, Seqs: seqs, Zones: w.zoneRecords(), Objects: []record{}})
 	if err != nil {
 		return nil, err
 	}
@@ -66,15 +85,30 @@ func (w *World) load(data []byte, from p2pnet.Source) error {
 	case p2pnet.FromMirror:
 		w.recoverHidden(s)
 	case p2pnet.FromHandover:
+		w.adoptSeqs(s)
+		s.Seqs = map[p2pnet.PeerID]uint64{w.self: s.Seqs[w.self]} // a host that leaves has answered all that it got
 		w.reconcile(s)
 		w.nextID, w.handedOver = s.Next, true
 	default:
+		w.begin()
+		w.adoptSeqs(s)
 		w.reconcile(s)
-		w.nextID, w.live, w.ended = s.Next, true, nil
-		w.repeatUnanswered()
+		w.nextID, w.live, w.merging, w.ended = s.Next, true, false, nil
+		for _, r := range w.pendingRequests() {
+			if r.change != nil && (!s.numbersWrites(w.self) || r.message.Seq <= s.Seqs[w.self]) {
+				r.change.Resend()
+			}
+		}
+		w.Flush()
 		w.runCallbacks()
 	}
 	return nil
+}
+
+func (w *World) adoptSeqs(s *section) {
+	clear(w.seqs)
+	maps.Copy(w.seqs, s.Seqs)
+	w.lastSeq = max(w.lastSeq, s.Seqs[w.self]) // a restarted process carries on from its earlier self
 }
 
 func (w *World) onSync(_ *p2pnet.Snapshot, err error) {
@@ -93,33 +127,6 @@ type noWorldError struct{}
 func (noWorldError) Error() string { return "the host's game has no world" }
 func (noWorldError) Unwrap() error { return p2pnet.ErrNoHandler }
 
-// repeatUnanswered says again, after a snapshot, what the host may have missed.
-func (w *World) repeatUnanswered() {
-	w.keepOnlyEvents()
-	l := &w.uplink
-	events := l.backlog // which must not overtake the writes before them
-	l.backlog, l.backlogBytes = nil, 0
-	w.Flush()
-	for _, m := range events {
-		l.hold(m)
-	}
-	w.drainBacklogs()
-	for _, r := range w.pendingRequests() {
-		w.send(r.message, l)
-	}
-}
-
-// keepOnlyEvents drops the unsent messages that will be made afresh from this peer's state.
-func (w *World) keepOnlyEvents() {
-	l := &w.uplink
-	l.backlog = slices.DeleteFunc(l.backlog, func(m outgoing) bool {
-		if m.op != opEvent {
-			l.backlogBytes -= m.memory()
-		}
-		return m.op != opEvent
-	})
-}
-
 // restore replaces the host's world with a saved one, whose peers and clock mean nothing here.
 func (w *World) restore(s *section) error {
 	if err := w.hostOnly(); err != nil {
@@ -133,7 +140,7 @@ func (w *World) restore(s *section) error {
 		if err := w.checkRestored(r); err != nil {
 			return fmt.Errorf("object %d: %w", r.ID, err)
 		}
-		r.Owner, r.Avatar, r.Spawner, r.Ticket, r.Pose.Millis = w.self, false, 0, 0, w.now.Milliseconds()
+		r.Owner, r.Avatar, r.Spawner, r.Ticket, r.Maker, r.Pose.Millis = w.self, false, 0, 0, 0, w.now.Milliseconds()
 		if o := w.objects[r.ID]; o != nil { // late messages about the present object must not touch the restored one
 			r.Term, r.Epoch = o.traits.Term+1, o.traits.Epoch+1
 		}
@@ -142,7 +149,6 @@ func (w *World) restore(s *section) error {
 		s.Zones[i].Peers = nil
 	}
 
-	w.sendWrites()
 	for _, o := range w.sorted() {
 		w.withdraw(o)
 	}

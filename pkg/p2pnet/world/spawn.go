@@ -36,6 +36,9 @@ type Spec struct {
 
 // Spawn makes an object. The host makes it at once and returns it. A client only asks, and returns nil;
 // done then gets the object, just after OnSpawn, or the host's refusal. On the host done runs as well.
+//
+// A player who has restarted and asks for an avatar gets its old one, if that is of the same Kind and
+// it has not used it since. Otherwise an unused old avatar is despawned.
 func (w *World) Spawn(spec Spec, done func(*Object, error)) (*Object, error) {
 	r, err := w.recordOf(spec)
 	if err != nil {
@@ -47,7 +50,8 @@ func (w *World) Spawn(spec Spec, done func(*Object, error)) (*Object, error) {
 // Register returns the level object with that name, which every peer knows of without a spawn. It starts
 // as the host's spec says and belongs to the host. OnSpawn is not called for it, except on a peer that has
 // not registered it. A client's copy takes the host's state with the snapshot, and gets OnDespawn if the
-// host has no such object or hides it, and then OnSpawn should it appear.
+// host has no such object or hides it, and then OnSpawn should it appear. A name that is known with another
+// Kind is a [p2pnet.ErrNameClash].
 func (w *World) Register(name string, spec Spec) (*Object, error) {
 	if err := checkName("level object", name); err != nil {
 		return nil, err
@@ -61,6 +65,9 @@ func (w *World) Register(name string, spec Spec) (*Object, error) {
 	}
 	o := w.named[name]
 	if o != nil && (!o.gone || !w.hosting) {
+		if o.traits.Kind != spec.Kind {
+			return nil, fmt.Errorf("%w: level object %q is of kind %q, not %q", p2pnet.ErrNameClash, name, o.traits.Kind, spec.Kind)
+		}
 		o.registered = true
 		return o, nil
 	}
@@ -84,8 +91,14 @@ func (w *World) Register(name string, spec Spec) (*Object, error) {
 // Despawn removes the object from every peer. The host may, and so may its owner,
 // unless it is a level object or Config.ApproveDespawn refuses.
 func (o *Object) Despawn(done func(error)) error {
-	if !o.gone && !o.world.hosting && !o.Mine() {
-		return errNotOwner(o)
+	if err := o.usable(); err != nil {
+		return err
+	}
+	if !o.world.hosting {
+		if !o.Mine() {
+			return errNotOwner(o)
+		}
+		o.world.sendLastPose(o)
 	}
 	return o.ask(&message{Op: opDespawn}, done)
 }
@@ -142,6 +155,13 @@ func (w *World) grantSpawn(from asker, m *message) (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	var old *Object
+	if from.client && r.Avatar && r.Owner == from.peer {
+		old = w.leftovers.claim(from.peer, m.Ticket)
+	}
+	if old != nil && old.traits.Kind == r.Kind {
+		return old, cmp.Or(w.askGameToSpawn(from.peer, r), old.usable())
+	}
 	if from.client {
 		if err := w.approveSpawn(from.peer, r); err != nil {
 			return nil, err
@@ -151,7 +171,11 @@ func (w *World) grantSpawn(from asker, m *message) (*Object, error) {
 	if err := w.admit(from, r); err != nil {
 		return nil, err
 	}
-	return w.create(r), nil
+	o := w.create(r)
+	if old.Exists() {
+		w.despawn(old)
+	}
+	return o, nil
 }
 
 // approveSpawn applies the rules that bind only clients.
@@ -180,6 +204,10 @@ func (w *World) approveSpawn(from p2pnet.PeerID, r *record) error {
 	if err := w.checkQuota(from, r.size(), r.memory()); err != nil {
 		return err
 	}
+	return w.askGameToSpawn(from, r)
+}
+
+func (w *World) askGameToSpawn(from p2pnet.PeerID, r *record) error {
 	if w.cfg.ApproveSpawn != nil {
 		if err := w.cfg.ApproveSpawn(from, r.spec()); err != nil {
 			return fmt.Errorf("%w: %w", ErrDenied, err)
@@ -210,6 +238,9 @@ func (w *World) admit(from asker, r *record) error {
 func (w *World) create(r *record) *Object {
 	r.ID, r.Pose.Millis = w.nextID, w.now.Milliseconds()
 	r.Owner = w.rightfulOwner(&r.traits)
+	if w.self != firstHost {
+		r.Maker = w.self
+	}
 	if w.nextID++; w.nextID%idNotice == 0 {
 		w.announce(&message{Op: opNextID, ID: w.nextID})
 	}
@@ -222,7 +253,7 @@ func (w *World) create(r *record) *Object {
 		w.chargeSpawner(o)
 	}
 	if r.Name == "" || o.registered {
-		w.spawned.fire(w, o)
+		w.announceSpawn(o)
 	}
 	w.review(o)
 	if r.Avatar {
@@ -268,7 +299,9 @@ func (w *World) grantDespawn(from asker, o *Object) error {
 }
 
 func (w *World) despawn(o *Object) {
-	w.sendWritesOf(o)
+	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
+		w.sendExact(o)
+	}
 	w.broadcast(o, &message{Op: opDespawn, ID: o.id}, nil)
 	for l := range w.viewersOf(o) {
 		l.unsee(o)
@@ -285,6 +318,9 @@ func (w *World) discard(o *Object) {
 		w.remove(o)
 	}
 	o.gone = true
+	for _, c := range o.cells {
+		w.dropDraft(c)
+	}
 	clear(o.waitingAt)
 	w.despawned.fire(w, o)
 }

@@ -3,7 +3,11 @@ package world
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,7 +52,7 @@ func TestARepeatedSpawnRequestSpawnsOnce(t *testing.T) {
 	simulate(t, Config{}, func(r *rig) {
 		a := r.join()
 		must(a.Spawn(Spec{Kind: "crate"}, func(o *Object, _ error) { a.note("done %d", o.ID()) }))
-		a.repeatUnanswered()
+		a.resendUnanswered()
 		r.run(time.Second)
 		r.saw(a, "spawn 1", "done 1")
 		r.saw(r.host, "spawn 1")
@@ -224,8 +228,8 @@ func TestABurstLargerThanTheSessionsQueueArrivesWhole(t *testing.T) {
 		for range 30 {
 			must(r.host.Spawn(Spec{Kind: "crate", Owner: a.self, Vars: []Initial{r.host.secret.Initial(strings.Repeat("x", 200_000))}}, nil))
 		}
-		if len(r.host.viewer(a.self).backlog) == 0 {
-			t.Fatal("the session took it all, so this tests nothing")
+		if r.host.s.Stats()[0].QueuedBytes <= r.host.s.Limits().PeerQueue {
+			t.Fatal("it all fits the queue, so this tests nothing")
 		}
 		r.until("the last object", func() bool { return a.Object(30) != nil && b.Object(30) != nil })
 		r.converged()
@@ -283,4 +287,51 @@ func TestTheHostsGameMayRefuseADespawn(t *testing.T) {
 			r.saw(p, "despawn 2", "despawn 3", "despawn 1")
 		}
 	})
+}
+
+func TestANameHasOneKind(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		must(r.host.Register("gate", Spec{Kind: "door"}))
+		for _, p := range []*player{r.host, r.join()} {
+			_, err := p.Register("gate", Spec{Kind: "wall"})
+			r.fails(err, p2pnet.ErrNameClash)
+		}
+	})
+}
+
+func TestANilObjectIsEmptyAndGone(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		h := r.host
+		o := h.Avatar(h.self)
+		r.equal("reads", []any{h.score.Get(o), h.bag.Len(o), h.bag.Get(o), o.Exists(), o.Mine()}, []any{0, 0, []int{}, false, false})
+		for _, err := range []error{h.score.Set(o, 1), h.bag.Append(o, 1), h.bag.Remove(o, 0), h.ping.Raise(o, ToAll, ""), o.SetVar("x", []byte{1})} {
+			r.fails(err, ErrGone)
+		}
+		for method, call := range reflect.ValueOf(o).Methods() {
+			var args []reflect.Value
+			for arg := range call.Type().Ins() {
+				args = append(args, reflect.Zero(arg))
+			}
+			if result := call.Call(args)[0]; result.Type() == reflect.TypeFor[error]() && result.IsNil() {
+				t.Errorf("%s succeeded", method.Name)
+			}
+		}
+	})
+}
+
+func TestObjectsStaySortedAsTheyComeAndGo(t *testing.T) {
+	s, random := newStore(0), rand.New(rand.NewPCG(1, 1))
+	objects := make([]Object, 50)
+	for range 20_000 {
+		i := random.IntN(len(objects))
+		if o := &objects[i]; s.objects[o.id] == o {
+			s.remove(o)
+		} else {
+			o.id = ObjectID(1 + i + len(objects)*random.IntN(3)) // a level object may come back under another id
+			s.insert(o)
+		}
+		if random.IntN(10) == 0 && !slices.Equal(s.sorted(), slices.SortedFunc(maps.Values(s.objects), byID)) {
+			t.Fatal("the sorted objects are not those in the store")
+		}
+	}
 }

@@ -21,7 +21,7 @@ type spawnKey struct {
 // store holds the objects and the ways of finding them. An object's traits change only between unindex and index.
 type store struct {
 	objects map[ObjectID]*Object
-	order   []*Object          // by id; nil when out of date
+	order   order
 	named   map[string]*Object // level objects, and those that were registered here even if gone
 	avatars map[p2pnet.PeerID]*Object
 	tickets map[spawnKey]*Object
@@ -41,7 +41,9 @@ func newStore(reach float64) store {
 }
 
 func (s *store) insert(o *Object) {
-	s.objects[o.id], s.order = o, nil
+	s.objects[o.id] = o
+	s.order.added = append(s.order.added, o)
+	s.noteChange()
 	s.index(o)
 	s.count(o, 1)
 	s.grid.add(o)
@@ -52,7 +54,8 @@ func (s *store) insert(o *Object) {
 
 func (s *store) remove(o *Object) {
 	delete(s.objects, o.id)
-	s.order = nil
+	o.ordered = false
+	s.noteChange()
 	s.unindex(o)
 	s.count(o, -1)
 	s.grid.remove(o)
@@ -98,12 +101,44 @@ func (s *store) count(o *Object, sign int) {
 	}
 }
 
+// order is the objects by id. It is brought up to date when it is asked for, without sorting it all again.
+type order struct {
+	list    []*Object
+	added   []*Object
+	changes int // since list was made
+}
+
+// noteChange keeps the order from holding on to many objects that are gone, if nobody asks for it.
+func (s *store) noteChange() {
+	s.order.changes++
+	if s.order.changes > 2*len(s.objects)+1024 {
+		s.sorted()
+	}
+}
+
 // sorted returns the objects by id. The slice stays as it is when objects come and go.
 func (s *store) sorted() []*Object {
-	if s.order == nil {
-		s.order = slices.SortedFunc(maps.Values(s.objects), byID)
+	if s.order.changes == 0 {
+		return s.order.list
 	}
-	return s.order
+	added := slices.DeleteFunc(s.order.added, func(o *Object) bool { return s.objects[o.id] != o })
+	slices.SortFunc(added, byID)
+	added = slices.Compact(added)
+	list, rest := make([]*Object, 0, len(s.objects)), added
+	for _, o := range s.order.list {
+		if !o.ordered {
+			continue
+		}
+		for ; len(rest) > 0 && rest[0].id < o.id; rest = rest[1:] {
+			list = append(list, rest[0])
+		}
+		list = append(list, o)
+	}
+	for _, o := range added {
+		o.ordered = true
+	}
+	s.order = order{list: append(list, rest...)}
+	return s.order.list
 }
 
 // ownedBy returns a peer's objects by id. Only a departure asks, which is too rare to keep an index for.

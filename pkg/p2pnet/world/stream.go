@@ -1,7 +1,10 @@
 package world
 
 import (
+	"cmp"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -45,6 +48,9 @@ func (w *World) sampleMotion() {
 			w.settle(o)
 		}
 		o.listed = !o.gone && !o.settled && (w.hosting || w.moves(o))
+		if !o.listed && !w.hosting {
+			w.lastPoses.forget(o)
+		}
 		return !o.listed
 	})
 }
@@ -68,7 +74,7 @@ func (w *World) stream(o *Object) {
 		w.draw(o, o.latest)
 	}
 	for l := range w.viewersOf(o) {
-		if l.follows(o) {
+		if l.follows(o) && l.catchUp == nil {
 			l.offer(o, w.now)
 		}
 	}
@@ -83,16 +89,75 @@ func (w *World) settle(o *Object) {
 	w.sendExact(o)
 }
 
+// sendLastPose comes before a message about o that must not overtake its moves.
+func (w *World) sendLastPose(o *Object) {
+	if !o.settled && !o.exact && w.moves(o) {
+		w.sendExact(o)
+	}
+}
+
 // sendExact sends o's latest sample reliably, in place of any streamed one that is waiting.
 func (w *World) sendExact(o *Object) {
-	o.fresh, o.sentTime = false, o.latest.Time
+	o.fresh, o.exact, o.sentTime = false, true, o.latest.Time
 	clear(o.waitingAt)
-	pose := poseOf(o.latest)
-	m := message{Op: opPose, ID: o.id, Pose: &pose, Epoch: o.traits.Epoch, Cuts: o.cuts, Moving: !o.latest.Rest}
+	m := o.lastPose().message()
 	if w.hosting {
-		w.broadcast(o, &m, func(l *link) bool { return l.follows(o) })
+		w.broadcast(o, m, func(l *link) bool { return l.follows(o) })
 	} else {
-		w.send(&m, &w.uplink)
+		w.lastPoses.forget(o)
+		_, _ = w.sendToHost(m) // a host that takes nothing settles the object by itself
+	}
+}
+
+// lastPose is what an opPose says.
+type lastPose struct {
+	id          ObjectID
+	sample      Sample
+	epoch, cuts uint32
+}
+
+func (o *Object) lastPose() lastPose { return lastPose{o.id, o.latest, o.traits.Epoch, o.cuts} }
+
+func (p lastPose) message() *message {
+	return &message{Op: opPose, ID: p.id, Pose: new(poseOf(p.sample)), Epoch: p.epoch, Cuts: p.cuts, Moving: !p.sample.Rest}
+}
+
+// lastPoses is a copy of a client's poses that have not been sent reliably, for Close, which may run on any goroutine.
+type lastPoses struct {
+	mu    sync.Mutex
+	poses map[*Object]lastPose
+}
+
+func (l *lastPoses) keep(o *Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.poses == nil {
+		l.poses = map[*Object]lastPose{}
+	}
+	l.poses[o] = o.lastPose()
+}
+
+func (l *lastPoses) forget(o *Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.poses, o)
+}
+
+// take returns the poses by id, and forgets them.
+func (l *lastPoses) take() []lastPose {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	poses := slices.SortedFunc(maps.Values(l.poses), func(a, b lastPose) int { return cmp.Compare(a.id, b.id) })
+	l.poses = nil
+	return poses
+}
+
+// onClose may run on any goroutine. A host that hands over has more Updates, and sends its last poses there.
+func (w *World) onClose() {
+	w.closing.Store(true)
+	for _, p := range w.lastPoses.take() {
+		p.sample.Rest = true
+		_, _ = w.sendToHost(p.message()) // Close reports what did not arrive
 	}
 }
 
@@ -100,7 +165,7 @@ func (w *World) onMotion(from p2pnet.PeerID, data []byte) {
 	if !w.live || from == w.self || !w.hosting && from != w.session.HostID() {
 		return
 	}
-	w.now = w.session.Now()
+	w.begin()
 	err := readSamples(data, func(s streamed) {
 		o := w.objects[s.id]
 		if o == nil || s.tag != o.tag() || w.moves(o) || w.hosting && from != o.traits.Owner {

@@ -104,7 +104,7 @@ func NewVar[T any](w *World, name string, access ...Access) *Var[T] {
 	})}
 }
 
-// Get returns o's value, or the zero value if it has none that this peer may read.
+// Get returns o's value, or the zero value if it has none that this peer may read, or o is nil.
 func (v *Var[T]) Get(o *Object) T {
 	var data []byte
 	if c := o.cell(v.decl.name); c != nil {
@@ -122,8 +122,8 @@ func (v *Var[T]) Force(o *Object, value T) error { return v.decl.write(o, edit{F
 // Initial returns value as a first value for Spec.Vars.
 func (v *Var[T]) Initial(value T) Initial { return v.decl.initial(value) }
 
-// OnChange calls f when the value changes on any object, though not for the value that an object arrives
-// with. The host vouches for writer; a change that is learned from a snapshot is put down to the host.
+// OnChange calls f when the value changes on any object, though not for the value that an object has
+// when its OnSpawn runs. The host vouches for writer; a change that is learned from a snapshot is put down to the host.
 func (v *Var[T]) OnChange(f func(o *Object, before, after T, writer p2pnet.PeerID)) (remove func()) {
 	return v.decl.changed.add(func(c cellChange) {
 		if c.edit.Op == Replaced {

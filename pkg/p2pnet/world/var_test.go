@@ -193,7 +193,7 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 			{Op: opObject, Object: crate(traits{}, "gold", []byte{1})},
 		} {
 			for _, m.Ticket = range []uint64{0, uint64(i + 1)} { // the host's own requests have none
-				cheat.send(&m, &cheat.uplink)
+				must(cheat.sendToHost(&m))
 			}
 		}
 		var forged batch
@@ -207,7 +207,7 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 		r.equal("the host's world", r.host.s.Snapshot(), before)
 		r.converged()
 
-		cheat.send(&message{Op: opEvent, ID: 1, Name: "ping", Data: text, Peer: victim.self}, &cheat.uplink)
+		must(cheat.sendToHost(&message{Op: opEvent, ID: 1, Name: "ping", Data: text, Peer: victim.self}))
 		r.run(time.Second)
 		r.saw(victim, "event 1 x from 2")
 	})
@@ -228,7 +228,7 @@ func TestNoValueKeepsOthersFromJoining(t *testing.T) {
 				spawn.Vars.set("odd", bytes.Repeat([]byte{0x40 + byte(len(value)-1)}, len(value))) // a stand-in that encodes
 				request := must(codec.Marshal(&message{Op: opObject, Ticket: 1, Object: spawn}))
 				r.ok(requestEvent.RaiseToHost(cheat.s, bytes.Replace(request, spawn.Vars.get("odd"), value, 1)))
-				cheat.send(&message{Op: opWrite, ID: o.id, Name: "odd", Edits: []edit{{Data: value}}}, &cheat.uplink)
+				must(cheat.sendToHost(&message{Op: opWrite, ID: o.id, Name: "odd", Edits: []edit{{Data: value}}}))
 				r.run(time.Second)
 				r.join()
 				r.quiet()

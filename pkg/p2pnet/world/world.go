@@ -17,8 +17,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -48,12 +48,24 @@ type World struct {
 	vars   map[string]*varDecl
 	events map[string]*eventDecl
 
-	dirty  []*Object // with unsent writes
+	staging         staging
+	drafts          map[*cell]struct{}
+	unansweredBytes int
+	lastSeq         uint64
+	seqs            map[p2pnet.PeerID]uint64
+	inherited       []inheritedWrite
+	replaying       bool
+	merging         bool // this peer's side of a split has yielded, and the other side's snapshot has not come
+	heardEarly      map[uint64]bool
+	eventCount      uint64
+	leftovers       leftovers
+	lastPoses       lastPoses
+	closing         atomic.Bool
+
 	moving []*Object // whose final pose has not been sent
 
 	uplink     link    // a client's way to the host
 	viewers    []*link // the host's ways to its clients, by slot; nil where one has left
-	awaited    map[p2pnet.PeerID]*owed
 	recipients []p2pnet.PeerID
 	scheduler
 	lastSurvey time.Duration
@@ -64,15 +76,14 @@ type World struct {
 	requestBytes int
 	nextTicket   uint64
 
-	callbacks    []func()
-	nextCallback int
-	spawned      hooks[*Object]
-	despawned    hooks[*Object]
-	reowned      hooks[OwnerChange]
-	written      hooks[*varChange]
-	moved        hooks[objectSample]
-	corrected    hooks[correction]
-	rezoned      hooks[membership]
+	callbacks callbacks
+	spawned   hooks[*Object]
+	despawned hooks[*Object]
+	reowned   hooks[OwnerChange]
+	written   hooks[*varChange]
+	moved     hooks[objectSample]
+	corrected hooks[correction]
+	rezoned   hooks[membership]
 }
 
 // New gives a session its world. On a client it must come before the snapshot is asked for,
@@ -97,7 +108,13 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 		spawnDebt: map[p2pnet.PeerID]time.Duration{},
 		requests:  map[uint64]request{},
 		// A restarted process keeps its peer id, and must not match its earlier self's spawns.
-		nextTicket: 1 + rand.Uint64N(1<<31),
+		nextTicket: uint64(max(s.Now(), 0).Microseconds()),
+		drafts:     map[*cell]struct{}{}, seqs: map[p2pnet.PeerID]uint64{}, heardEarly: map[uint64]bool{}, leftovers: leftovers{},
+		callbacks: callbacks{session: s},
+	}
+	w.staging = newStaging(s, requestEvent, w.objectLimit())
+	if w.hosting {
+		w.staging.event, w.loaded = changeEvent, true
 	}
 	w.openLedgers()
 	w.usualDelay = time.Duration(cfg.Lag * float64(w.interval))
@@ -112,6 +129,9 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	s.OnSync(w.onSync)
 	s.OnHostChange(w.onHostChange)
 	s.OnLeave(func(p p2pnet.Peer, _ p2pnet.DisconnectError) { w.onLeave(p.ID) })
+	s.OnRestart(w.onRestart)
+	s.OnClose(w.onClose)
+	s.OnMerge(w.onMerge)
 	s.OnToolLeave(w.onLeave)
 	s.OnDisconnect(func(why p2pnet.DisconnectError) { w.end(fmt.Errorf("%w: %w", p2pnet.ErrClosed, &why)) })
 	return w, nil
@@ -129,41 +149,41 @@ func (w *World) Objects() []*Object { return slices.Clone(w.sorted()) }
 // Avatar returns a peer's avatar, or nil if it has none or it is hidden from this peer.
 func (w *World) Avatar(peer p2pnet.PeerID) *Object { return w.avatars[peer] }
 
-// Flush sends at once, and reliably, the writes and poses that would otherwise wait for later Updates.
-// Call it before closing the session, so that the others are left with this peer's last word.
+// Flush sends the pose of each object that this peer is moving at once, and reliably,
+// so that whatever this peer raises next arrives after it.
 func (w *World) Flush() {
-	if !w.live {
+	if w.merging || w.ended != nil {
 		return
 	}
-	w.sendWrites()
 	for _, o := range w.moving {
 		if o.Exists() && !o.settled && w.moves(o) {
 			w.settle(o)
 		}
 	}
-	w.drainBacklogs()
 }
 
 func (w *World) update() {
-	w.now = w.session.Now()
-	if w.hosting && len(w.requests) > 0 {
-		w.grantOwnRequests()
-	}
+	w.begin()
 	w.runCallbacks()
 	if w.live {
-		w.drainBacklogs()
-		w.sendWrites()
+		w.begin()
+		w.publishInherited(allWrites)
 		w.surveyInterest()
 		w.sampleMotion()
 		w.scheduleMotion()
 		w.runCallbacks()
 	}
+	if w.closing.Load() {
+		w.Flush()
+	}
+	w.staging.reset()
 	w.lastUpdate = w.now
 }
 
 func (w *World) onLeave(peer p2pnet.PeerID) {
+	delete(w.seqs, peer)
 	if w.hosting && w.ended == nil {
-		w.now = w.session.Now()
+		w.begin()
 		w.dropPeer(peer)
 		w.runCallbacks()
 	}
@@ -173,7 +193,7 @@ func (w *World) onLeave(peer p2pnet.PeerID) {
 func (w *World) dropPeer(peer p2pnet.PeerID) {
 	w.dropViewer(peer)
 	delete(w.spawnDebt, peer)
-	delete(w.awaited, peer)
+	delete(w.leftovers, peer)
 	for _, o := range w.ownedBy(peer) {
 		if o.traits.Avatar || o.traits.Temporary {
 			w.despawn(o)
@@ -195,7 +215,7 @@ func (w *World) isPlayer(peer p2pnet.PeerID) bool {
 
 // usable reports why this peer can send nothing more, if that is so.
 func (w *World) usable() error {
-	if w.ended == nil && w.uplink.backlogBytes > w.limits.PeerQueue {
+	if w.ended == nil && w.unansweredBytes > 2*w.limits.PeerQueue {
 		return fmt.Errorf("%w: the host is not taking the world's changes", p2pnet.ErrQueueFull)
 	}
 	return w.ended

@@ -37,10 +37,11 @@ const (
 
 type zone struct {
 	Zone
-	parent  *zone
-	depth   int
-	peers   map[p2pnet.PeerID]presence
-	members map[p2pnet.PeerID]int // how many of this zone and those below it each has entered
+	parent   *zone
+	depth    int
+	children int
+	peers    map[p2pnet.PeerID]presence
+	members  map[p2pnet.PeerID]int // how many of this zone and those below it each has entered
 }
 
 type zoneRecord struct {
@@ -82,7 +83,19 @@ func errNotMember(peer p2pnet.PeerID, z *zone) error {
 	return fmt.Errorf("%w: peer %d is not a member of zone %q", ErrDenied, peer, z.Name)
 }
 
-// newZone checks a definition against the zones that there are.
+// addZone checks a definition against the zones that there are, and adds it to them.
+func addZone(zones map[string]*zone, def Zone) (*zone, error) {
+	z, err := newZone(zones, def)
+	if err != nil {
+		return nil, err
+	}
+	zones[z.Name] = z
+	if z.parent != nil {
+		z.parent.children++
+	}
+	return z, nil
+}
+
 func newZone(zones map[string]*zone, def Zone) (*zone, error) {
 	if err := checkName("zone", def.Name); err != nil {
 		return nil, err
@@ -151,15 +164,19 @@ func (w *World) Members(zone string) []p2pnet.PeerID {
 
 // AddZone defines a zone. Only the host may.
 func (w *World) AddZone(def Zone) error {
-	z, err := newZone(w.zones, def)
-	if err = cmp.Or(w.hostOnly(), err); err != nil {
+	if err := w.hostOnly(); err != nil {
 		return err
 	}
-	w.zones[z.Name] = z
+	z, err := addZone(w.zones, def)
+	if err != nil {
+		return err
+	}
 	r := z.record()
 	w.announce(&message{Op: opZone, Zone: &r})
 	for _, peer := range slices.Sorted(maps.Keys(w.avatars)) {
-		w.followAvatar(peer)
+		if z.Box != nil && z.Box.Contains(w.avatars[peer].latest.Pose.Pos) {
+			w.setPresence(z, peer, inside|entered)
+		}
 	}
 	return nil
 }
@@ -170,7 +187,7 @@ func (w *World) RemoveZone(name string) error {
 	if err = cmp.Or(w.hostOnly(), err); err != nil {
 		return err
 	}
-	if len(w.inZone[name]) > 0 || w.isParent(z) {
+	if len(w.inZone[name]) > 0 || z.children > 0 {
 		return fmt.Errorf("%w: zone %q still has objects or zones in it", ErrDenied, name)
 	}
 	w.dropZone(z)
@@ -178,29 +195,23 @@ func (w *World) RemoveZone(name string) error {
 	return nil
 }
 
-func (w *World) isParent(z *zone) bool {
-	for _, other := range w.zones {
-		if other.parent == z {
-			return true
-		}
-	}
-	return false
-}
-
 func (w *World) dropZone(z *zone) {
 	for _, peer := range slices.Sorted(maps.Keys(z.peers)) {
 		w.setPresence(z, peer, 0)
 	}
 	delete(w.zones, z.Name)
+	if z.parent != nil {
+		z.parent.children--
+	}
 }
 
 // SetZone attaches the object to a zone, or with "" to none. Only the host may.
 // If its owner is not a member, it passes to one.
 func (o *Object) SetZone(name string) error {
-	w := o.world
-	if err := cmp.Or(w.hostOnly(), o.usable()); err != nil {
+	if err := o.hostOnly(); err != nil {
 		return err
 	}
+	w := o.world
 	if _, err := w.zone(name); err != nil && name != "" {
 		return err
 	}
