@@ -172,7 +172,8 @@ func (c *crowd) joined(ctx context.Context, b *bot, err error) {
 func (c *crowd) left(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.playing--; err != nil {
+	c.playing--
+	if err != nil {
 		c.dropped++
 		c.firstErr = cmp.Or(c.firstErr, err)
 	}

@@ -160,7 +160,8 @@ func describeSnapshot(snapshot *p2pnet.Snapshot) (snapshotEvent, error) {
 			}
 		default:
 			// A provider saves what it likes. CBOR is the convention, so that is tried first.
-			if f.dataFields = describeData(p2pnet.Payload{Typed: true, Data: section.Data}); f.Value == nil {
+			f.dataFields = describeData(p2pnet.Payload{Typed: true, Data: section.Data})
+			if f.Value == nil {
 				exact := f.ValueCBOR
 				f.dataFields = describeData(p2pnet.Payload{Data: section.Data})
 				f.ValueCBOR = exact

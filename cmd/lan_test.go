@@ -65,11 +65,13 @@ func TestEightPlayersEndInOneLobby(t *testing.T) {
 			}
 			at := players[0].Await("start").Get("at_ms")
 			for _, p := range players[1:] {
-				if p.Await("start", "at_ms="+at); slices.Contains(company(p), "stranger") {
+				p.Await("start", "at_ms="+at)
+				if slices.Contains(company(p), "stranger") {
 					t.Errorf("another game's player got in\n%v", p)
 				}
 			}
-			if stranger.AwaitText("isolating clients"); stranger.Stdout.String() != "" {
+			stranger.AwaitText("isolating clients")
+			if stranger.Stdout.String() != "" {
 				t.Errorf("the other game's player found something\n%v", stranger)
 			}
 		})
@@ -124,7 +126,8 @@ func TestPlayAsksForReadyOnlyBeforeTheStart(t *testing.T) {
 	late := h.start("a2", "play --min-players 9")
 	late.AwaitText("The game has started")
 	late.Say("/unknown")
-	if late.AwaitText("unknown command"); strings.Contains(late.Stderr.String(), "typed /ready") {
+	late.AwaitText("unknown command")
+	if strings.Contains(late.Stderr.String(), "typed /ready") {
 		t.Errorf("a latecomer was told to get ready\n%v", late)
 	}
 }

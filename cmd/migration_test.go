@@ -62,7 +62,8 @@ func (p *party) loseHost(end func(host *player)) time.Duration {
 		if heir != "" && host != heir {
 			p.t.Fatalf("both peer %s and peer %s are called the host", heir, host)
 		}
-		if heir = host; host == who.peer {
+		heir = host
+		if host == who.peer {
 			p.code = event.Get("code")
 		}
 	}

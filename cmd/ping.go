@@ -159,7 +159,8 @@ func (p *pinger) probeAll(ctx context.Context) error {
 			}(sent, last, this)
 			last = this
 			// A stall must not be made up for with a burst.
-			if start = start.Add(p.interval); time.Since(start) > 0 {
+			start = start.Add(p.interval)
+			if time.Since(start) > 0 {
 				start = time.Now()
 			}
 			next.Reset(time.Until(start))

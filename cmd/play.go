@@ -120,7 +120,8 @@ func (s *search) welcome(context.Context, *runner) error {
 		if !s.session.Synced() {
 			return
 		}
-		if remove(); s.lobby.lobby.State().Phase != lobby.Started {
+		remove()
+		if s.lobby.lobby.State().Phase != lobby.Started {
 			s.out.Logf("%s", ui.Dim("The game starts once everyone has typed /ready."))
 		}
 	})

@@ -156,7 +156,8 @@ func TestReaderThatPausesMissesNoEvent(t *testing.T) {
 		if err := decoder.Decode(&e); err != nil || (e.Event == "rpc" && e.Name != fmt.Sprint(next)) {
 			t.Fatalf("got %+v, %v, want event %d", e, err, next)
 		} else if e.Event == "rpc" {
-			if next++; next == count {
+			next++
+			if next == count {
 				host.Say("/quit")
 			}
 		}

@@ -134,7 +134,8 @@ func parseBudget(text string) (int, error) {
 	number := strings.TrimRight(text, "kmib")
 	unit, known := map[string]float64{"": 1, "b": 1, "k": 1e3, "kb": 1e3, "kib": 1 << 10, "m": 1e6, "mb": 1e6, "mib": 1 << 20}[text[len(number):]]
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	switch n *= unit; {
+	n *= unit
+	switch {
 	case !known || err != nil || math.IsNaN(n):
 		return 0, errors.New("expected bytes a second, such as 6000, 6KB or 1MiB")
 	case n != 0 && n < 100, n > 1e9:

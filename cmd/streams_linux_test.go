@@ -33,7 +33,8 @@ func TestClosedStdoutEndsTheCommandQuietly(t *testing.T) {
 			continue // after that line it writes nothing, and must notice all the same
 		}
 		reader.Close()
-		if joiner.MustExit(exitDone); joiner.Stderr.String() != "" {
+		joiner.MustExit(exitDone)
+		if joiner.Stderr.String() != "" {
 			t.Errorf("got %v", joiner)
 		}
 		host.Await("peer_left", "reason=left")

@@ -135,7 +135,8 @@ func (m *voiceMeter) finish(length time.Duration, lost uint64) {
 func (m *voiceMeter) medianFloor() float64 {
 	count := 0
 	for i, frames := range m.floors {
-		if count += frames; 2*count > m.frames {
+		count += frames
+		if 2*count > m.frames {
 			return float64(-i) / 10
 		}
 	}

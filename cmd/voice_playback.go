@@ -66,7 +66,8 @@ func (r *rendering) step(limit int64) error {
 	r.link.deliver(r.now + r.ahead)
 	frame := r.buffer[:voice.FrameSamples*r.channels]
 	r.mixer.Read(frame)
-	if r.now += voice.FrameDuration; r.now <= renderDelay {
+	r.now += voice.FrameDuration
+	if r.now <= renderDelay {
 		return nil
 	}
 	n := min(limit, voice.FrameSamples)

@@ -101,7 +101,8 @@ func (w *watcher) run(ctx context.Context, v *visit) (err error) {
 	}
 	ctx, cancel := lasting(ctx, w.duration)
 	defer cancel()
-	if _ = s.Run(ctx); ctx.Err() != nil { // either that or the session has ended
+	_ = s.Run(ctx)
+	if ctx.Err() != nil { // either that or the session has ended
 		return nil
 	}
 	return toolEnd(w.out, s)

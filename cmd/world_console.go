@@ -118,7 +118,8 @@ func (c *worldConsole) addObjectCommands() {
 func (c *worldConsole) object(ref objectRef) (*world.Object, error) {
 	id := world.ObjectID(ref)
 	if ref == lastSpawned {
-		if id = c.last; id == 0 {
+		id = c.last
+		if id == 0 {
 			return nil, errors.New("$ is my last spawn, and I have spawned nothing yet")
 		}
 	}

@@ -47,7 +47,8 @@ func (g *glides) start(o *world.Object, to geom.Pose, duration time.Duration) er
 	if err := o.Move(first); err != nil {
 		return err
 	}
-	if g.stop(o); duration > 0 {
+	g.stop(o)
+	if duration > 0 {
 		g.active[o] = glide{first, to, g.world.Session().Now(), duration}
 	}
 	return nil

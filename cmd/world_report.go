@@ -155,7 +155,8 @@ func (p *worldReport) followStops() {
 			return
 		}
 		if place := positionOf(s.Pose.Pos).String(); place != places[o] {
-			if places[o] = place; p.hasRoom() {
+			places[o] = place
+			if p.hasRoom() {
 				p.out.Print(ui.Sprintf("~ %s is now at %s", objectName(o), place))
 			}
 		}

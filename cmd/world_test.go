@@ -116,7 +116,8 @@ func TestDamagedSnapshotFileIsRefusedWithItsCause(t *testing.T) {
 		must(os.WriteFile(path, data, 0o600))
 		for _, args := range [][]string{{"dump-snapshot", "--file"}, {"host", "--bind", "127.0.0.1", "--port", "0", "--restore"}} {
 			p := mustRun(t, exitUsage, append(args, path)...)
-			if mustContain(t, &p.Stderr, cause, "game.snap"); p.Stdout.String() != "" {
+			mustContain(t, &p.Stderr, cause, "game.snap")
+			if p.Stdout.String() != "" {
 				t.Errorf("%s: printed results: %v", cause, p)
 			}
 		}

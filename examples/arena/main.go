@@ -43,7 +43,8 @@ func main() {
 		fmt.Fprintln(flag.CommandLine.Output(), "usage: arena [flags] [CODE]\nWith a code it joins, and without one it hosts.")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() > 1 {
+	flag.Parse()
+	if flag.NArg() > 1 {
 		flag.Usage()
 		os.Exit(2)
 	}

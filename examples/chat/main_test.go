@@ -22,7 +22,8 @@ func TestChat(t *testing.T) {
 	})
 	t.Run("no arguments", func(t *testing.T) {
 		p := doctest.Start(t, chat)
-		if p.Await("usage: chat host"); p.Wait() == 0 {
+		p.Await("usage: chat host")
+		if p.Wait() == 0 {
 			t.Error("it exits with 0")
 		}
 	})

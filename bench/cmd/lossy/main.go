@@ -139,7 +139,8 @@ func main() {
 	for running := true; running && time.Since(p.start) < *life; {
 		select {
 		case s := <-signals:
-			if running = s == unix.SIGUSR1; running {
+			running = s == unix.SIGUSR1
+			if running {
 				p.up, p.down, p.lateMax = counters{}, counters{}, 0
 				clear(p.late[:])
 			}

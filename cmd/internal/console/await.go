@@ -111,7 +111,8 @@ func (p *pattern) matches(e *pastEvent) bool {
 }
 
 func (p *pattern) readText(text string) error {
-	if p.event, text = cutWord(text); p.event == "" {
+	p.event, text = cutWord(text)
+	if p.event == "" {
 		return errors.New("EVENT is missing; usage: /await " + awaitUsage)
 	}
 	for word, rest := cutWord(text); word != ""; word, rest = cutWord(rest) {

@@ -93,7 +93,8 @@ func paramsOf(t reflect.Type) []param {
 
 func fillFromText(args reflect.Value, params []param, text string) error {
 	for _, p := range params {
-		if text = strings.TrimLeft(text, blanks); p.label == "" || (text == "" && !p.required()) {
+		text = strings.TrimLeft(text, blanks)
+		if p.label == "" || (text == "" && !p.required()) {
 			continue
 		}
 		field := settable(args.Field(p.field))
@@ -160,7 +161,8 @@ func setText(field reflect.Value, word string) (err error) {
 		return target.UnmarshalText([]byte(word))
 	case *json.RawMessage:
 		word = strings.TrimRight(word, blanks)
-		if *target = json.RawMessage(word); !json.Valid(*target) {
+		*target = json.RawMessage(word)
+		if !json.Valid(*target) {
 			*target, err = json.Marshal(word)
 		}
 		return err
@@ -171,7 +173,8 @@ func setText(field reflect.Value, word string) (err error) {
 		return nil
 	case *bool:
 		on, known := map[string]bool{"on": true, "true": true, "off": false, "false": false}[strings.ToLower(word)]
-		if *target = on; !known {
+		*target = on
+		if !known {
 			return errors.New("expected on or off")
 		}
 		return nil

@@ -119,7 +119,8 @@ func (c *Console) Poll() {
 
 // Abandon gives up on the running command. A program that sent it as JSON still gets its one answer.
 func (c *Console) Abandon(why error) {
-	if c.Poll(); c.Busy() && c.current.json {
+	c.Poll()
+	if c.Busy() && c.current.json {
 		c.answer(why)
 	}
 	c.current = nil
@@ -131,7 +132,8 @@ func (c *Console) CutShort(why error, lastEvent string, fields any) {
 	if line, err := ui.EncodeEvent(lastEvent, fields); err == nil {
 		c.history.record(lastEvent, line)
 	}
-	if c.Poll(); c.Busy() && c.current.name != "wait" {
+	c.Poll()
+	if c.Busy() && c.current.name != "wait" {
 		c.finish(fmt.Errorf("/%s was cut short: %w", c.current.name, why))
 	}
 }

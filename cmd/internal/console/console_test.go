@@ -45,7 +45,8 @@ func play(t *testing.T, script string) string {
 	for line := range textio.Lines(strings.NewReader(script)) {
 		c.Run(line)
 		for patience := 0; c.Busy() && patience < 200; patience++ {
-			if c.Poll(); c.Busy() {
+			c.Poll()
+			if c.Busy() {
 				time.Sleep(100 * time.Millisecond)
 			}
 		}

@@ -144,7 +144,8 @@ func (e *Editor) press(key rune, more bool) string {
 	case key == keyClear:
 		e.draw("\x1b[H\x1b[2J")
 	default:
-		if e.line.press(key); !more {
+		e.line.press(key)
+		if !more {
 			e.draw("")
 		}
 	}

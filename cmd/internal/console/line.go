@@ -50,7 +50,8 @@ func readKey(keys *bufio.Reader) (rune, error) {
 	}
 	for sequence := ""; len(sequence) < 16; {
 		c, err := keys.ReadByte()
-		if sequence += string(c); err != nil || c >= '@' {
+		sequence += string(c)
+		if err != nil || c >= '@' {
 			return escapeSequences[sequence], err
 		}
 	}
@@ -145,7 +146,8 @@ func (l *typedLine) browse(back int) {
 func (l *typedLine) complete() {
 	common := ""
 	for _, name := range l.commands {
-		if name = "/" + name + " "; !strings.HasPrefix(name, l.before) {
+		name = "/" + name + " "
+		if !strings.HasPrefix(name, l.before) {
 			continue
 		}
 		if common == "" {

@@ -38,7 +38,8 @@ func run(check bool) error {
 		return err
 	}
 	for _, page := range pages {
-		if page = filepath.ToSlash(page); files[page] == nil {
+		page = filepath.ToSlash(page)
+		if files[page] == nil {
 			files[page] = nil // its command is gone
 		}
 	}

@@ -169,7 +169,8 @@ func itemsOf(node *yaml.Node) []*yaml.Node {
 func scalars(node *yaml.Node) ([]string, error) {
 	var values []string
 	for _, item := range itemsOf(node) {
-		switch item = dealias(item); {
+		item = dealias(item)
+		switch {
 		case item.Kind != yaml.ScalarNode:
 			return nil, fmt.Errorf("line %d: expected a plain value; put it in quotes if it is one", item.Line)
 		case item.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(item.Tag, "!!"), item.Anchor != "" && item.Value == "":

@@ -49,7 +49,8 @@ func (h hardened) Set(text string) error {
 }
 
 func cleanBool(text string) (string, bool) {
-	switch text = strings.ToLower(text); text {
+	text = strings.ToLower(text)
+	switch text {
 	case "yes", "on":
 		return "true", true
 	case "no", "off":

@@ -63,7 +63,8 @@ func (m *Map) Draw(marks []Mark, areas []geom.Box, columns, rows int) ui.Text {
 				continue
 			}
 			if column, row, ok := m.locate(m.project(mark.Pos), columns, rows); ok && cells[row][column] == "" {
-				if cells[row][column] = mark.symbol(); !mark.Background {
+				cells[row][column] = mark.symbol()
+				if !mark.Background {
 					labels = append(labels, placed{mark.ID, cells[row][column+1:]})
 				}
 			}
@@ -162,7 +163,8 @@ func (m *Map) chooseView(marks []Mark, columns, rows int) {
 		return
 	}
 	needed := roundScale(max((high.x-low.x)/float64(columns), (high.y-low.y)/float64(max(rows-1, 1)*cellAspect)) / fill)
-	if m.tooFar++; m.scale < 3*needed {
+	m.tooFar++
+	if m.scale < 3*needed {
 		m.tooFar = 0
 	}
 	_, _, seesLow := m.locate(low, columns, rows)

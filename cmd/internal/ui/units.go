@@ -34,7 +34,8 @@ func Size[N int | int64 | uint64 | float64](bytes N) Text {
 		return Sprintf("%.0f B", size)
 	}
 	for _, unit := range []string{"KiB", "MiB"} {
-		if size /= 1024; size < 1024 {
+		size /= 1024
+		if size < 1024 {
 			return Sprintf("%.1f %s", size, unit)
 		}
 	}

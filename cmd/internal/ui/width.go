@@ -17,7 +17,8 @@ func (t Text) Cut(columns int) Text {
 func Fill(words []Text, columns int) (lines []Text) {
 	used := 0
 	for _, word := range words {
-		if used += 1 + word.Width(); len(lines) > 0 && used <= columns {
+		used += 1 + word.Width()
+		if len(lines) > 0 && used <= columns {
 			lines[len(lines)-1] += " " + word
 		} else {
 			lines, used = append(lines, word), word.Width()

@@ -45,7 +45,8 @@ func (b *Bot) Play() Controls {
 	}
 	if len(enemies) > 0 {
 		c.Aim = float32(AimOf(nearest(me.Pos, enemies).Sub(me.Pos)))
-		if c.Fire = b.random.IntN(25) == 0; c.Fire {
+		c.Fire = b.random.IntN(25) == 0
+		if c.Fire {
 			c.Aim += float32(b.random.NormFloat64() * 0.15) // it is no marksman
 		}
 	}
@@ -56,7 +57,8 @@ func (b *Bot) Play() Controls {
 func (b *Bot) way(pos geom.Vec3) geom.Vec3 {
 	gems, stuck := b.game.Gems(), pos.Dist(b.last) < 0.01
 	b.last = pos
-	if b.detourTicks--; b.detourTicks <= 0 && (stuck || len(gems) == 0) {
+	b.detourTicks--
+	if b.detourTicks <= 0 && (stuck || len(gems) == 0) {
 		b.detour, b.detourTicks = Heading(b.random.Float64()*2*math.Pi), TickRate/2
 	}
 	if b.detourTicks > 0 {

@@ -118,7 +118,8 @@ func TestMovingIsInstantAndNeedsNoCorrection(t *testing.T) {
 		m.place(host, 1, 1)
 		bob.hold(Controls{X: 1, Z: 1})
 		before := bob.sees(bob).Pos
-		if m.For(tick); bob.sees(bob).Pos.Z <= before.Z {
+		m.For(tick)
+		if bob.sees(bob).Pos.Z <= before.Z {
 			t.Error("the fighter did not turn in the first tick")
 		}
 		if gone := 10 - before.X; gone < speed-1 || gone > speed {
