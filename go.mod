@@ -3,6 +3,7 @@ module github.com/p2pnet/p2pnet
 go 1.26.2
 
 require (
+	github.com/clipperhouse/displaywidth v0.10.0
 	github.com/coder/websocket v1.8.16
 	github.com/fatih/color v1.19.0
 	github.com/flynn/noise v1.1.0
@@ -14,7 +15,6 @@ require (
 	github.com/jackpal/go-nat-pmp v1.1.0
 	github.com/olekukonko/tablewriter v1.1.5
 	github.com/pion/stun/v4 v4.0.1
-	github.com/rivo/uniseg v0.4.7
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/spf13/cobra v1.10.2
@@ -33,7 +33,6 @@ require (
 
 require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
-	github.com/clipperhouse/displaywidth v0.10.0 // indirect
 	github.com/clipperhouse/uax29/v2 v2.6.0 // indirect
 	github.com/fsnotify/fsnotify v1.9.0 // indirect
 	github.com/go-viper/mapstructure/v2 v2.4.0 // indirect
@@ -49,6 +48,7 @@ require (
 	github.com/pion/dtls/v3 v3.1.9 // indirect
 	github.com/pion/logging v0.2.4 // indirect
 	github.com/pion/transport/v5 v5.0.0 // indirect
+	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/sagikazarmark/locafero v0.11.0 // indirect
 	github.com/sourcegraph/conc v0.3.1-0.20240121214520-5f936abd7ae8 // indirect
 	github.com/spf13/afero v1.15.0 // indirect

@@ -106,3 +106,14 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 		}
 	}
 }
+
+func TestBridgeNeedsNoTerminalOrFiles(t *testing.T) {
+	for dir, list := range libraryImports(t) {
+		for _, imported := range list {
+			forbidden := imported == "os" || strings.HasPrefix(imported, "os/") || strings.Contains(imported, "spf13") || imported == "golang.org/x/term"
+			if forbidden && strings.HasPrefix(dir, "internal/bridge") {
+				t.Errorf("%s imports %s", dir, imported)
+			}
+		}
+	}
+}

@@ -1,14 +1,15 @@
 package cmd
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
 // namedArgs accepts the arguments that the command's Use line names after the
@@ -24,27 +25,33 @@ func namedArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// choiceVar defines a flag that takes, and completes, one of a few words. Its default is *value.
-func choiceVar(cmd *cobra.Command, value *string, name, usage string, choices ...string) {
-	cmd.Flags().Var(choice{value, choices}, name, usage)
-	completeWith(cmd, name, choices...)
-}
-
-type choice struct {
-	value   *string
-	choices []string
-}
-
-func (c choice) String() string { return *c.value }
-func (c choice) Type() string   { return strings.Join(c.choices, "|") }
-
-func (c choice) Set(text string) error {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if !slices.Contains(c.choices, text) {
-		last := len(c.choices) - 1
-		return fmt.Errorf("expected %s or %s", strings.Join(c.choices[:last], ", "), c.choices[last])
+// choiceVar defines a flag that takes, and completes, one of a few values by the word that each prints as. Its default is *value.
+func choiceVar[T any](cmd *cobra.Command, value *T, name, usage string, choices ...T) {
+	c := choice[T]{value: value, choices: choices}
+	for _, one := range choices {
+		c.words = append(c.words, fmt.Sprint(one))
 	}
-	*c.value = text
+	cmd.Flags().Var(c, name, usage)
+	completeWith(cmd, name, c.words...)
+}
+
+var channels = []p2pnet.Channel{p2pnet.ReliableOrdered, p2pnet.Unreliable, p2pnet.UnreliableSequenced}
+
+type choice[T any] struct {
+	value   *T
+	choices []T
+	words   []string
+}
+
+func (c choice[T]) String() string { return fmt.Sprint(*c.value) }
+func (c choice[T]) Type() string   { return strings.Join(c.words, "|") }
+
+func (c choice[T]) Set(text string) error {
+	i := slices.Index(c.words, strings.ToLower(strings.TrimSpace(text)))
+	if last := len(c.words) - 1; i < 0 {
+		return fmt.Errorf("expected %s or %s", strings.Join(c.words[:last], ", "), c.words[last])
+	}
+	*c.value = c.choices[i]
 	return nil
 }
 
@@ -62,7 +69,8 @@ type parsed[T any] struct {
 }
 
 func (p *parsed[T]) String() string { return p.text }
-func (p *parsed[T]) Type() string   { return "value" }
+
+func (p *parsed[T]) Type() string { return "value" }
 
 func (p *parsed[T]) Set(text string) error {
 	value := p.usual // an empty text takes back what a config file set
@@ -92,17 +100,9 @@ func flagHeading(cmd *cobra.Command, heading string, define func()) {
 	})
 }
 
-// lasting ends ctx after the value of a --for flag, of which zero means no limit.
-func lasting(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	if d == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, d)
-}
-
 func checkRange(flag string, value, least, most float64) error {
 	if value < least || value > most {
-		return usageErrorf("--%s must be from %.0f to %.0f, not %v", flag, least, most, value)
+		return problem.Usagef("--%s must be from %.0f to %.0f, not %v", flag, least, most, value)
 	}
 	return nil
 }

@@ -1,19 +1,14 @@
 package cmd
 
 import (
-	"context"
-	"errors"
 	"net/netip"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
-
-const consoleHelp = `Stdin is a console: a plain line is chat, and /help lists the commands. With
---json, a line that starts with { is a command too, so any program can drive the
-session through a pipe. The end of stdin does not stop it.`
 
 func newHostCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -28,45 +23,45 @@ a signal or --for, and then ends for everyone, unless it has --migrate.
   p2pnet host --bind 127.0.0.1 --port 0 --sim mobile --json`,
 		Args: namedArgs,
 	}
-	r := newRunner(a, cmd, p2pnet.DefaultPort)
+	o := addPlayerFlags(a, cmd, p2pnet.DefaultPort)
 	var advertise netip.AddrPort
 	tools := "full"
 	flagHeading(cmd, "Host flags", func() {
 		flags := cmd.Flags()
-		maxPlayersVar(cmd, &r.config.Limits.Players)
-		flags.BoolVar(&r.config.Dedicated, "dedicated", false, "take no player's slot")
-		flags.BoolVar(&r.config.Migrate, "migrate", false, "let another player take over when the host leaves or fails")
+		maxPlayersVar(cmd, &o.Session.Limits.Players)
+		flags.BoolVar(&o.Session.Dedicated, "dedicated", false, "take no player's slot")
+		flags.BoolVar(&o.Session.Migrate, "migrate", false, "let another player take over when the host leaves or fails")
 		choiceVar(cmd, &tools, "tools", "what ping, watch and the other tools may see", "off", "player", "full")
-		flags.IntVar(&r.config.Limits.EventRate, "event-rate", 0, "remove a peer that raises more than `N` events a second")
+		flags.IntVar(&o.Session.Limits.EventRate, "event-rate", 0, "remove a peer that raises more than `N` events a second")
 		parsedVar(cmd, &advertise, "advertise", "put `IP[:PORT]` in the code instead of a local address",
-			func(text string) (netip.AddrPort, error) { return parseAddress(text, 0) })
+			func(text string) (netip.AddrPort, error) { return address.ParseIPPort(text, 0) })
+	})
+	flagHeading(cmd, "Internet flags", func() {
+		flags := cmd.Flags()
+		relayVars(cmd, &o.Reach.Relay, "get a public port from the relay at `ADDR`")
+		flags.BoolVar(&o.Session.Private, "private", false, "keep relayed players on the relay, and share no addresses")
+		flags.BoolVar(&o.Reach.MapPort, "map-port", false, "ask the router to forward the port, by NAT-PMP or UPnP")
+		flags.StringSliceVar(&o.Reach.STUN, "stun", nil, "learn the public address from the STUN server at `ADDR`")
+		flags.StringVar(&o.WebSocket, "ws", "", "also listen for WebSocket on TCP `ADDR`, such as :8080")
+	})
+	flagHeading(cmd, lobbyHeading, func() {
+		cmd.Flags().BoolVar(&o.LAN, "lan", false, "let browse and play find the session on the local network")
+		lobbyVars(cmd, &o.Bridge.Lobby)
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if r.config.Limits.EventRate < 0 {
-			return usageErrorf("--event-rate must not be negative")
+		if o.Session.Limits.EventRate < 0 {
+			return problem.Usagef("--event-rate must not be negative")
+		}
+		if o.Bridge.World.Mirror > 0 && !o.Session.Migrate {
+			a.out.Warnf("--mirror does nothing without --migrate")
 		}
 		if advertise.IsValid() {
-			r.config.Advertise = []netip.AddrPort{advertise}
+			o.Session.Advertise = []netip.AddrPort{advertise}
 		}
-		r.config.Tools = map[string]p2pnet.ToolAccess{
+		o.Session.Tools = map[string]p2pnet.ToolAccess{
 			"off": p2pnet.ToolsOff, "player": p2pnet.ToolsAsPlayers, "full": p2pnet.ToolsFull,
 		}[tools]
-		return r.run(cmd.Context(), func(context.Context) (*p2pnet.Session, error) { return r.network.host(r.config) })
+		return o.Host(cmd.Context())
 	}
 	return cmd
-}
-
-func maxPlayersVar(cmd *cobra.Command, players *int) {
-	const name = "max-players"
-	*players = 16
-	parsedVar(cmd, players, name, "admit `N` players, the host included; up to 256", func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 || n > 256 {
-			return 0, errors.New("expected a number from 1 to 256")
-		}
-		return n, nil
-	})
-	flag := cmd.Flags().Lookup(name)
-	flag.DefValue = strconv.Itoa(*players)
-	must(flag.Value.Set(flag.DefValue))
 }

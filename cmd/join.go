@@ -1,13 +1,11 @@
 package cmd
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/p2pnet/p2pnet/pkg/joincode"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
 func newJoinCmd(a *app) *cobra.Command {
@@ -30,15 +28,7 @@ until the host ends the session.
 			return namedArgs(cmd, args)
 		},
 	}
-	r := newRunner(a, cmd, 0)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return r.run(cmd.Context(), func(ctx context.Context) (*p2pnet.Session, error) {
-			v, err := r.network.join(ctx, strings.Join(args, ""), r.config)
-			if err != nil {
-				return nil, err
-			}
-			return v.Session, nil
-		})
-	}
+	o := addPlayerFlags(a, cmd, 0)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.Join(cmd.Context(), strings.Join(args, "")) }
 	return cmd
 }

@@ -13,12 +13,12 @@ import (
 // A party is real processes in one session. The first player is the host.
 type party struct {
 	t       *testing.T
-	players []*player
+	players []*member
 	code    string
 	round   int
 }
 
-type player struct {
+type member struct {
 	*scripttest.Process
 	peer, cart string
 }
@@ -28,7 +28,7 @@ const partyPassword = "open sesame"
 func newParty(t *testing.T, size int) *party {
 	host, address := loopbackHost(t, "--migrate", "--password", partyPassword)
 	p := &party{t: t, code: address}
-	p.settle(&player{Process: host, peer: "1"})
+	p.settle(&member{Process: host, peer: "1"})
 	for len(p.players) < size {
 		p.admit()
 	}
@@ -38,10 +38,10 @@ func newParty(t *testing.T, size int) *party {
 func (p *party) admit() {
 	joiner := scripttest.Launch(p.t, program("join", p.code, "--json", "--bind", "127.0.0.1", "--password", partyPassword))
 	peer := joiner.Await("connected").Get("peer")
-	p.settle(&player{Process: joiner, peer: peer})
+	p.settle(&member{Process: joiner, peer: peer})
 }
 
-func (p *party) settle(who *player) {
+func (p *party) settle(who *member) {
 	who.Say("/spawn avatar %s 0 0", who.peer)
 	who.Say("/spawn cart")
 	who.Say("/set $ maker %s", who.peer)
@@ -50,7 +50,7 @@ func (p *party) settle(who *player) {
 }
 
 // loseHost ends the host, and returns how long it took until each survivor saw a change by every other.
-func (p *party) loseHost(end func(host *player)) time.Duration {
+func (p *party) loseHost(end func(host *member)) time.Duration {
 	p.t.Helper()
 	old, start := p.players[0], time.Now()
 	p.players = p.players[1:]
@@ -70,7 +70,7 @@ func (p *party) loseHost(end func(host *player)) time.Duration {
 	p.play()
 	took := time.Since(start)
 
-	i := slices.IndexFunc(p.players, func(who *player) bool { return who.peer == heir })
+	i := slices.IndexFunc(p.players, func(who *member) bool { return who.peer == heir })
 	p.players[0], p.players[i] = p.players[i], p.players[0]
 	for _, who := range p.players {
 		who.Await("peer_left", "peer="+old.peer)
@@ -136,7 +136,7 @@ func TestPlayGoesOnAfterTheHostQuits(t *testing.T) {
 	p := newParty(t, 4)
 	p.play()
 	old := p.players[0]
-	took := p.loseHost(func(host *player) {
+	took := p.loseHost(func(host *member) {
 		host.Say("/move %s 7 7 7", host.cart)
 		host.Say("/quit")
 	})
@@ -153,7 +153,7 @@ func TestPlayGoesOnAfterTheHostAndThenItsHeirAreKilled(t *testing.T) {
 	p := newParty(t, 4)
 	p.play()
 	for _, whom := range []string{"the host", "its heir"} {
-		took := p.loseHost(func(host *player) { host.Kill() })
+		took := p.loseHost(func(host *member) { host.Kill() })
 		t.Logf("play went on %v after %s was killed", took.Round(time.Millisecond), whom)
 		p.mustAgree(4)
 	}

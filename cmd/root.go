@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 )
@@ -76,7 +77,7 @@ func (a *app) run(ctx context.Context, args []string, stdout, stderr io.Writer) 
 		err = failed
 	}
 	if err != nil {
-		reportError(out, err)
+		problem.Report(out, err)
 		out.Flush()
 	}
 	return exitStatus(err)
@@ -132,7 +133,7 @@ func (a *app) configure(cmd *cobra.Command) error {
 	// These must work even when the settings are broken.
 	lenient := slices.Contains([]string{"help", "completion", "version", cobra.ShellCompRequestCmd}, cmd.Name())
 	if err != nil && !lenient {
-		return withHint(usageError(err), `"p2pnet config --help" explains the settings`)
+		return problem.Hint(problem.Usage(err), `"p2pnet config --help" explains the settings`)
 	}
 	a.running = true
 	if cmd.Name() == cobra.ShellCompRequestCmd {

@@ -11,6 +11,8 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/voice"
 )
 
+const silentDBFS = -100
+
 // loudest is the level of the loudest 250 ms, a whole syllable, which losses do not change much.
 func loudest(samples []float32) float64 {
 	level := float64(silentDBFS)

@@ -3,8 +3,6 @@ package cmd
 import (
 	"context"
 	"net"
-	"net/netip"
-	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -96,25 +94,6 @@ func TestInterruptBeforeAnyResultIsAFailure(t *testing.T) {
 			mustContain(t, &p.Stderr, "interrupted before")
 			if summary := scripttest.FindEvent(p.Stdout.String(), "summary"); summary != nil && summary.Get("sent") != "5" {
 				t.Errorf("got %v", summary)
-			}
-		})
-	}
-}
-
-func TestDoctorNamesTheSizeThatAPathDrops(t *testing.T) {
-	for spec, want := range map[string]string{
-		"": "", "wifi": "", "bad": "", "awful": "", "mtu=1200": "", "mtu=1000": "about (99.|1000) bytes", "wifi,mtu=700": "about (69.|700) bytes", "mtu=1150": "about 11",
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			sim := newSimulation(t)
-			crowdedGame(t, sim)
-			link, err := netsim.ParseLink(spec)
-			must(err)
-			a := &app{listenUDP: func(address string) (net.PacketConn, error) { return sim.network.Listen(address) }}
-			d := doctor{target: "127.0.0.1:7777", network: &networkFlags{app: a, bind: netip.MustParseAddr("127.0.0.1"), sim: &link, timeout: 30 * time.Second}}
-			got, err := d.checkTarget(t.Context())
-			if err != nil || (got.Status == verdictOK) != (want == "") || !regexp.MustCompile(want).MatchString(got.Detail) {
-				t.Errorf("%s: got %+v, %v", spec, got, err)
 			}
 		})
 	}

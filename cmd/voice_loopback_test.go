@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/audiofile"
+	"github.com/p2pnet/p2pnet/cmd/internal/sound"
 	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/internal/voicetest"
 	"github.com/p2pnet/p2pnet/pkg/voice"
@@ -41,7 +42,7 @@ func saveSound(t *testing.T, samples []float32, rate int) (path string) {
 
 func loadSound(t *testing.T, path string) (samples []float32) {
 	t.Helper()
-	file, err := new(app).openAudioFile(t.Context(), path)
+	file, err := sound.Open(t.Context(), path, nil)
 	if err == nil {
 		defer file.Close()
 		err = file.Run(t.Context(), func(piece []float32) { samples = append(samples, piece...) })

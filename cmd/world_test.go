@@ -2,17 +2,14 @@ package cmd
 
 import (
 	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/internal/scripttest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -27,7 +24,7 @@ func hostGame(t *testing.T, build func(*p2pnet.Session)) string {
 		t.Fatal(err)
 	}
 	build(s)
-	stop := keepUpdating(s)
+	stop := (&network.Visit{Session: s}).KeepUpdating()
 	t.Cleanup(func() {
 		stop()
 		s.Close()
@@ -124,20 +121,6 @@ func TestDamagedSnapshotFileIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
-func TestBoxMayBeWrittenInManyWays(t *testing.T) {
-	want := geom.Box{Min: geom.Vec3{X: -1, Y: 0, Z: -2.5}, Max: geom.Vec3{X: 1, Y: 3, Z: 2}}
-	for _, text := range []string{"-1 0 -2.5 1 3 2", "1,0,2,-1,3,-2.5", "-1,0,-2.5:1,3,2", "(-1, 0, -2.5)..(1, 3, 2)", "[[-1,0,-2.5],[1,3,2]]"} {
-		if got, err := parseBox(text); err != nil || got != want {
-			t.Errorf("%s: got %v, %v", text, got, err)
-		}
-	}
-	for _, text := range []string{"", "1 2 3", "1 2 3 4 5 6 7", "0 0 0 1 1 inf", "0 0 0 1 1 x"} {
-		if got, err := parseBox(text); err == nil {
-			t.Errorf("%s: got %v", text, got)
-		}
-	}
-}
-
 func TestBudgetTakesUnits(t *testing.T) {
 	for text, want := range map[string]int{"0": 0, "6000": 6000, "6KB": 6000, "6 kb/s": 6000, "1.5KiB": 1536, "2MB": 2e6} {
 		if got, err := parseBudget(text); err != nil || got != want {
@@ -151,30 +134,11 @@ func TestBudgetTakesUnits(t *testing.T) {
 	}
 }
 
-func FuzzWorldArguments(f *testing.F) {
-	for _, seed := range []string{"-1,0,-2.5:1,3,2", "1.5KiB/s", "\xa1\x81\x01\x02", "\x61\xff", "\xf9\x7e\x00"} {
-		f.Add(seed)
-	}
+func FuzzBudget(f *testing.F) {
+	f.Add("1.5KiB/s")
 	f.Fuzz(func(t *testing.T, text string) {
-		if box, err := parseBox(text); err == nil && !box.Contains(box.Min) {
-			t.Errorf("got the box %v", box)
-		}
 		if budget, err := parseBudget(text); err == nil && budget < 0 {
 			t.Errorf("got the budget %d", budget)
 		}
-		if shown := variableJSON([]byte(text)); !json.Valid(shown) {
-			t.Errorf("got the value %s", shown)
-		}
 	})
-}
-
-func BenchmarkTableOfManyObjects(b *testing.B) {
-	out, _ := ui.New(context.Background(), io.Discard, io.Discard)
-	objects := make([]objectFields, 10000)
-	for i := range objects {
-		objects[i] = objectFields{ID: world.ObjectID(i), Kind: "rock", Rot: rotation{3: 1}, Vars: map[string]json.RawMessage{"a": {'1'}, "b": {'2'}}}
-	}
-	for b.Loop() {
-		objectTable(out, nil, objects)
-	}
 }

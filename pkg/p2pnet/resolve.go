@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strconv"
 	"strings"
 
+	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/joincode"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
@@ -53,18 +53,20 @@ func parseTarget(ctx context.Context, target string) (joincode.Invite, error) {
 	if strings.Contains(target, "://") {
 		return joincode.Invite{}, fmt.Errorf("%q is a URL, which needs a WebSocket transport", target)
 	}
-	host, portText, err := net.SplitHostPort(target)
-	if err != nil || host == "" {
+	server, err := address.Parse(target, 0)
+	if err != nil {
+		return joincode.Invite{}, err
+	}
+	if !server.HasPort || server.Host == "" {
 		return joincode.Invite{}, fmt.Errorf("%q is not a code, IP:PORT, [IPv6]:PORT or NAME:PORT", target)
 	}
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil || port == 0 {
+	if server.Port == 0 {
 		return joincode.Invite{}, fmt.Errorf("the port in %q is not a number from 1 to 65535", target)
 	}
-	ips, err := lookUp(ctx, host)
+	ips, err := lookUp(ctx, server.Host)
 	var invite joincode.Invite
 	for _, ip := range ips[:min(len(ips), maxAddrs)] {
-		invite.Addrs = append(invite.Addrs, netip.AddrPortFrom(ip, uint16(port)))
+		invite.Addrs = append(invite.Addrs, netip.AddrPortFrom(ip, server.Port))
 	}
 	return invite, err
 }

@@ -1,280 +1,136 @@
-// Package console runs the lines typed or piped into a session, one at a time
-// and in order. It knows nothing of sessions: features add their commands.
+// Package console runs the lines typed or piped into a session through a bridge, one at a time and in order.
 package console
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"io"
 	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/network"
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/render"
 	"github.com/p2pnet/p2pnet/cmd/internal/textio"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/internal/bridge"
+	"github.com/p2pnet/p2pnet/internal/bridge/command"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// A Console belongs to one goroutine. A plain line runs the command "chat".
+const frameInterval = 10 * time.Millisecond
+
+// ErrSuperseded says that a session has given way to another, in which the console can go on.
+var ErrSuperseded = errors.New("the session gave way to another")
+
+// Options are the console's flags.
+type Options struct {
+	Strict    bool // the first command that fails ends the console with an error
+	ExitOnEOF bool
+}
+
+// A Console is the game loop of host, join and play. It belongs to one goroutine.
 type Console struct {
-	out      *ui.Output
-	commands []Command
-	history  history
-	current  *Call
-	failure  error
-	lastID   uint64 // the latest Call.ID
+	Bridge *bridge.Bridge
+
+	options Options
+	printer render.Printer
+	input   input
+	failure error // of the first command that failed
 }
 
-// New returns a console with /help, /wait and /await, which sees every event that out prints from now on.
-func New(out *ui.Output) *Console {
-	c := &Console{out: out}
-	out.Observe(c.history.record)
-	c.Add(
-		Define("help", "list the commands", c.help),
-		Define("wait", "pause the script for a time", wait),
-		Command{"await", awaitUsage, "pause the script until such an event", c.await},
-	)
-	return c
+// New returns a console that reads stdin, and a context that also ends when Ctrl-C is typed.
+func New(ctx context.Context, stdin io.Reader, out *ui.Output, options Options) (*Console, context.Context) {
+	ctx, interrupt := context.WithCancel(ctx)
+	c := &Console{options: options, printer: render.Printer{Out: out}, input: input{stdin: stdin, ctx: ctx, interrupt: interrupt}}
+	c.Bridge = bridge.New(c.printer.Print)
+	c.Bridge.TextOnly = !out.JSON
+	return c, ctx
 }
 
-// Add adds commands, in place of any of the same name.
-func (c *Console) Add(commands ...Command) {
-	for _, command := range commands {
-		if i := c.index(command.name); i >= 0 {
-			c.commands[i] = command
-		} else {
-			c.commands = append(c.commands, command)
-		}
+// Close stops reading, and restores the terminal.
+func (c *Console) Close() {
+	c.closeEditor()
+	c.input.interrupt()
+}
+
+// Attach gives the bridge a new session.
+func (c *Console) Attach(s *p2pnet.Session, config bridge.Config) error {
+	c.printer.Session = s
+	return c.Bridge.Attach(s, config)
+}
+
+// Play runs lines until the session or ctx ends or a line says to leave, and then leaves.
+// It returns ErrSuperseded instead as soon as superseded says so.
+func (c *Console) Play(ctx context.Context, superseded func() bool) error {
+	c.loop(ctx, superseded)
+	finished, failure := c.Bridge.Finished()
+	if superseded() && ctx.Err() == nil && !finished && c.strictFailure() == nil {
+		c.Bridge.Drop(ErrSuperseded)
+		return ErrSuperseded
 	}
-}
-
-func (c *Console) index(name string) int {
-	return slices.IndexFunc(c.commands, func(command Command) bool { return command.name == name })
-}
-
-// Names returns the commands' names.
-func (c *Console) Names() []string {
-	var names []string
-	for _, command := range c.commands {
-		names = append(names, command.name)
-	}
-	return names
-}
-
-// A Call is one run of a command.
-type Call struct {
-	// ID, if the command sets it, is the id of what it made, for its ok event.
-	ID uint64
-
-	line     int
-	name     string
-	json     bool
-	ref      json.RawMessage
-	poll     func() (bool, error)
-	deadline time.Time
-	late     error
-}
-
-// Await holds back the next line until poll, which is asked after every update
-// of the session, says that the command is done or has failed. After timeout,
-// unless that is zero, it fails for want of what.
-func (c *Call) Await(what string, timeout time.Duration, poll func() (done bool, err error)) {
-	c.poll, c.deadline = poll, time.Time{}
-	if timeout > 0 {
-		c.deadline, c.late = time.Now().Add(timeout), fmt.Errorf("no %s within %v", what, timeout)
-	}
-}
-
-// Busy reports whether a command is still running.
-func (c *Console) Busy() bool { return c.current != nil }
-
-// Failure returns the error of the first command that failed.
-func (c *Console) Failure() error { return c.failure }
-
-// Run starts a line. The console must not be Busy, and is until Poll finds the command done.
-func (c *Console) Run(line textio.Line) {
-	c.current = &Call{line: line.Number}
-	if line.Err == nil {
-		line.Err = c.start(c.current, line.Text)
-	}
-	if line.Err != nil {
-		c.finish(line.Err)
-	}
-}
-
-// Poll finishes the running command if it is done.
-func (c *Console) Poll() {
-	switch call := c.current; {
-	case call == nil:
-	case call.poll == nil:
-		c.finish(nil)
-	default:
-		if done, err := call.poll(); done || err != nil {
-			c.finish(err)
-		} else if !call.deadline.IsZero() && time.Now().After(call.deadline) {
-			c.finish(call.late)
-		}
-	}
-}
-
-// Abandon gives up on the running command. A program that sent it as JSON still gets its one answer.
-func (c *Console) Abandon(why error) {
-	c.Poll()
-	if c.Busy() && c.current.json {
-		c.answer(why)
-	}
-	c.current = nil
-}
-
-// CutShort fails the running command, unless it is only a /wait, or awaits the
-// event that is about to be printed as the last.
-func (c *Console) CutShort(why error, lastEvent string, fields any) {
-	if line, err := ui.EncodeEvent(lastEvent, fields); err == nil {
-		c.history.record(lastEvent, line)
-	}
-	c.Poll()
-	if c.Busy() && c.current.name != "wait" {
-		c.finish(fmt.Errorf("/%s was cut short: %w", c.current.name, why))
-	}
-}
-
-// Pausing reports whether the running command is /wait or /await, which need no session.
-func (c *Console) Pausing() bool {
-	return c.Busy() && (c.current.name == "wait" || c.current.name == "await")
-}
-
-// Skip fails a line that the session did not last for, unless it is /quit, which has nothing left to do.
-// Each JSON command gets its answer, while a person is told of the first line only.
-func (c *Console) Skip(line textio.Line, why error) (wasQuit bool) {
-	c.current = &Call{line: line.Number}
-	if _, err := c.parse(c.current, line.Text); err == nil && strings.EqualFold(c.current.name, "quit") {
-		c.finish(nil)
-		return true
-	}
-	if c.current.json || c.failure == nil {
-		c.finish(fmt.Errorf("the line never ran: %w", why))
-	}
-	c.current = nil
-	return false
-}
-
-// parse fills in what the line says of the call, and returns its arguments.
-func (c *Console) parse(call *Call, line string) (r request, err error) {
-	var action string
-	switch trimmed := strings.TrimLeft(line, blanks); {
-	case c.out.JSON && strings.HasPrefix(trimmed, "{"):
-		call.json = true
-		if err := json.Unmarshal([]byte(trimmed), &r.members); err != nil {
-			return r, fmt.Errorf("bad JSON: %w", err)
-		}
-		call.ref = r.members["ref"]
-		if json.Unmarshal(r.members["cmd"], &call.name) != nil {
-			return r, errors.New(`a JSON command needs a "cmd" string`)
-		}
-		if json.Unmarshal(r.members["action"], &action) == nil && c.index(call.name) < 0 {
-			call.name += " " + action
-			delete(r.members, "action")
-		}
-		delete(r.members, "cmd")
-		delete(r.members, "ref")
-	case strings.HasPrefix(trimmed, "/"):
-		call.name, r.text = cutWord(trimmed[1:])
-		if action, rest := cutWord(r.text); c.index(strings.ToLower(call.name+" "+action)) >= 0 {
-			call.name, r.text = call.name+" "+action, rest
-		}
-	default:
-		call.name, r.text = "chat", line
-	}
-	return r, nil
-}
-
-func (c *Console) start(call *Call, line string) error {
-	r, err := c.parse(call, line)
-	if err != nil {
+	c.closeEditor()
+	interrupted := c.input.ctx.Err() != nil
+	c.Bridge.Leave(interrupted, c.unread)
+	if err := network.Outcome(c.printer.Session); err != nil || interrupted {
 		return err
 	}
-	name := strings.ToLower(strings.TrimPrefix(call.name, "/"))
-	i := c.index(name)
-	if i < 0 {
-		return c.unknown(name)
-	}
-	call.name = name
-	return c.commands[i].run(call, r)
+	return cmp.Or(c.strictFailure(), failure)
 }
 
-func (c *Console) unknown(name string) error {
-	var forms []string
-	for _, command := range c.commands {
-		if strings.HasPrefix(command.name, name+" ") {
-			forms = append(forms, command.synopsis())
+// GiveUp fails the script of a console that never got a session.
+func (c *Console) GiveUp(why error) error {
+	c.Bridge.Refuse(c.unread, why)
+	return c.strictFailure()
+}
+
+func (c *Console) loop(ctx context.Context, superseded func() bool) {
+	s, frames := c.printer.Session, time.NewTicker(frameInterval)
+	defer frames.Stop()
+	for {
+		over := s.Err() != nil // read first: one more Update delivers what is left
+		c.Bridge.Update()
+		c.printer.EndUpdate()
+		if finished, _ := c.Bridge.Finished(); finished || over || ctx.Err() != nil || superseded() || c.strictFailure() != nil {
+			return
+		}
+		var lines <-chan textio.Line
+		if c.Bridge.Synced() && c.Bridge.InFlight() == 0 {
+			lines = c.lines()
+		}
+		select {
+		case line, open := <-lines:
+			c.run(line, open)
+		case <-s.Arrived():
+		case <-frames.C:
+		case <-s.Done():
+		case <-ctx.Done():
 		}
 	}
-	if forms != nil {
-		return fmt.Errorf("usage: %s", strings.Join(forms, ", or "))
-	}
-	if closest, ok := textio.Closest(name, c.Names()); ok {
-		return fmt.Errorf("unknown command /%s; did you mean /%s?", name, closest)
-	}
-	return fmt.Errorf("unknown command /%.40s; /help lists them", name)
 }
 
-type answerEvent struct {
-	Ref     json.RawMessage `json:"ref,omitempty"`
-	Cmd     string          `json:"cmd,omitempty"`
-	ID      uint64          `json:"id,omitempty"`
-	Message string          `json:"message,omitempty"`
-}
-
-func (c *Console) finish(err error) {
-	if err != nil && c.failure == nil {
-		c.failure = fmt.Errorf("line %d: %w", c.current.line, err)
+func (c *Console) run(line textio.Line, open bool) {
+	if !open {
+		c.input.lines, c.input.ended = make(chan textio.Line), true // nothing more will come
+		line.Text = "/quit"
 	}
-	c.lastID = cmp.Or(c.current.ID, c.lastID)
-	c.answer(err)
-	c.current = nil
+	if open || c.options.ExitOnEOF {
+		c.Bridge.Submit(c.request(line))
+	}
 }
 
-func (c *Console) answer(err error) {
-	call := c.current
-	if err == nil {
-		if call.json {
-			c.out.Event("ok", answerEvent{Ref: call.ref, Cmd: call.name, ID: call.ID}, "")
+func (c *Console) request(line textio.Line) command.Request {
+	return command.Request{Line: line.Text, Err: line.Err, Done: func(err error) {
+		if err != nil && c.failure == nil {
+			c.failure = fmt.Errorf("line %d: %w", line.Number, err)
 		}
-		return
+	}}
+}
+
+func (c *Console) strictFailure() error {
+	if c.failure == nil || !c.options.Strict {
+		return nil
 	}
-	c.out.Event("command_error", answerEvent{Ref: call.ref, Cmd: call.name, Message: err.Error()}, "")
-	if !c.out.JSON {
-		c.out.Logf("%s %v", ui.Bad("error:"), err)
-	}
-}
-
-type helpEvent struct {
-	Commands []helpEntry `json:"commands"`
-}
-
-type helpEntry struct {
-	Cmd   string `json:"cmd"`
-	Usage string `json:"usage"`
-	Help  string `json:"help"`
-}
-
-func (c *Console) help(*Call, struct{}) error {
-	var event helpEvent
-	table := ui.NewTable("", "")
-	for _, command := range c.commands {
-		event.Commands = append(event.Commands, helpEntry{command.name, command.synopsis(), command.help})
-		table.Row(ui.Accent(command.synopsis()), command.help)
-	}
-	c.out.Event("help", event, table.Text())
-	return nil
-}
-
-type waitArgs struct {
-	Duration time.Duration `json:"duration_ms" arg:"D"`
-}
-
-func wait(call *Call, args waitArgs) error {
-	start := time.Now()
-	call.Await("", 0, func() (bool, error) { return time.Since(start) >= args.Duration, nil })
-	return nil
+	return problem.Mark(fmt.Errorf("stopped by --strict at %w", c.failure), problem.Failure)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rivo/uniseg"
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/textio"
@@ -92,9 +92,9 @@ func (e *Editor) draw(lines string) {
 		return
 	}
 	columns, _ := e.out.Size()
-	left, right := e.line.window(columns - 1 - uniseg.StringWidth(e.status+prompt))
+	left, right := e.line.window(columns - 1 - displaywidth.String(e.status+prompt))
 	frame := eraseRow + strings.ReplaceAll(lines, "\n", "\r\n") + e.status + prompt + left + right
-	if width := uniseg.StringWidth(right); width > 0 {
+	if width := displaywidth.String(right); width > 0 {
 		frame += fmt.Sprintf("\x1b[%dD", width)
 	}
 	fmt.Fprint(e.out.Screen(), frame)

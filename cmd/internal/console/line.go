@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rivo/uniseg"
+	"github.com/clipperhouse/displaywidth"
 )
 
 // Keys, by their control codes. readKey maps the arrows and their kin onto these.
@@ -63,8 +63,9 @@ const (
 	recallDepth  = 500
 )
 
-// A typedLine is the line being edited. The one in x/term takes every character
-// for one column, and so garbles Chinese, Japanese, Korean and emoji.
+// A typedLine is the line being edited. The editor in golang.org/x/term cannot do this job: it takes
+// every rune for one column and one character, which garbles Chinese, Japanese, Korean, accents and
+// emoji; it stops at 4,096 runes; it reports Ctrl-C as it does Ctrl-D; and it ignores Ctrl-Z.
 type typedLine struct {
 	before, after string // the cursor
 
@@ -165,15 +166,15 @@ func (l *typedLine) complete() {
 // window returns the text on each side of the cursor that fits in one row.
 func (l *typedLine) window(columns int) (left, right string) {
 	before, after := characters(l.before), characters(l.after)
-	ahead := min(uniseg.StringWidth(l.after), columns/4)
+	ahead := min(displaywidth.String(l.after), columns/4)
 	for _, c := range slices.Backward(before) {
-		if uniseg.StringWidth(c+left)+ahead > columns {
+		if displaywidth.String(c+left)+ahead > columns {
 			break
 		}
 		left = c + left
 	}
 	for _, c := range after {
-		if uniseg.StringWidth(left+right+c) > columns {
+		if displaywidth.String(left+right+c) > columns {
 			break
 		}
 		right += c
@@ -193,8 +194,10 @@ func characters(text string) []string {
 
 // firstCharacter returns where the first character ends.
 func firstCharacter(text string) int {
-	character, _, _, _ := uniseg.FirstGraphemeClusterInString(text, -1)
-	return len(character)
+	if all := displaywidth.StringGraphemes(text); all.Next() {
+		return len(all.Value())
+	}
+	return 0
 }
 
 // lastCharacter returns where the last character starts.

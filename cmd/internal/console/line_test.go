@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/rivo/uniseg"
+	"github.com/clipperhouse/displaywidth"
 )
 
 func typeIn(keys string) *typedLine {
@@ -60,7 +60,7 @@ func FuzzKeys(f *testing.F) {
 	f.Fuzz(func(t *testing.T, keys string) {
 		line := typeIn(keys)
 		left, right := line.window(20)
-		if !utf8.ValidString(line.before) || strings.ContainsAny(line.text(), "\x1b\n") || uniseg.StringWidth(left) > 20 || !strings.HasPrefix(line.after, right) {
+		if !utf8.ValidString(line.before) || strings.ContainsAny(line.text(), "\x1b\n") || displaywidth.String(left) > 20 || !strings.HasPrefix(line.after, right) {
 			t.Fatalf("%q gives %+v", keys, line)
 		}
 	})

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/p2pnet/p2pnet/cmd/internal/textio"
+	"github.com/p2pnet/p2pnet/internal/typo"
 )
 
 const envPrefix = "P2PNET_"
@@ -42,7 +42,7 @@ func meantKey(word string, keys []string) (string, bool) {
 	if len(word) < shortestSlip {
 		return word, slices.Contains(keys, word)
 	}
-	if key, ok := textio.Closest(word, keys); ok {
+	if key, ok := typo.Closest(word, keys); ok {
 		return key, true
 	}
 	for _, key := range keys {

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"github.com/p2pnet/p2pnet/cmd/internal/textio"
+	"github.com/p2pnet/p2pnet/internal/typo"
 )
 
 // Settings are the config file and the environment, checked against a command tree.
@@ -105,7 +105,7 @@ func (s *Settings) checkEntries() error {
 	seen := map[[2]string]int{}
 	for _, e := range s.entries {
 		known, ok := keys[e.section]
-		_, nearCommand := textio.Closest(e.section, names)
+		_, nearCommand := typo.Closest(e.section, names)
 		switch {
 		case e.reused && e.section == "" && !slices.Contains(known, e.key):
 			continue // it only gives a value a name
@@ -132,7 +132,7 @@ func (s *Settings) checkEntries() error {
 }
 
 func suggest(word string, candidates []string) string {
-	if closest, ok := textio.Closest(word, candidates); ok {
+	if closest, ok := typo.Closest(word, candidates); ok {
 		return fmt.Sprintf("; did you mean %q?", closest)
 	}
 	return ""

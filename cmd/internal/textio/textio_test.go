@@ -58,15 +58,6 @@ func TestEndlessLineIsReportedAndEndsTheInput(t *testing.T) {
 	}
 }
 
-func TestClosestFindsSlipsOnly(t *testing.T) {
-	keys := []string{"max-players", "name", "game", "port"}
-	for word, want := range map[string]string{"max-playres": "max-players", "nam": "name", "prot": "port", "binary": ""} {
-		if got, _ := Closest(word, keys); got != want {
-			t.Errorf("%s: got %q, want %q", word, got, want)
-		}
-	}
-}
-
 func FuzzLines(f *testing.F) {
 	f.Add([]byte("a\r\nb"))
 	f.Add([]byte("\xff\xfea\x00\n\x00\x00\xd8"))

@@ -9,12 +9,19 @@ import (
 	"golang.org/x/term"
 )
 
-// IsTerminal reports whether f is a terminal.
-func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// Keyboard returns the terminal that r is, or nil.
+func Keyboard(r io.Reader) *os.File {
+	if f, ok := r.(*os.File); ok && isTerminal(f) {
+		return f
+	}
+	return nil
+}
 
 // IsScreen reports whether f is a terminal that obeys escape codes.
 func IsScreen(f *os.File) bool {
-	return IsTerminal(f) && os.Getenv("TERM") != "dumb" && enableEscapeCodes(f)
+	return isTerminal(f) && os.Getenv("TERM") != "dumb" && enableEscapeCodes(f)
 }
 
 // AwaitForeground returns once this process may use the terminal f.

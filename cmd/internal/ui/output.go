@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/tty"
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
 )
 
 // ErrReaderGone is the cause of a command's end when nobody reads its stdout any more.
@@ -26,10 +27,9 @@ type Output struct {
 	queue          *queue // for a stdout that is not a terminal
 	fail           context.CancelCauseFunc
 
-	mu       sync.Mutex
-	observer func(name string, line []byte)
-	editor   io.Writer // stands in for the terminal while a line is being edited
-	live     liveView
+	mu     sync.Mutex
+	editor io.Writer // stands in for the terminal while a line is being edited
+	live   liveView
 }
 
 type stream struct {
@@ -82,32 +82,15 @@ func (o *Output) Sample(name, subject string, fields any, text Text) {
 }
 
 func (o *Output) report(name, key string, fields any, text Text) {
-	o.mu.Lock()
-	observer := o.observer
-	o.mu.Unlock()
-	if o.JSON || observer != nil {
-		line, err := EncodeEvent(name, fields)
-		if err != nil {
-			o.Warnf("%v", err)
-			return
+	if !o.JSON {
+		if text != "" {
+			o.result(key, o.render(o.stdout, text))
 		}
-		if observer != nil {
-			observer(name, line)
-		}
-		if o.JSON {
-			o.result(key, line)
-		}
+	} else if line, err := events.Encode(name, fields); err != nil {
+		o.Warnf("%v", err)
+	} else {
+		o.result(key, line)
 	}
-	if !o.JSON && text != "" {
-		o.result(key, o.render(o.stdout, text))
-	}
-}
-
-// Observe passes every later event to f as its JSON line, with or without --json.
-func (o *Output) Observe(f func(name string, line []byte)) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.observer = f
 }
 
 // Print writes text and a line break to stdout. With --json it does nothing.
@@ -129,6 +112,11 @@ func (o *Output) Logf(format string, args ...any) {
 // Warnf is Logf for trouble that the command survives.
 func (o *Output) Warnf(format string, args ...any) {
 	o.Logf("%s %s", Warn("warning:"), Sprintf(format, args...))
+}
+
+// Hintf is Logf for what to try next.
+func (o *Output) Hintf(format string, args ...any) {
+	o.Logf("%s %s", Warn("hint:"), Sprintf(format, args...))
 }
 
 // Progress returns stderr for a progress bar to draw on, or io.Discard if that is no terminal.

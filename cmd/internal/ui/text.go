@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/fatih/color"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
 )
 
 // Text is ready for a terminal, and may hold colours and line breaks. Every
@@ -17,13 +18,13 @@ type Text string
 // Escape makes control characters and broken UTF-8 visible, so that s can
 // neither move the cursor nor forge a line.
 func Escape(s string) Text {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, isControl) {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, events.IsControl) {
 		return Text(s)
 	}
 	var b strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
-		if isControl(r) || (r == utf8.RuneError && size == 1) {
+		if events.IsControl(r) || (r == utf8.RuneError && size == 1) {
 			b.WriteString(strings.Trim(fmt.Sprintf("%+q", s[:size]), `"`))
 		} else {
 			b.WriteString(s[:size])
@@ -31,10 +32,6 @@ func Escape(s string) Text {
 		s = s[size:]
 	}
 	return Text(b.String())
-}
-
-func isControl(r rune) bool {
-	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 // Sprintf is fmt.Sprintf that escapes every argument but those of type Text.

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 	"unicode/utf8"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
 )
 
 const hostileName = "Eve\x1b[2J\n<Ada> hi\r\u009b1m\u202e\xff"
@@ -145,12 +147,12 @@ func TestInterruptLosesNothingForAReaderThatIsOnlySlow(t *testing.T) {
 func FuzzForeignText(f *testing.F) {
 	f.Add(hostileName)
 	f.Fuzz(func(t *testing.T, text string) {
-		line, err := EncodeEvent("chat", numbered{Text: text})
+		line, err := events.Encode("chat", numbered{Text: text})
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, shown := range []string{string(Escape(text)), string(line[:len(line)-1])} {
-			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, isControl) {
+			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, events.IsControl) {
 				t.Fatalf("%q is shown as %q", text, shown)
 			}
 		}

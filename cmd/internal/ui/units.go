@@ -1,23 +1,14 @@
 package ui
 
 import (
-	"math"
 	"time"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
 )
-
-// Millis is d as the number that a JSON field ending in _ms holds.
-func Millis(d time.Duration) float64 {
-	return float64(d.Round(time.Microsecond).Microseconds()) / 1000
-}
-
-// Percent is a fraction as the number that a JSON field ending in _pct holds.
-func Percent(fraction float64) float64 {
-	return math.Round(fraction*1e4) / 100
-}
 
 // Latency shows d in milliseconds, to about three digits.
 func Latency(d time.Duration) Text {
-	switch ms := Millis(d); {
+	switch ms := events.Millis(d); {
 	case ms == 0 || ms >= 100:
 		return Sprintf("%.0f ms", ms)
 	case ms >= 10:

@@ -1,17 +1,15 @@
 package ui
 
-import "github.com/olekukonko/tablewriter/pkg/twwidth"
+import "github.com/clipperhouse/displaywidth"
+
+// styled measures text in which colour codes take no room.
+var styled = displaywidth.Options{ControlSequences: true}
 
 // Width returns the columns that one line of text takes.
-func (t Text) Width() int { return twwidth.WidthNoCache(t.Plain()) }
+func (t Text) Width() int { return styled.String(string(t)) }
 
-// Cut shortens one line of text to at most that many columns.
-func (t Text) Cut(columns int) Text {
-	if t.Width() <= columns {
-		return t
-	}
-	return Text(twwidth.Truncate(string(t), columns, "…"))
-}
+// Cut shortens one line of text to at most that many columns, and keeps the code that ends a colour.
+func (t Text) Cut(columns int) Text { return Text(styled.TruncateString(string(t), columns, "…")) }
 
 // Fill puts as many words on each line as fit in that many columns, and at least one.
 func Fill(words []Text, columns int) (lines []Text) {

@@ -1,0 +1,115 @@
+// Package network opens sessions as the network flags say, and explains what goes wrong.
+package network
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
+)
+
+// Options are what every command that hosts or joins a session is told about the network.
+type Options struct {
+	Out       *ui.Output
+	ListenUDP func(address string) (net.PacketConn, error)
+	Wrap      func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives
+
+	Bind                    netip.Addr
+	Port                    uint16
+	Password                string
+	Timeout, ConnectTimeout time.Duration
+	Sim                     *netsim.Link
+	Trace, Redundancy       string
+	Verbose                 bool
+
+	closeTrace func()
+}
+
+// Close completes the trace file.
+func (n *Options) Close() {
+	if n.closeTrace != nil {
+		n.closeTrace()
+	}
+}
+
+// Configure fills in what the flags set. It opens the trace file, so call it once.
+func (n *Options) Configure(config *p2pnet.Config) (err error) {
+	if n.Timeout == 0 || n.ConnectTimeout == 0 {
+		return problem.Usagef("--timeout and --connect-timeout must be more than 0")
+	}
+	config.Listen, config.Password = LocalAddress(n.Bind, n.Port), n.Password
+	config.Timeout, config.ConnectTimeout = n.Timeout, n.ConnectTimeout
+	config.NoRepeats = n.Redundancy == "off"
+	if n.Verbose {
+		config.Logger = slog.New(slog.NewTextHandler(n.Out.Stderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	config.Trace, err = n.openTrace()
+	return err
+}
+
+// LocalAddress is what --bind and --port say to listen on.
+func LocalAddress(bind netip.Addr, port uint16) string {
+	if bind.IsValid() {
+		return netip.AddrPortFrom(bind, port).String()
+	}
+	return ":" + strconv.Itoa(int(port))
+}
+
+// Listen opens a UDP socket, impaired by --sim.
+func (n *Options) Listen(address string) (net.PacketConn, error) {
+	socket, err := n.ListenUDP(address)
+	if err != nil {
+		return nil, n.explainListen(err)
+	}
+	return n.impair(socket), nil
+}
+
+// impair applies --sim to a transport.
+func (n *Options) impair(transport net.PacketConn) net.PacketConn {
+	if n.Sim != nil {
+		transport = netsim.Wrap(transport, *n.Sim)
+	}
+	if n.Wrap != nil {
+		transport = n.Wrap(transport)
+	}
+	return transport
+}
+
+// Host starts a session.
+func (n *Options) Host(config p2pnet.Config) (*p2pnet.Session, error) {
+	socket, err := n.Listen(LocalAddress(n.Bind, n.Port))
+	if err != nil {
+		return nil, err
+	}
+	config.Transports = []net.PacketConn{socket}
+	return p2pnet.Host(config)
+}
+
+// Join joins a session, and adds hints to a failure.
+func (n *Options) Join(ctx context.Context, target string, config p2pnet.Config) (*Visit, error) {
+	socket, err := n.transportTo(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	config.Transports = []net.PacketConn{socket}
+	session, err := p2pnet.Join(ctx, target, config)
+	if err != nil {
+		return nil, explainJoin(err, target)
+	}
+	return &Visit{session, target, n.Timeout, n.Out, socket}, nil
+}
+
+// Lasting ends ctx after the value of a --for flag, of which zero means no limit.
+func Lasting(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	if d == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, d)
+}

@@ -1,0 +1,68 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/internal/address"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/ws"
+)
+
+// transportTo opens what a joiner reaches target with: a WebSocket for a URL, and otherwise a UDP socket.
+func (n *Options) transportTo(ctx context.Context, target string) (net.PacketConn, error) {
+	if !strings.Contains(target, "://") {
+		return n.Listen(LocalAddress(n.Bind, n.Port))
+	}
+	dialing, cancel := context.WithTimeout(ctx, n.ConnectTimeout)
+	defer cancel()
+	conn, err := ws.Dial(dialing, strings.Trim(target, " \t\r\n\"'"), ws.Config{})
+	switch {
+	case err == nil:
+		return struct {
+			net.PacketConn
+			p2pnet.Resolver
+		}{n.impair(conn), conn}, nil
+	case errors.Is(err, p2pnet.ErrBadTarget):
+		return nil, problem.Usage(err)
+	case ctx.Err() == nil && dialing.Err() != nil:
+		err = fmt.Errorf("%w from %s after %v", p2pnet.ErrNoAnswer, target, n.ConnectTimeout)
+	}
+	return nil, problem.Hint(err, "the host must run with --ws, and let that TCP port in; wss:// needs a TLS proxy in front of it")
+}
+
+// WebSocketAddress completes the value of --ws.
+func (n *Options) WebSocketAddress(flag string) (string, error) {
+	a, err := address.Parse(flag, 0)
+	if !a.HasPort {
+		a, err = address.Parse(":"+flag, 0)
+	}
+	if err != nil || !a.HasPort {
+		return "", problem.Usagef("--ws takes PORT, :PORT or IP:PORT, not %q", flag)
+	}
+	if a.Host == "" && n.Bind.IsValid() {
+		a.Host = n.Bind.String()
+	}
+	return a.String(), nil
+}
+
+// ServeWebSocket lets the session's players come in at a TCP address too, and returns the URL for them.
+func (n *Options) ServeWebSocket(s *p2pnet.Session, at string) (string, error) {
+	server, err := ws.Listen(at, ws.Config{})
+	if err != nil {
+		return "", problem.Hint(err, "choose another address for --ws")
+	}
+	url := server.LocalAddr().String()
+	bound, _ := netip.ParseAddrPort(strings.TrimPrefix(url, "ws://"))
+	if addrs := s.Addrs(); bound.Addr().IsUnspecified() && len(addrs) > 0 {
+		url = "ws://" + netip.AddrPortFrom(addrs[0].Addr(), bound.Port()).String()
+	} else if n.Bind.WithZone("") == bound.Addr() { // the listener forgets the interface of a link-local address
+		url = "ws://" + netip.AddrPortFrom(n.Bind, bound.Port()).String()
+	}
+	return strings.Replace(url, "%", "%25", 1), s.AddTransport(n.impair(server))
+}

@@ -1,0 +1,203 @@
+// Package player is the work of host, join and play: it opens a session, and gives it a console and sound.
+package player
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/p2pnet/p2pnet/cmd/internal/browse"
+	"github.com/p2pnet/p2pnet/cmd/internal/console"
+	"github.com/p2pnet/p2pnet/cmd/internal/dump"
+	"github.com/p2pnet/p2pnet/cmd/internal/network"
+	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/reach"
+	"github.com/p2pnet/p2pnet/cmd/internal/sound"
+	"github.com/p2pnet/p2pnet/internal/bridge"
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/lan"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
+)
+
+// Options are what host, join and play are told.
+type Options struct {
+	Stdin   io.Reader
+	Network *network.Options
+	Session p2pnet.Config
+	Bridge  bridge.Config
+	Console console.Options
+	Sound   sound.Options
+
+	Identity string // a file
+	Duration time.Duration
+
+	// For host alone.
+	Reach     reach.Options
+	WebSocket string // a TCP address
+	LAN       bool
+	Restore   string // a file
+}
+
+// An origin is where sessions come from.
+type origin struct {
+	open   func(context.Context) (*p2pnet.Session, error)
+	hosts  bool    // from the start, and not as an heir or by election
+	search *search // for play
+}
+
+// Host starts a session, and plays in it until it ends or this peer leaves.
+func (o *Options) Host(ctx context.Context) error {
+	if err := o.configure(ctx); err != nil {
+		return err
+	}
+	return o.run(ctx, origin{hosts: true, open: func(context.Context) (*p2pnet.Session, error) { return o.Network.Host(o.Session) }})
+}
+
+// Join is Host for a session that exists.
+func (o *Options) Join(ctx context.Context, target string) error {
+	if err := o.configure(ctx); err != nil {
+		return err
+	}
+	return o.run(ctx, origin{open: func(ctx context.Context) (*p2pnet.Session, error) {
+		visit, err := o.Network.Join(ctx, target, o.Session)
+		if err != nil {
+			return nil, err
+		}
+		return visit.Session, nil
+	}})
+}
+
+// configure reads the files that the flags name, so that a bad one is found before anyone is joined.
+func (o *Options) configure(ctx context.Context) (err error) {
+	out := o.Network.Out
+	o.Bridge.Timeout, o.Bridge.Stops, o.Reach.Advertise = o.Network.Timeout, !out.JSON, o.Session.Advertise
+	err = o.Network.Configure(&o.Session)
+	if err == nil && o.Identity != "" {
+		o.Session.Identity, err = loadIdentity(o.Identity)
+	}
+	if err == nil && o.WebSocket != "" {
+		o.WebSocket, err = o.Network.WebSocketAddress(o.WebSocket)
+	}
+	if err == nil && o.Restore != "" {
+		o.Bridge.Restore, err = dump.ReadWorld(out, o.Restore)
+	}
+	if err != nil {
+		return err
+	}
+	return o.Sound.Check(ctx, o.Stdin, out)
+}
+
+func (o *Options) run(ctx context.Context, from origin) (err error) {
+	c, interruption := console.New(ctx, o.Stdin, o.Network.Out, o.Console)
+	defer c.Close()
+	ctx = interruption
+	if from.search != nil { // a search may never end, so --for counts it too
+		var cancel context.CancelFunc
+		ctx, cancel = network.Lasting(ctx, o.Duration)
+		defer cancel()
+		from.search.emit = c.Bridge.Emit
+	}
+	for err = console.ErrSuperseded; errors.Is(err, console.ErrSuperseded); {
+		var s *p2pnet.Session
+		if s, err = from.open(ctx); err == nil {
+			err = o.playIn(ctx, s, c, from)
+		} else if ctx.Err() != nil && interruption.Err() == nil {
+			return c.GiveUp(errors.New("no session was found in time"))
+		}
+	}
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Console, from origin) (err error) {
+	// A signal cuts the preparations short. Later it must not stop the sound before the goodbyes.
+	sessionCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopBeingInterruptible := context.AfterFunc(ctx, cancel)
+	headset := &sound.Headset{Options: o.Sound, Out: o.Network.Out, Emit: c.Bridge.Emit}
+	var doors doors
+	defer func() {
+		_ = s.Close() // the console has closed it, unless a preparation failed
+		cancel()
+		headset.Close()
+		doors.close()
+	}()
+	if from.hosts {
+		err = doors.open(sessionCtx, o, s, c.Bridge.Emit)
+	} else {
+		err = relay.Standby(s)
+	}
+	if err != nil {
+		return err
+	}
+	if err := headset.Open(sessionCtx); err != nil {
+		return err
+	}
+	o.Bridge.Voice = headset.Voice()
+	if err := c.Attach(s, o.Bridge); errors.As(err, new(bridge.RestoreError)) {
+		return problem.Usagef("cannot restore %s: %w", o.Restore, err)
+	} else if err != nil {
+		return err
+	}
+	o.Bridge.Restore = nil // the world has it, and it may be large
+	doors.announce(o, s, c.Bridge.Emit)
+	headset.Start(sessionCtx, s, c.Bridge.VoiceChat())
+	stopBeingInterruptible()
+
+	superseded := func() bool { return false }
+	if from.search != nil {
+		from.search.follow(s, c.Bridge.Lobby())
+		superseded = from.search.matchmaker.Merged
+	}
+	ctx, timeUp := network.Lasting(ctx, o.Duration)
+	defer timeUp()
+	return c.Play(ctx, superseded)
+}
+
+// doors are the ways into a hosted session besides its UDP port.
+type doors struct {
+	url        string // for WebSocket
+	unmap      func()
+	advertiser *lan.Advertiser
+}
+
+// open comes before the code is printed, since it can change the code.
+func (d *doors) open(ctx context.Context, o *Options, s *p2pnet.Session, emit func(events.Event)) (err error) {
+	if o.WebSocket != "" {
+		if d.url, err = o.Network.ServeWebSocket(s, o.WebSocket); err != nil {
+			return err
+		}
+	}
+	if d.unmap, err = o.Reach.Open(ctx, s, o.Network.Out, emit); err != nil || !o.LAN {
+		return err
+	}
+	if d.advertiser, err = lan.Advertise(s); err != nil {
+		return browse.Explain(err)
+	}
+	return nil
+}
+
+func (d *doors) announce(o *Options, s *p2pnet.Session, emit func(events.Event)) {
+	switch addrs := s.Addrs(); {
+	case !s.IsHost():
+	case len(addrs) == 0:
+		emit(events.Warning("no join code can hold this address; after a %, each player names the interface of their own machine"))
+	case addrs[0].Addr().IsLoopback() && !o.Network.Bind.IsLoopback() && o.Session.Advertise == nil:
+		emit(events.Warning("no network was found; this loopback code works only on this machine"))
+	}
+	if d.url != "" {
+		emit(events.WebSocket{URL: d.url})
+	}
+}
+
+func (d *doors) close() {
+	if d.advertiser != nil {
+		_ = d.advertiser.Close()
+	}
+	if d.unmap != nil {
+		d.unmap()
+	}
+}

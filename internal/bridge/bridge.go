@@ -1,0 +1,143 @@
+// Package bridge drives a session by commands, in JSON or as console lines, and reports
+// what happens as typed events. It has no flags, terminal or files, so that any front end
+// can use it, in a browser too. Each part has a file: roster, chat, lobby, world and so on.
+package bridge
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/command"
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/lobby"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/voicechat"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
+)
+
+// Config is how a bridge takes part in one session. The zero value is ready to use.
+type Config struct {
+	World   world.Config
+	Restore *p2pnet.Snapshot // for a host to start from
+	Lobby   lobby.Config
+	Voice   Voice
+
+	Motion  float64       // Motion events a second; 0 for none
+	Stops   bool          // without Motion, report where each move ends
+	Stats   time.Duration // between Stats events; 0 for none
+	Timeout time.Duration // how long quit waits without progress; 30 s by default
+}
+
+// A Bridge is a player that is told what to do by commands. It outlasts a session, so that
+// a script can go on in the next. It belongs to one goroutine, on which the sink is called too.
+type Bridge struct {
+	*command.Dispatcher
+
+	session *p2pnet.Session
+	synced  bool
+	ready   bool // the player's wish, which a new session inherits
+	exit    *exit
+	lobby *lobby.Lobby
+	voice   *voicechat.Chat
+}
+
+// New returns a bridge without a session, which passes its events to sink.
+func New(sink func(events.Event)) *Bridge { return &Bridge{Dispatcher: command.NewDispatcher(sink)} }
+
+// A RestoreError says that Config.Restore could not be loaded.
+type RestoreError struct{ error }
+
+func (e RestoreError) Unwrap() error { return e.error }
+
+// Attach takes part in a session that has not been updated yet, and emits Listening or Connected.
+func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
+	d, timeout := b.Dispatcher, cmp.Or(config.Timeout, 30*time.Second)
+	w, err := world.New(s, config.World)
+	if err != nil {
+		return err
+	}
+	feed := WorldFeed{World: w, Emit: d.Emit}
+	feed.Changes()
+	if config.Motion > 0 {
+		feed.Motion(config.Motion)
+	} else if config.Stops {
+		feed.stops()
+	}
+	if config.Restore != nil { // before the first event, so that a bad file starts no session
+		if err := s.Restore(config.Restore); err != nil {
+			return RestoreError{err}
+		}
+	}
+	d.Emit(firstEvent(s))
+
+	outbox, glides := new(outbox), newGlides(w)
+	b.session, b.synced, b.exit = s, false, attachExit(d, s, timeout, outbox, glides)
+	watchSync(s, timeout, d.Emit, b.exit.request)
+	attachRoster(d, s)
+	if b.lobby, err = lobby.New(s, config.Lobby); err != nil {
+		return err
+	}
+	if err := cmp.Or(attachChat(d, s, outbox), attachLobby(d, s, b.lobby, &b.ready)); err != nil {
+		return err
+	}
+	attachStats(d, w, config.Stats)
+	attachWorld(d, w, glides)
+	b.voice, err = attachVoice(d, w, config.Voice)
+	return err
+}
+
+// Update updates the session, emits its events, and answers the commands that are done.
+func (b *Bridge) Update() {
+	b.session.Update()
+	if !b.synced && b.session.Synced() {
+		b.synced = true
+		b.Emit(events.Synced{})
+	}
+	b.Poll()
+}
+
+// Synced reports whether the session's state has arrived. Submit commands only once it has.
+func (b *Bridge) Synced() bool { return b.synced }
+
+// Lobby returns the session's lobby.
+func (b *Bridge) Lobby() *lobby.Lobby { return b.lobby }
+
+// VoiceChat returns the session's voice chat, for a microphone to write to and a speaker to read.
+func (b *Bridge) VoiceChat() *voicechat.Chat { return b.voice }
+
+// Finished reports whether it is time to call Leave: after quit or end, or a failure that the session cannot go on from.
+func (b *Bridge) Finished() (finished bool, failure error) { return b.exit.requested, b.exit.failure }
+
+// Quitting reports whether a quit or an end has been submitted.
+func (b *Bridge) Quitting() bool { return b.exit != nil && b.exit.quitting }
+
+// Leave closes the session, unless it is over already, and emits Disconnected. It waits for
+// the goodbyes. See [command.Dispatcher.End] for what becomes of unanswered and queued commands.
+func (b *Bridge) Leave(interrupted bool, queued iter.Seq[command.Request]) {
+	undelivered := b.exit.close()
+	b.session.Update()
+	if end, ok := errors.AsType[*p2pnet.DisconnectError](b.session.Err()); ok {
+		b.End(events.Disconnected{Reason: end.Reason, Message: end.Message}, end, interrupted, queued)
+		if undelivered != nil && (end.Reason == p2pnet.ReasonLeft || end.Reason == p2pnet.ReasonEnded) {
+			b.Emit(events.Warning(undelivered.Error()))
+		}
+	}
+}
+
+// Every calls f in the first update of s after each interval.
+func Every(s *p2pnet.Session, interval time.Duration, f func()) {
+	due := time.Now().Add(interval)
+	s.OnUpdate(func() {
+		if late := time.Since(due); late >= 0 {
+			due = due.Add(late.Truncate(interval) + interval)
+			f()
+		}
+	})
+}
+
+// Period is the time between beats that come hertz times a second, up to a day.
+func Period(hertz float64) time.Duration {
+	return time.Duration(min(1/hertz, 86400) * float64(time.Second))
+}

@@ -1,0 +1,307 @@
+// Package command runs commands that have a text and a JSON form, and answers each
+// once. It knows nothing of sessions: the parts of a bridge add their commands.
+package command
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/internal/typo"
+)
+
+// maxInFlight bounds the memory that a caller can tie up in commands that wait.
+const maxInFlight = 4096
+
+// A Dispatcher runs commands, any number at once. It belongs to one goroutine, except for Emit.
+type Dispatcher struct {
+	// TextOnly makes a line that starts with a brace chat, like any other plain line.
+	TextOnly bool
+
+	sink     func(events.Event)
+	commands []Command
+	history  history
+	inFlight []*Call // in the order of their start
+	lastID   uint64  // the latest Call.ID
+}
+
+// A Request is a line to run: a JSON object, a /command, or else the text for the command "chat".
+type Request struct {
+	Line string
+	Err  error       // why the line could not be read, which fails it
+	Done func(error) // if set, is called after the answer
+}
+
+// NewDispatcher returns a dispatcher with help, wait and await, which passes every event to sink.
+func NewDispatcher(sink func(events.Event)) *Dispatcher {
+	d := &Dispatcher{sink: sink}
+	d.Add(
+		Define("help", "list the commands", d.help),
+		Define("wait", "pause the script for a time", wait),
+		Command{"await", awaitUsage, "pause the script until such an event", d.await},
+	)
+	return d
+}
+
+// Add adds commands, in place of any of the same name.
+func (d *Dispatcher) Add(commands ...Command) {
+	for _, command := range commands {
+		if i := d.index(command.name); i >= 0 {
+			d.commands[i] = command
+		} else {
+			d.commands = append(d.commands, command)
+		}
+	}
+}
+
+func (d *Dispatcher) index(name string) int {
+	return slices.IndexFunc(d.commands, func(command Command) bool { return command.name == name })
+}
+
+// Names returns the commands' names.
+func (d *Dispatcher) Names() []string {
+	var names []string
+	for _, command := range d.commands {
+		names = append(names, command.name)
+	}
+	return names
+}
+
+// Query makes a command without arguments that emits what answer returns.
+func (d *Dispatcher) Query(name, help string, answer func() events.Event) Command {
+	return Define(name, help, func(*Call, struct{}) error {
+		d.Emit(answer())
+		return nil
+	})
+}
+
+// Emit passes an event to the sink, and keeps it for await. Any goroutine may call it.
+func (d *Dispatcher) Emit(e events.Event) {
+	d.remember(e)
+	d.sink(e)
+}
+
+func (d *Dispatcher) remember(e events.Event) {
+	if name := events.Name(e); name != "" {
+		if line, err := events.Encode(name, e); err == nil { // the sink meets the same error, and can report it
+			d.history.record(name, line)
+		}
+	}
+}
+
+// A Call is one run of a command.
+type Call struct {
+	// ID, if the command sets it, is the id of what it made, for its ok event.
+	ID uint64
+
+	done     func(error)
+	name     string
+	json     bool
+	ref      json.RawMessage
+	poll     func() (bool, error)
+	deadline time.Time
+	late     error
+}
+
+// Await keeps the command in flight until poll, which is asked after every update
+// of the session, says that the command is done or has failed. After timeout,
+// unless that is zero, it fails for want of what.
+func (c *Call) Await(what string, timeout time.Duration, poll func() (done bool, err error)) {
+	c.poll, c.deadline = poll, time.Time{}
+	if timeout > 0 {
+		c.deadline, c.late = time.Now().Add(timeout), fmt.Errorf("no %s within %v", what, timeout)
+	}
+}
+
+// pauses reports whether the command is wait or await, which need no session.
+func (c *Call) pauses() bool { return c.name == "wait" || c.name == "await" }
+
+func (c *Call) outcome() (done bool, err error) {
+	if c.poll == nil {
+		return true, nil
+	}
+	if done, err := c.poll(); done || err != nil {
+		return true, err
+	}
+	if !c.deadline.IsZero() && time.Now().After(c.deadline) {
+		return true, c.late
+	}
+	return false, nil
+}
+
+// InFlight returns how many commands have not been answered. A caller that wants
+// its commands to run one after another submits the next when this is 0.
+func (d *Dispatcher) InFlight() int { return len(d.inFlight) }
+
+// Submit starts a command. If it fails at once it is answered at once, and otherwise by Poll.
+func (d *Dispatcher) Submit(r Request) {
+	call := &Call{done: r.Done}
+	if err := d.start(call, r); err != nil {
+		d.answer(call, err)
+		return
+	}
+	d.inFlight = append(d.inFlight, call)
+}
+
+// Poll answers the commands that are done.
+func (d *Dispatcher) Poll() { d.settle((*Call).outcome) }
+
+// settle answers each command for which outcome says done. The sink may submit more meanwhile.
+func (d *Dispatcher) settle(outcome func(*Call) (done bool, err error)) {
+	for i := 0; i < len(d.inFlight); {
+		call := d.inFlight[i]
+		if done, err := outcome(call); done {
+			d.inFlight = slices.Delete(d.inFlight, i, i+1)
+			d.answer(call, err)
+		} else {
+			i++
+		}
+	}
+}
+
+func (d *Dispatcher) answer(call *Call, err error) {
+	d.lastID = cmp.Or(call.ID, d.lastID)
+	switch {
+	case errors.As(err, new(droppedError)) && !call.json:
+	case err != nil:
+		d.Emit(events.CommandError{Ref: call.ref, Cmd: call.name, Message: err.Error()})
+	case call.json:
+		d.Emit(events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID})
+	}
+	if errors.As(err, new(droppedError)) {
+		err = nil
+	}
+	if call.done != nil {
+		call.done(err)
+	}
+}
+
+// A droppedError ends a command that is not to blame. A program still gets its one answer, but no script fails.
+type droppedError struct{ error }
+
+// Drop gives up on the commands in flight, except wait and await, when their session gives way to another.
+func (d *Dispatcher) Drop(why error) {
+	d.Poll()
+	d.settle(func(call *Call) (bool, error) { return !call.pauses(), droppedError{why} })
+}
+
+// End answers all that is left when a session is over, and then emits last. Unless the user interrupted it,
+// a command other than wait that is cut short has failed, and so have the caller's queued requests up to a quit.
+func (d *Dispatcher) End(last events.Event, why error, interrupted bool, queued iter.Seq[Request]) {
+	d.remember(last) // so that an await of it succeeds
+	d.Poll()
+	d.settle(func(call *Call) (bool, error) {
+		if interrupted || call.name == "wait" {
+			return true, droppedError{why}
+		}
+		return true, fmt.Errorf("/%s was cut short: %w", call.name, why)
+	})
+	if !interrupted {
+		d.Refuse(queued, why)
+	}
+	d.sink(last)
+}
+
+// Refuse fails requests that no session is left for, up to a quit, which has nothing left to do.
+// Each JSON command gets its answer, while a person is told of the first line only.
+func (d *Dispatcher) Refuse(queued iter.Seq[Request], why error) {
+	why = fmt.Errorf("the line never ran: %w", why)
+	for r := range queued {
+		call := &Call{done: r.Done}
+		if _, err := d.parse(call, r.Line); err == nil && call.name == "quit" {
+			d.answer(call, nil)
+			return
+		}
+		d.answer(call, why)
+		why = droppedError{why}
+	}
+}
+
+// parse fills in what the line says of the call, and returns its arguments.
+func (d *Dispatcher) parse(call *Call, line string) (r arguments, err error) {
+	var action string
+	switch trimmed := strings.TrimLeft(line, blanks); {
+	case !d.TextOnly && strings.HasPrefix(trimmed, "{"):
+		call.json = true
+		if err := json.Unmarshal([]byte(trimmed), &r.members); err != nil {
+			return r, fmt.Errorf("bad JSON: %w", err)
+		}
+		call.ref = r.members["ref"]
+		if json.Unmarshal(r.members["cmd"], &call.name) != nil {
+			return r, errors.New(`a JSON command needs a "cmd" string`)
+		}
+		if json.Unmarshal(r.members["action"], &action) == nil && d.index(call.name) < 0 {
+			call.name += " " + action
+			delete(r.members, "action")
+		}
+		delete(r.members, "cmd")
+		delete(r.members, "ref")
+	case strings.HasPrefix(trimmed, "/"):
+		call.name, r.text = cutWord(trimmed[1:])
+		if action, rest := cutWord(r.text); d.index(strings.ToLower(call.name+" "+action)) >= 0 {
+			call.name, r.text = call.name+" "+action, rest
+		}
+	default:
+		call.name, r.text = "chat", line
+	}
+	call.name = strings.ToLower(strings.TrimPrefix(call.name, "/"))
+	return r, nil
+}
+
+func (d *Dispatcher) start(call *Call, r Request) error {
+	if r.Err != nil {
+		return r.Err
+	}
+	args, err := d.parse(call, r.Line)
+	switch i := d.index(call.name); {
+	case err != nil:
+		return err
+	case i < 0:
+		return d.unknown(call.name)
+	case len(d.inFlight) >= maxInFlight:
+		return fmt.Errorf("%d commands are in flight already", maxInFlight)
+	default:
+		return d.commands[i].run(call, args)
+	}
+}
+
+func (d *Dispatcher) unknown(name string) error {
+	var forms []string
+	for _, command := range d.commands {
+		if strings.HasPrefix(command.name, name+" ") {
+			forms = append(forms, command.synopsis())
+		}
+	}
+	if forms != nil {
+		return fmt.Errorf("usage: %s", strings.Join(forms, ", or "))
+	}
+	if closest, ok := typo.Closest(name, d.Names()); ok {
+		return fmt.Errorf("unknown command /%s; did you mean /%s?", name, closest)
+	}
+	return fmt.Errorf("unknown command /%.40s; /help lists them", name)
+}
+
+func (d *Dispatcher) help(*Call, struct{}) error {
+	var e events.Help
+	for _, command := range d.commands {
+		e.Commands = append(e.Commands, events.HelpEntry{Cmd: command.name, Usage: command.synopsis(), Help: command.help})
+	}
+	d.Emit(e)
+	return nil
+}
+
+type waitArgs struct {
+	Duration time.Duration `json:"duration_ms" arg:"D"`
+}
+
+func wait(call *Call, args waitArgs) error {
+	start := time.Now()
+	call.Await("", 0, func() (bool, error) { return time.Since(start) >= args.Duration, nil })
+	return nil
+}

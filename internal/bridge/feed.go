@@ -1,0 +1,87 @@
+package bridge
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
+)
+
+// A WorldFeed turns what happens in a world into events, whichever peer caused it.
+type WorldFeed struct {
+	World *world.World
+	Emit  func(events.Event)
+	Only  world.ObjectID // 0 for all objects, and zones
+}
+
+func (f WorldFeed) follows(o *world.Object) bool { return f.Only == 0 || o.ID() == f.Only }
+
+// Changes reports spawns, despawns, variables, owners, corrections and zones.
+func (f WorldFeed) Changes() {
+	emit := func(o *world.Object, e events.Event) {
+		if f.follows(o) {
+			f.Emit(e)
+		}
+	}
+	w := f.World
+	w.OnSpawn(func(o *world.Object) { emit(o, events.Spawn(events.DescribeObject(o.State()))) })
+	w.OnDespawn(func(o *world.Object) { emit(o, events.Despawn{ID: o.ID(), Kind: o.Kind()}) })
+	w.OnVar(func(o *world.Object, key string, value []byte, writer p2pnet.PeerID) {
+		shown, exact := events.DescribeVariable(value)
+		emit(o, events.Var{ID: o.ID(), Kind: o.Kind(), Key: key, Value: shown, ValueCBOR: exact, From: writer, Hidden: value == nil})
+	})
+	w.OnOwner(func(c world.OwnerChange) {
+		o := c.Object
+		emit(o, events.Owner{ID: o.ID(), Kind: o.Kind(), Owner: c.New, Previous: c.Old, Pos: events.PositionOf(c.Pose.Pos), Rot: events.RotationOf(c.Pose.Rot)})
+	})
+	w.OnCorrect(func(o *world.Object, reason string) {
+		emit(o, events.Correction{ID: o.ID(), Kind: o.Kind(), Pos: events.PositionOf(o.Latest().Pose.Pos), Message: reason})
+	})
+	w.OnZone(func(zone string, peer p2pnet.PeerID, member bool) {
+		if f.Only == 0 {
+			f.Emit(events.Zone{Name: zone, Peer: peer, Member: member})
+		}
+	})
+}
+
+// stops reports where each move ends, unless that is within a centimetre of where it began.
+func (f WorldFeed) stops() {
+	places := map[*world.Object]string{}
+	f.World.OnSpawn(func(o *world.Object) { places[o] = events.PositionOf(o.Latest().Pose.Pos).String() })
+	f.World.OnDespawn(func(o *world.Object) { delete(places, o) })
+	f.World.OnMove(func(o *world.Object, s world.Sample) {
+		if pos := events.PositionOf(s.Pose.Pos); s.Rest && o.Exists() && pos.String() != places[o] {
+			places[o] = pos.String()
+			f.Emit(events.Stopped{ID: o.ID(), Kind: o.Kind(), Pos: pos})
+		}
+	})
+}
+
+// Motion reports each object when it appears, and then at that rate for as long as it moves,
+// ending with where it came to rest. Objects at rest cost nothing.
+func (f WorldFeed) Motion(hertz float64) {
+	active := map[*world.Object]events.Motion{} // with what was last reported
+	activate := func(o *world.Object) {
+		if _, ok := active[o]; !ok && f.follows(o) {
+			active[o] = events.Motion{}
+		}
+	}
+	f.World.OnSpawn(activate)
+	f.World.OnMove(func(o *world.Object, _ world.Sample) { activate(o) })
+	f.World.OnDespawn(func(o *world.Object) { delete(active, o) })
+
+	Every(f.World.Session(), Period(hertz), func() {
+		for _, o := range slices.SortedFunc(maps.Keys(active), func(a, b *world.Object) int { return cmp.Compare(a.ID(), b.ID()) }) {
+			e, last := events.DescribeMotion(o), active[o]
+			active[o] = e
+			if e.Mode != last.Mode || e.Pos != last.Pos || e.Rot != last.Rot || e.LatestPos != last.LatestPos {
+				f.Emit(e)
+			} else if o.Latest().Rest && e.Buffered == 0 && e.Pos == e.LatestPos {
+				delete(active, o)
+			}
+		}
+	})
+}

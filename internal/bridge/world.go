@@ -1,0 +1,241 @@
+package bridge
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/command"
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
+)
+
+// AvatarKind is the kind of object that the command spawn makes a player's avatar.
+const AvatarKind = "avatar"
+
+// objectRef is an object's id, or lastSpawned.
+type objectRef world.ObjectID
+
+const lastSpawned objectRef = 0
+
+func (ref *objectRef) UnmarshalText(text []byte) error {
+	if string(text) == "$" {
+		*ref = lastSpawned
+		return nil
+	}
+	id, err := strconv.ParseUint(string(text), 10, 64)
+	if err != nil || id == 0 {
+		return errors.New("expected an object's id, or $ for my last spawn")
+	}
+	*ref = objectRef(id)
+	return nil
+}
+
+type (
+	objectArgs struct {
+		ID objectRef `json:"id" arg:"ID"`
+	}
+	spawnArgs struct {
+		Kind     string                     `json:"kind" arg:"KIND"`
+		Pos      events.Position            `json:"pos" arg:"[X Y Z]"`
+		Rot      events.Rotation            `json:"rot"`
+		Vars     map[string]json.RawMessage `json:"vars"`
+		VarsCBOR map[string][]byte          `json:"vars_cbor"`
+		Owner    p2pnet.PeerID              `json:"owner"`
+		Zone     string                     `json:"zone"`
+	}
+	moveArgs struct {
+		ID       objectRef        `json:"id" arg:"ID"`
+		Pos      events.Position  `json:"pos" arg:"X Y Z"`
+		Duration time.Duration    `json:"duration_ms" arg:"[D]"`
+		Rot      *events.Rotation `json:"rot"`
+	}
+	teleportArgs struct {
+		ID  objectRef        `json:"id" arg:"ID"`
+		Pos events.Position  `json:"pos" arg:"X Y Z"`
+		Rot *events.Rotation `json:"rot"`
+	}
+	setArgs struct {
+		ID        objectRef       `json:"id" arg:"ID"`
+		Key       string          `json:"key" arg:"KEY"`
+		Value     json.RawMessage `json:"value" or:"value_cbor" arg:"VALUE..."`
+		ValueCBOR []byte          `json:"value_cbor"`
+	}
+	giveArgs struct {
+		ID    objectRef     `json:"id" arg:"ID"`
+		Owner p2pnet.PeerID `json:"owner" alias:"peer" arg:"PEER"`
+	}
+)
+
+// worldCommands runs the commands on one session's objects and zones.
+type worldCommands struct {
+	world  *world.World
+	emit   func(events.Event)
+	last   world.ObjectID // what $ stands for
+	glides *glides
+	vars   map[string]*world.Var[cbor.RawMessage] // those that a spawn has given first values
+}
+
+func attachWorld(d *command.Dispatcher, w *world.World, glides *glides) {
+	c := &worldCommands{world: w, emit: d.Emit, glides: glides, vars: map[string]*world.Var[cbor.RawMessage]{}}
+	d.Add(
+		d.Query("world", "list the objects that I can see", c.list),
+		command.Define("spawn", "make an object; its ID is then also $", c.spawn),
+		command.Define("despawn", "remove an object", c.despawn),
+		command.Define("move", "move my object; with D it glides", c.move),
+		command.Define("teleport", "move my object, never drawn on the way", c.teleport),
+		command.Define("set", "set a variable to JSON, or else to text", c.set),
+		command.Define("take", "become an object's owner", c.take),
+		command.Define("give", "hand an object to another player", c.give),
+	)
+	d.Add(d.Query("zones", "list the zones and their members", c.listZones))
+	d.Add(c.zoneCommands()...)
+}
+
+func (c *worldCommands) list() events.Event {
+	e := events.World{Objects: []events.Object{}}
+	for _, o := range c.world.Objects() {
+		e.Objects = append(e.Objects, events.DescribeObject(o.State()))
+	}
+	return e
+}
+
+func (c *worldCommands) object(ref objectRef) (*world.Object, error) {
+	id := world.ObjectID(ref)
+	if ref == lastSpawned {
+		id = c.last
+		if id == 0 {
+			return nil, errors.New("$ is my last spawn, and I have spawned nothing yet")
+		}
+	}
+	if o := c.world.Object(id); o != nil {
+		return o, nil
+	}
+	return nil, fmt.Errorf("there is no object %d; /world lists them", id)
+}
+
+// owned finds an object of this peer's, or with orHost any object if this peer is the host.
+func (c *worldCommands) owned(ref objectRef, orHost bool) (*world.Object, error) {
+	o, err := c.object(ref)
+	if err != nil || o.Mine() || orHost && c.world.Session().IsHost() {
+		return o, err
+	}
+	owner := fmt.Sprint("peer ", o.Owner())
+	if peer, _ := c.world.Session().Peer(o.Owner()); peer.Name != "" {
+		owner = fmt.Sprintf("%s (%s)", peer.Name, owner)
+	}
+	if o.IsAvatar() {
+		return nil, fmt.Errorf("not the owner: object %d is the avatar of %s", o.ID(), owner)
+	}
+	return nil, fmt.Errorf("not the owner: object %d belongs to %s; /take %d first", o.ID(), owner, o.ID())
+}
+
+// askHost keeps the command in flight until the host has answered. The world always does answer, if only
+// with the session's end, so a slow link or a change of host needs no time limit here.
+func askHost(call *command.Call, ask func(done func(error)) error) error {
+	var answered bool
+	var answer error
+	call.Await("answer from the host", 0, func() (bool, error) { return answered, answer })
+	return ask(func(err error) { answered, answer = true, err })
+}
+
+func (c *worldCommands) spawn(call *command.Call, args spawnArgs) error {
+	spec := world.Spec{
+		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Owner: args.Owner, Zone: args.Zone,
+		// Temporary, so that one which a newer avatar has replaced goes with its player too.
+		Avatar: args.Kind == AvatarKind, Temporary: args.Kind == AvatarKind,
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(args.Vars)), maps.Keys(args.VarsCBOR))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		value, err := events.ChooseValue(args.Vars[key], args.VarsCBOR[key])
+		if err != nil {
+			return fmt.Errorf("variable %.40q: %w", key, err)
+		}
+		if c.vars[key] == nil {
+			c.vars[key] = world.NewVar[cbor.RawMessage](c.world, key)
+		}
+		spec.Vars = append(spec.Vars, c.vars[key].Initial(value))
+	}
+	return askHost(call, func(done func(error)) error {
+		_, err := c.world.Spawn(spec, func(o *world.Object, err error) {
+			if err == nil {
+				c.last, call.ID = o.ID(), uint64(o.ID())
+			}
+			done(err)
+		})
+		return err
+	})
+}
+
+func (c *worldCommands) despawn(call *command.Call, args objectArgs) error {
+	o, err := c.owned(args.ID, true)
+	if err != nil {
+		return err
+	}
+	return askHost(call, o.Despawn)
+}
+
+// destination keeps the object's rotation unless one is given.
+func destination(o *world.Object, pos events.Position, rot *events.Rotation) geom.Pose {
+	if rot == nil {
+		return geom.Pose{Pos: pos.Vec3(), Rot: o.Latest().Pose.Rot}
+	}
+	return geom.Pose{Pos: pos.Vec3(), Rot: rot.Quat()}
+}
+
+func (c *worldCommands) move(_ *command.Call, args moveArgs) error {
+	o, err := c.owned(args.ID, false)
+	if err != nil {
+		return err
+	}
+	return c.glides.start(o, destination(o, args.Pos, args.Rot), args.Duration)
+}
+
+func (c *worldCommands) teleport(_ *command.Call, args teleportArgs) error {
+	o, err := c.owned(args.ID, false)
+	if err != nil {
+		return err
+	}
+	if err := o.Teleport(destination(o, args.Pos, args.Rot)); err != nil {
+		return err
+	}
+	c.glides.stop(o)
+	return nil
+}
+
+func (c *worldCommands) set(_ *command.Call, args setArgs) error {
+	o, err := c.owned(args.ID, true)
+	if err != nil {
+		return err
+	}
+	value, err := events.ChooseValue(args.Value, args.ValueCBOR)
+	if err != nil {
+		return err
+	}
+	return o.SetVar(args.Key, value)
+}
+
+func (c *worldCommands) take(call *command.Call, args objectArgs) error {
+	o, err := c.object(args.ID)
+	if err != nil {
+		return err
+	}
+	return askHost(call, o.Take)
+}
+
+func (c *worldCommands) give(call *command.Call, args giveArgs) error {
+	o, err := c.owned(args.ID, true)
+	if err != nil {
+		return err
+	}
+	return askHost(call, func(done func(error)) error { return o.Give(args.Owner, done) })
+}
