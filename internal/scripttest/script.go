@@ -175,10 +175,12 @@ func (s *script) expect(negated bool, args []string) {
 	}
 }
 
+var signals = map[string]os.Signal{"INT": os.Interrupt, "TERM": syscall.SIGTERM, "KILL": os.Kill}
+
 func (s *script) signal(args []string) {
-	signal, ok := map[string]os.Signal{"INT": os.Interrupt, "TERM": syscall.SIGTERM, "KILL": os.Kill}[args[1]]
+	signal, ok := signals[args[1]]
 	if !ok {
-		s.Fatalf("expected INT, TERM or KILL")
+		s.Fatalf("this system has no signal %s", args[1])
 	}
 	s.Check(s.named(args[0]).Signal(signal))
 }

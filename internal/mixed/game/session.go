@@ -9,7 +9,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// addEvents offers "list PEER...", "bulk BYTES" and "streams N".
+// addEvents offers "list PEER...", "bulk BYTES" and "streams FIRST COUNT".
 func addEvents(g *game) {
 	listed := p2pnet.NewEvent[[]string]("listed")
 	must(listed.On(g.s, func(from p2pnet.PeerID, to []string) { emit("listed", fields{"from": from, "to": to}) }))
@@ -27,27 +27,36 @@ func addEvents(g *game) {
 	}))
 	g.commands["bulk"] = func(args []string) error { return bulk.RaiseToOthers(g.s, pattern(number(args[0]))) }
 
-	// streams raises a sequenced event on each of the first N streams, or until it is refused.
+	// streams raises a sequenced event on each of those streams, until it is refused.
 	// It goes on raising on the last one that worked, so that a script can wait for an unreliable message.
-	aim, raised := p2pnet.NewEvent[int]("aim", p2pnet.UnreliableSequenced), 0
+	aim, last := p2pnet.NewEvent[int]("aim", p2pnet.UnreliableSequenced), -1
 	must(aim.On(g.s, func(from p2pnet.PeerID, stream int) { emit("aim", fields{"from": from, "stream": stream}) }))
 	raise := func(stream int) error { return aim.Stream(uint16(stream)).RaiseToOthers(g.s, stream) }
 	g.commands["streams"] = func(args []string) error {
-		var err error
-		for raised = 0; raised < number(args[0]); raised++ {
-			err = raise(raised)
-			if err != nil {
-				break
+		first, count := number(args[0]), number(args[1])
+		for raised := range count {
+			if err := raise(first + raised); err != nil {
+				emit("streams", fields{"raised": raised, "limit": errors.Is(err, p2pnet.ErrLimit)})
+				return nil
 			}
+			last = first + raised
 		}
-		emit("streams", fields{"raised": raised, "limit": errors.Is(err, p2pnet.ErrLimit), "error": text(err)})
+		emit("streams", fields{"raised": count, "limit": false})
 		return nil
 	}
 	g.frames = append(g.frames, func() {
-		if raised > 0 {
-			_ = raise(raised - 1) // a failure shows as a message that never arrives
+		if last >= 0 {
+			_ = raise(last) // a failure shows as a message that never arrives
 		}
 	})
+}
+
+// addTimer offers "timer SECONDS", for a script that must outlast one of the library's own timers.
+func addTimer(g *game) {
+	g.commands["timer"] = func(args []string) error {
+		time.AfterFunc(time.Duration(number(args[0]))*time.Second, func() { emit("timer", fields{}) })
+		return nil
+	}
 }
 
 // pattern has a prime period, so that a misplaced piece shows.
