@@ -35,7 +35,7 @@ endif
 
 test: audio-hint ## Run the tests, with the race detector if there is a C compiler
 	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/mixed)
-	$(GO) test ./pkg/p2pnet/internal/conn # it has no goroutines, and the race detector makes it ten times as slow
+	$(GO) test ./pkg/p2pnet/internal/conn/... # it has no goroutines, and the race detector makes it ten times as slow
 	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
 	cd bench && $(GO) test ./link ./cmd/bench
 	cd examples/arena && $(GO) test $(TESTFLAGS) ./game

@@ -4,17 +4,12 @@ import (
 	"encoding/binary"
 	"math"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
 )
 
-const (
-	// maxAckDelay is how long an ack waits for a packet to ride on.
-	maxAckDelay = 25 * time.Millisecond
-	// bulkAckBytes of unacknowledged packets are answered at once.
-	bulkAckBytes = 2000
-	// wakeDrainTime is how long after a pause packets may still be ones that
-	// spent the pause in the socket.
-	wakeDrainTime = 50 * time.Millisecond
-)
+// wakeDrainTime is how long after a pause packets may still be ones that spent the pause in the socket.
+const wakeDrainTime = 50 * time.Millisecond
 
 // acker remembers which packets arrived, and decides when and what to report.
 type acker struct {
@@ -26,11 +21,11 @@ type acker struct {
 	dueAt      instant
 	bytes      int // waiting for an ack
 
-	distrustUntil instant // arrival times up to here are not real
+	untimedUntil instant // packets read up to here may have arrived long before
 }
 
 func newAcker() acker {
-	return acker{unreported: math.MaxUint64, dueAt: never, distrustUntil: longAgo}
+	return acker{unreported: math.MaxUint64, dueAt: never, untimedUntil: longAgo}
 }
 
 func (a *acker) onPacket(now instant, number uint64) {
@@ -45,10 +40,10 @@ func (a *acker) onPacket(now instant, number uint64) {
 // schedule makes an ack due for a packet that asks for one.
 func (a *acker) schedule(now instant, size int, urgent bool) {
 	a.bytes += size
-	if urgent || a.bytes >= bulkAckBytes {
+	if urgent || a.bytes >= congestion.AckAtOnceBytes {
 		a.dueAt = now
 	}
-	a.dueAt = min(a.dueAt, now+maxAckDelay)
+	a.dueAt = min(a.dueAt, now+congestion.MaxAckDelay)
 }
 
 // onSent notes that a whole ack has left.
@@ -58,7 +53,7 @@ func (a *acker) onSent() { a.dueAt, a.bytes, a.unreported = never, 0, math.MaxUi
 func (a *acker) onConfirmed(end uint64) { a.floor = max(a.floor, min(end, a.unreported)) }
 
 func (a *acker) hold(now instant) uint16 {
-	if a.largestAt <= a.distrustUntil {
+	if a.largestAt <= a.untimedUntil {
 		return holdNone
 	}
 	return uint16(min((now-a.largestAt)/holdUnit, holdNone))

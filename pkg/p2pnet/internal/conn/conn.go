@@ -5,12 +5,18 @@
 // A Conn has no socket, clock, goroutine or lock. Its owner hands it packets
 // and the time, calls AppendPacket until that adds nothing, and comes back at
 // Deadline.
+//
+// Conn only joins its parts: the reliable stream and congestion control, which are
+// packages below this one, and acker, flight, unreliableQueue and mtuFinder.
 package conn
 
 import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 const (
@@ -62,11 +68,11 @@ type Conn struct {
 	sealer, opener    packetCipher
 	trace             func(Trace)
 
-	epoch time.Time
+	start time.Time
 	now   instant
 
-	out        outStream
-	in         inStream
+	out        stream.Sender
+	in         stream.Receiver
 	unreliable unreliableQueue
 	fragments  reassembler
 
@@ -75,22 +81,17 @@ type Conn struct {
 	outOfBandReceived numberSet
 
 	flight     flight
-	losses     lossHistory
-	rtt        rttEstimator
-	congestion congestion
-	pacer      pacer
-	repeats    repeater
+	congestion congestion.Controller
 	mtu        mtuFinder
 	fixedPeer  *fixedSizePeer // nil unless Config.PeerFixedSize
+	keepalive  keepalive
 
-	heardAt    instant // the last packet on the path in use
-	elicitedAt instant // the last packet sent that asks for an ack
-	tidyAt     instant
-	totals     Stats
+	tidyAt instant
+	totals Stats
 
 	// Scratch space, kept so that a packet costs no allocation.
 	parsed contents
-	plan   spanSet
+	plan   stream.Plan
 }
 
 // New returns a connection that has sent and received nothing.
@@ -101,16 +102,12 @@ func New(cfg Config, now time.Time) *Conn {
 		sealer:     newPacketCipher(cfg.SendKey),
 		opener:     newPacketCipher(cfg.ReceiveKey),
 		trace:      cfg.Trace,
-		epoch:      now,
-		out:        outStream{limit: uint64(cfg.PeerWindow)},
-		in:         newInStream(cfg.Window, cfg.MaxMessage),
+		start:      now,
+		out:        stream.NewSender(0, cfg.PeerWindow, cfg.NoRepeats),
+		in:         stream.NewReceiver(0, cfg.Window, cfg.MaxMessage),
 		acks:       newAcker(),
-		flight:     flight{judgeAt: never},
-		losses:     lossHistory{lastAt: longAgo},
-		rtt:        newRTTEstimator(cfg.RTT),
-		congestion: newCongestion(0),
-		pacer:      pacer{credit: minBurst},
-		repeats:    newRepeater(cfg.NoRepeats),
+		flight:     flight{verdictAt: never, losses: lossHistory{lastAt: longAgo}},
+		congestion: congestion.New(congestion.NewRTT(cfg.RTT), 0),
 		mtu:        newMTUFinder(),
 	}
 	if cfg.PeerFixedSize {
@@ -139,22 +136,22 @@ func (c *Conn) NeedsReply() bool {
 
 // advance moves the connection's clock, which never runs backwards.
 func (c *Conn) advance(now time.Time) {
-	if t := now.Sub(c.epoch); t > c.now {
-		c.pacer.refill(t-c.now, c.pacingRate(), c.congestion.bulk)
+	if t := now.Sub(c.start); t > c.now {
+		c.congestion.Elapse(t - c.now)
 		c.now = t
 	}
 }
 
 // Cost returns how much of the window a reliable message of that size takes.
-func Cost(size int) int { return uvarintLen(uint64(size)) + size }
+func Cost(size int) int { return stream.Cost(size) }
 
 // SendReliable queues head and body as one message. It copies them, and never
 // refuses: the caller bounds Written minus Acked.
-func (c *Conn) SendReliable(head, body []byte) { c.out.write(head, body) }
+func (c *Conn) SendReliable(head, body []byte) { c.out.Write(head, body) }
 
 // SendShared is SendReliable for a body that the caller never changes, so that
 // connections that are behind can share it.
-func (c *Conn) SendShared(head, body []byte) { c.out.writeShared(head, body) }
+func (c *Conn) SendShared(head, body []byte) { c.out.WriteShared(head, body) }
 
 // SendUnreliable queues a copy of head and body as one message, and reports
 // false if that is longer than MaxUnreliable. When the link cannot keep up,
@@ -178,28 +175,28 @@ func (c *Conn) SendUnreliable(head, body []byte) bool {
 // NextReliable returns the next whole reliable message, which is valid until
 // the next call on c, and how often its bytes were resent after a loss. Call
 // it until ok is false, which also frees the buffers.
-func (c *Conn) NextReliable() (msg []byte, resends int, ok bool) { return c.in.next() }
+func (c *Conn) NextReliable() (msg []byte, resends int, ok bool) { return c.in.Next() }
 
 // Release opens the peer's window by the Cost of messages that were consumed.
-func (c *Conn) Release(cost int) { c.in.released += uint64(cost) }
+func (c *Conn) Release(cost int) { c.in.Release(cost) }
 
 // Written returns the Cost of all reliable messages queued so far.
-func (c *Conn) Written() uint64 { return c.out.end() }
+func (c *Conn) Written() uint64 { return c.out.Written() }
 
 // Shared returns how many queued bytes are still in the memory that SendShared was given.
-func (c *Conn) Shared() int { return c.out.tail.shared }
+func (c *Conn) Shared() int { return c.out.Shared() }
 
 // Acked returns how much of Written the peer has acknowledged without a gap.
-func (c *Conn) Acked() uint64 { return c.out.acked.prefix }
+func (c *Conn) Acked() uint64 { return c.out.Acked() }
 
 // Received returns how many bytes of the peer's reliable stream have arrived without a gap.
-func (c *Conn) Received() uint64 { return c.in.arrived.prefix }
+func (c *Conn) Received() uint64 { return c.in.Arrived() }
 
 // WindowFull reports whether the peer must wait for Release before it can send more.
-func (c *Conn) WindowFull() bool { return c.in.arrived.prefix >= c.in.limit() }
+func (c *Conn) WindowFull() bool { return c.in.Arrived() >= c.in.Limit() }
 
 // LastAck returns when the link last worked in both directions.
-func (c *Conn) LastAck() time.Time { return c.epoch.Add(c.flight.ackedAt) }
+func (c *Conn) LastAck() time.Time { return c.start.Add(c.flight.ackedAt) }
 
 // Paused says that this process has just woken from being suspended, so that
 // neither end takes the pause for delay or loss on the network.
@@ -207,30 +204,16 @@ func (c *Conn) Paused(now time.Time) {
 	c.advance(now)
 	c.flight.measureFrom = c.flight.next()
 	c.flight.timerFrom = c.now
-	c.acks.distrustUntil = c.now + wakeDrainTime
-	c.in.restartStall(c.now)
-	c.repeats.recent.clear()
-	c.heardAt = c.now
+	c.acks.untimedUntil = c.now + wakeDrainTime
+	c.in.RestartStall(c.now)
+	c.out.CancelRepeats()
+	c.keepalive.heardAt = c.now
 }
 
 // PathChanged forgets what was measured on the old path, and resends at once
 // whatever was under way on it.
 func (c *Conn) PathChanged(now time.Time) {
 	c.advance(now)
-	c.restart()
-	c.rtt = newRTTEstimator(c.rtt.smoothed)
+	c.restart(congestion.NewRTT(c.RTT()))
 	c.mtu.onPathChanged()
-}
-
-// restart resends what is in flight, and forgets the losses so far and all that followed from them.
-func (c *Conn) restart() {
-	c.abandonSentBefore(never)
-	next := c.flight.next()
-	c.flight.measureFrom = next
-	c.flight.timerFrom, c.flight.backoff, c.flight.reorder = c.now, 0, 0
-	c.losses.from, c.losses.lastAt = next, longAgo
-	c.congestion = newCongestion(next)
-	c.pacer = pacer{credit: minBurst}
-	c.repeats = newRepeater(c.repeats.disabled)
-	c.elicitedAt = longAgo
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 func mixedSize(rng *rand.Rand) int {
@@ -72,15 +74,11 @@ func TestDeliversOnRandomLinks(t *testing.T) {
 
 // skipAhead puts one direction where it would be after a long life.
 func skipAhead(from, to *Conn, number, offset uint64) {
-	from.flight.first, from.flight.ackEnd, from.losses.from = number, number, number
+	from.flight.first, from.flight.ackEnd, from.flight.losses.from = number, number, number
 	to.acks.received.add(number - 1)
 	to.acks.floor = number
-	from.out.data.end, from.out.sent, from.out.acked.prefix, from.out.limit = offset, offset, offset, offset+testWindow
-	from.out.data.discard(offset)
-	in := &to.in
-	in.data.end, in.arrived.prefix, in.checked, in.read, in.released = offset, offset, offset, offset, offset
-	in.advertised = in.limit()
-	in.data.discard(offset)
+	from.out = stream.NewSender(offset, testWindow, false)
+	to.in = stream.NewReceiver(offset, testWindow, 1<<20)
 }
 
 func TestNumbersAndOffsetsWrap(t *testing.T) {
@@ -221,10 +219,8 @@ func TestMemoryShrinksAfterABurst(t *testing.T) {
 	}
 	s.mustFinish(10*time.Second, a.drained)
 	s.run(10 * time.Second)
-	if n := a.out.data.chunks.size + b.in.data.chunks.size; n > 0 || b.in.joined != nil {
-		t.Errorf("still holding %d chunks and %d bytes", n, cap(b.in.joined))
-	}
-	if n, m := len(a.out.data.chunks.items), len(a.flight.packets.items); max(n, m) > 8*minRing {
-		t.Errorf("still holding room for %d chunks and %d packets", n, m)
+	// That leaves no room for a chunk of a stream, or for more than 64 sent packets.
+	if out, in, sent := footprintOf(a.out), footprintOf(b.in), footprintOf(a.flight.packets); max(out, in) > 1024 || sent > 8<<10 {
+		t.Errorf("still holding %d and %d bytes in the streams, and %d for packets", out, in, sent)
 	}
 }

@@ -3,6 +3,8 @@ package conn
 import (
 	"fmt"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 const (
@@ -56,14 +58,14 @@ func (f *fixedSizePeer) starved(narrow bool) bool {
 
 // onPacket takes the state after a packet that arrived, perhaps with earlier ones missing.
 // It reports whether the path has just become suspect.
-func (f *fixedSizePeer) onPacket(now instant, missed bool, in *inStream, sent *flight, resendInterval time.Duration) bool {
+func (f *fixedSizePeer) onPacket(now instant, missed bool, in *stream.Receiver, sent *flight, resendInterval time.Duration) bool {
 	f.missed = f.missed || missed
 	switch {
-	case in.arrived.prefix != f.prefix:
-		f.rounds, f.blind, f.prefix = 0, 0, in.arrived.prefix
+	case in.Arrived() != f.prefix:
+		f.rounds, f.blind, f.prefix = 0, 0, in.Arrived()
 	case !f.missed || sent.ackEnd <= f.roundFirst || now < f.roundAt+max(minRoundTime, resendInterval):
 		return false
-	case in.awaitsData():
+	case in.AwaitsData():
 		f.rounds++
 	default:
 		f.blind++

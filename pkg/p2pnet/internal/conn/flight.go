@@ -2,24 +2,30 @@ package conn
 
 import (
 	"fmt"
+	"iter"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/ring"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 const (
-	maxSpansPerPacket = 3
 	// maxSentPackets bounds what a peer that never acknowledges makes us keep.
 	maxSentPackets = 8192
-	maxWrittenOff  = 64
+	// maxDeclaredLost is how many lost packets are remembered, in case they were only late.
+	maxDeclaredLost = 64
 )
 
 // sentPacket is what must be undone if a packet is lost.
 type sentPacket struct {
+	number    uint64
 	at        instant
 	ackEnd    uint64 // it acknowledged the packets below; 0 if it held no whole ack
-	spans     [maxSpansPerPacket]span
+	spans     [stream.MaxFrames]stream.Span
 	load      int32 // bytes in flight once it had left
 	size      uint16
-	streamed  uint16 // how much of size counts as reliable data
+	reliable  uint16 // how much of size counts as reliable data
 	spanCount uint8
 	window    bool // it held a window frame
 	inFlight  bool // it counts against the congestion window, and the resend timer waits for it
@@ -27,51 +33,53 @@ type sentPacket struct {
 	acked     bool
 }
 
-// writtenOff is a packet that was judged lost, but may only be late.
-type writtenOff struct {
-	sentPacket
-	number uint64
+func (p *sentPacket) forCongestion() congestion.Packet {
+	return congestion.Packet{Number: p.number, SentAt: p.at, Size: int(p.size), InFlight: int(p.load)}
 }
 
-// flight tracks sent packets until each is judged delivered or lost. Verdicts
-// fall in packet order, and a loss needs a later packet to have arrived. The
-// resend timer only abandons packets: it resends their data without a verdict.
+// flight tracks sent packets until each has a verdict: delivered or lost. Verdicts are given in
+// packet order, and a packet is lost only if a later one has arrived. The resend timer gives no
+// verdict: it takes packets out of flight, so that their data is sent again.
 type flight struct {
-	packets ring[sentPacket]
-	first   uint64 // the number of packets.at(0)
-	oldest  uint64 // no packet below is in flight
-	ackEnd  uint64 // one more than the highest number acknowledged
-	late    ring[writtenOff]
+	packets      ring.Queue[sentPacket]
+	first        uint64 // the number of packets.At(0)
+	oldest       uint64 // no packet below is in flight
+	ackEnd       uint64 // one more than the highest number acknowledged
+	declaredLost ring.Queue[sentPacket]
+	losses       lossHistory
 
-	bytes, streamed int // in flight: all, and the reliable share
+	bytes, reliable int // in flight: all, and the reliable share
 
 	measureFrom uint64        // earlier packets say nothing about the path
 	reorder     time.Duration // how late packets have been seen to arrive
-	judgeAt     instant       // when the first packet will count as lost
+	verdictAt   instant       // when the first packet will count as lost
 	ackedAt     instant       // when the peer last acknowledged something new
 	timerFrom   instant
-	backoff     int
+	backoff     int // how often in a row the resend timer has run out
 }
 
-func (f *flight) next() uint64 { return f.first + uint64(f.packets.size) }
+func (f *flight) next() uint64 { return f.first + uint64(f.packets.Len()) }
 
-func (f *flight) packet(number uint64) *sentPacket { return f.packets.at(int(number - f.first)) }
+func (f *flight) packet(number uint64) *sentPacket { return f.packets.At(int(number - f.first)) }
 
 func (f *flight) add(p *sentPacket) {
 	if p.inFlight {
 		f.bytes += int(p.size)
-		f.streamed += int(p.streamed)
+		f.reliable += int(p.reliable)
 	}
 	p.load = int32(f.bytes)
-	*f.packets.push() = *p
+	*f.packets.Push() = *p
 }
 
-func (f *flight) land(p *sentPacket) {
-	if p.inFlight {
-		p.inFlight = false
-		f.bytes -= int(p.size)
-		f.streamed -= int(p.streamed)
+// remove takes a packet out of flight, and returns the bytes that this frees.
+func (f *flight) remove(p *sentPacket) int {
+	if !p.inFlight {
+		return 0
 	}
+	p.inFlight = false
+	f.bytes -= int(p.size)
+	f.reliable -= int(p.reliable)
+	return int(p.size)
 }
 
 func (f *flight) oldestInFlight() *sentPacket {
@@ -83,6 +91,16 @@ func (f *flight) oldestInFlight() *sentPacket {
 	return nil
 }
 
+// resendAt returns when the resend timer runs out. It starts again with each
+// ack of data, since a queue that grows is not a loss.
+func (f *flight) resendAt(rtt *congestion.RTT) instant {
+	p := f.oldestInFlight()
+	if p == nil {
+		return never
+	}
+	return max(p.at, f.timerFrom) + rtt.ResendInterval(f.backoff)
+}
+
 func (f *flight) checkAck(a *ack) error {
 	if len(a.ranges) > 0 && a.largest() >= f.next() {
 		return fmt.Errorf("ack for packet %d, which was never sent", a.largest())
@@ -90,165 +108,81 @@ func (f *flight) checkAck(a *ack) error {
 	return nil
 }
 
-// onAck applies an ack that passed checkAck.
-func (c *Conn) onAck(a *ack) {
-	f := &c.flight
-	progress, landed := false, 0
-	for i := len(a.ranges) - 1; i >= 0; i-- {
-		for n := max(a.ranges[i].start, f.first); n < a.ranges[i].end; n++ {
-			if p := f.packet(n); !p.acked {
-				progress = true
-				if p.inFlight {
-					landed += int(p.size)
+// newlyAcked yields the packets without a verdict that a acknowledges for the first time, oldest first.
+func (f *flight) newlyAcked(a *ack) iter.Seq[*sentPacket] {
+	return func(yield func(*sentPacket) bool) {
+		for i := len(a.ranges) - 1; i >= 0; i-- {
+			for n := max(a.ranges[i].start, f.first); n < a.ranges[i].end; n++ {
+				if p := f.packet(n); !p.acked && !yield(p) {
+					return
 				}
-				c.onDelivered(p)
 			}
 		}
 	}
-	if pardoned := c.pardonLate(a); !progress && !pardoned {
-		return
-	}
-	f.backoff, f.ackedAt = 0, c.now
-	if landed > 0 {
-		f.timerFrom = c.now
-	}
-	if largest := a.largest(); largest >= f.ackEnd {
-		f.ackEnd = largest + 1
-		if largest >= max(f.first, f.measureFrom) && a.hold != holdNone {
-			c.measure(largest, time.Duration(a.hold)*holdUnit)
-		}
-	}
-	c.congestion.onAcked(c.now, landed, f.ackEnd, f.next(), &c.rtt)
-	c.out.data.discard(c.out.acked.prefix)
-	c.repeats.forgetAcked(&c.out.acked)
-	c.judge()
 }
 
-func (c *Conn) onDelivered(p *sentPacket) {
-	p.acked = true
-	c.flight.land(p)
-	c.mtu.onDelivered(int(p.size))
-	c.acks.onConfirmed(p.ackEnd)
-	for _, s := range p.spans[:p.spanCount] {
-		c.out.onAcked(s)
-	}
-}
-
-func (c *Conn) measure(number uint64, hold time.Duration) {
-	p := c.flight.packet(number)
-	sample := c.now - p.at - hold
-	if sample < 0 {
-		return
-	}
-	c.rtt.add(c.now, p.at, max(sample, time.Microsecond))
-	c.congestion.bulk = c.sendsBulk()
-	if c.congestion.onSample(c.now, number, int(p.load), c.flight.next(), &c.rtt) {
-		c.repeats.suspend(c.now)
-	}
-}
-
-// sendsBulk reports whether more reliable data waits than the window holds, and
-// is what fills it: a game that overloads its link falls behind too.
-func (c *Conn) sendsBulk() bool {
-	return c.Written()-c.Acked() > uint64(max(initialWindow, c.congestion.window)) && c.out.pending() &&
-		2*c.flight.streamed >= c.flight.bytes && c.unreliable.empty()
-}
-
-// pardonLate takes back the verdict on packets that arrived after all, and
-// waits longer for the next ones.
-func (c *Conn) pardonLate(a *ack) (pardoned bool) {
-	f := &c.flight
-	ranges := a.ranges
-	for i := f.late.size - 1; i >= 0; i-- {
-		w := f.late.at(i)
-		for len(ranges) > 0 && ranges[0].start > w.number {
-			ranges = ranges[1:]
-		}
-		if len(ranges) == 0 {
-			break
-		}
-		if w.number < ranges[0].end && c.losses.pardon(w.number) {
-			pardoned = true
-			c.onDelivered(&w.sentPacket)
-			c.congestion.pardon()
-			lateness := c.now - w.at - c.rtt.smoothed
-			f.reorder = min(max(f.reorder, lateness*5/4), c.rtt.smoothed/2+maxAckDelay)
-		}
-	}
-	return pardoned
-}
-
-// judge gives every verdict that is due.
-func (c *Conn) judge() {
-	f := &c.flight
-	patience := max(c.rtt.smoothed, c.rtt.latest) + max(f.reorder, c.rtt.smoothed/16, time.Millisecond)
-	for f.judgeAt = never; f.first < f.ackEnd; c.judgeFirst() {
-		if p := f.packets.at(0); !p.acked && c.now < p.at+patience {
-			f.judgeAt = p.at + patience
-			return
+// spuriousLosses yields the packets that were declared lost, and that a acknowledges after all.
+// It takes back their loss, and allows later packets to be as late.
+func (f *flight) spuriousLosses(now instant, a *ack, rtt time.Duration) iter.Seq[*sentPacket] {
+	return func(yield func(*sentPacket) bool) {
+		ranges := a.ranges
+		for i := f.declaredLost.Len() - 1; i >= 0 && len(ranges) > 0; i-- {
+			p := f.declaredLost.At(i)
+			for len(ranges) > 0 && ranges[0].start > p.number {
+				ranges = ranges[1:]
+			}
+			if len(ranges) > 0 && p.number < ranges[0].end && f.losses.undo(p.number) {
+				f.reorder = min(max(f.reorder, (now-p.at-rtt)*5/4), rtt/2+congestion.MaxAckDelay)
+				if !yield(p) {
+					return
+				}
+			}
 		}
 	}
 }
 
-func (c *Conn) judgeFirst() {
-	f := &c.flight
-	p, number := f.packets.at(0), f.first
-	c.abandon(p)
-	c.mtu.onVerdict(int(p.size), p.probe, p.acked)
-	measured := number >= f.measureFrom && !p.probe
-	lost := measured && !p.acked
-	c.losses.record(c.now, number, lost)
+// verdictDue reports whether the first packet's fate is known. If it will be once some time has passed, verdictAt says when.
+func (f *flight) verdictDue(now instant, patience time.Duration) bool {
+	f.verdictAt = never
+	if f.first >= f.ackEnd {
+		return false
+	}
+	if p := f.packets.At(0); !p.acked && now < p.at+patience {
+		f.verdictAt = p.at + patience
+		return false
+	}
+	return true
+}
+
+// patience returns how long after sending a packet counts as lost, given that a later one has arrived.
+func (f *flight) patience(rtt *congestion.RTT) time.Duration {
+	return max(rtt.Smoothed, rtt.Latest) + max(f.reorder, rtt.Smoothed/16, time.Millisecond)
+}
+
+// measures reports whether a packet's fate says something about the path.
+func (f *flight) measures(p *sentPacket) bool { return p.number >= f.measureFrom && !p.probe }
+
+// record enters the verdict on a packet, and reports whether it counts as a loss.
+func (f *flight) record(now instant, p *sentPacket) (lost bool) {
+	lost = f.measures(p) && !p.acked
+	f.losses.record(now, p.number, lost)
 	if lost {
-		if f.late.size == maxWrittenOff {
-			f.late.pop()
+		if f.declaredLost.Len() == maxDeclaredLost {
+			f.declaredLost.Pop()
 		}
-		*f.late.push() = writtenOff{*p, number}
+		*f.declaredLost.Push() = *p
 		f.reorder -= f.reorder / 128
-		if number >= c.congestion.cutAt {
-			c.congestion.steering.onLost()
-		}
-		if c.lossIsCongestion() {
-			c.repeats.suspend(c.now)
-		}
 	}
-	if measured {
-		c.congestion.onVerdict(number, p, f.next(), c.rtt.smoothed)
-	}
-	f.packets.pop()
+	return lost
+}
+
+func (f *flight) dropFirst() {
+	f.packets.Pop()
 	f.first++
 }
 
-// abandon stops waiting for a packet and queues what it held again.
-func (c *Conn) abandon(p *sentPacket) {
-	if !p.inFlight {
-		return
-	}
-	c.flight.land(p)
-	c.mtu.onLost(c.now, int(p.size), c.rtt.resendInterval(0))
-	c.in.windowLost = c.in.windowLost || p.window
-	for _, s := range p.spans[:p.spanCount] {
-		c.out.onLost(s)
-	}
-}
-
-func (c *Conn) abandonSentBefore(t instant) {
-	for p := c.flight.oldestInFlight(); p != nil && p.at <= t; p = c.flight.oldestInFlight() {
-		c.abandon(p)
-	}
-}
-
-// resendAt returns when the resend timer runs out. It starts again with each
-// ack of data, since a queue that grows is not a loss.
-func (c *Conn) resendAt() instant {
-	p := c.flight.oldestInFlight()
-	if p == nil {
-		return never
-	}
-	return max(p.at, c.flight.timerFrom) + c.rtt.resendInterval(c.flight.backoff)
-}
-
-func (c *Conn) onResendTimer() {
-	c.abandonSentBefore(c.now - c.rtt.resendInterval(0))
-	c.flight.timerFrom = c.now
-	c.flight.backoff = min(c.flight.backoff+1, maxBackoff)
+// restart forgets what was measured on the packets sent so far.
+func (f *flight) restart(now instant) {
+	f.measureFrom, f.timerFrom, f.backoff, f.reorder = f.next(), now, 0, 0
+	f.losses.from, f.losses.lastAt = f.next(), longAgo
 }

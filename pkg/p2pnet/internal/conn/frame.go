@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/bits"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 // Frame types. Ack, extension and reliable are each the first of a range.
@@ -20,11 +22,7 @@ const (
 
 	reliableHasLength   = 0x40
 	reliableResendShift = 3
-	maxResendCount      = 7
 	reliableLaneMask    = 0x07
-
-	reliableHeaderSize = 1 + truncatedSize
-	reliableLengthSize = 2
 
 	maxAckGaps = 31
 	// maxAckSize is an ack with every gap, and every run too long for one byte.
@@ -38,9 +36,12 @@ var (
 	errAckRange   = errors.New("ack reaches below packet 0")
 )
 
+// A numberRange is the packet numbers from start up to end.
+type numberRange struct{ start, end uint64 }
+
 // An ack lists received packet numbers, highest range first.
 type ack struct {
-	ranges []span
+	ranges []numberRange
 	hold   uint16
 }
 
@@ -48,7 +49,7 @@ func (a *ack) largest() uint64 { return a.ranges[0].end - 1 }
 
 // A segment is a piece of the reliable stream.
 type segment struct {
-	span
+	stream.Span
 	data []byte
 }
 
@@ -124,8 +125,8 @@ func (p *contents) parseSegment(r *frameReader, kind byte, near uint64) {
 	if size == 0 {
 		r.fail(errShortFrame)
 	}
-	resends := kind >> reliableResendShift & maxResendCount
-	p.segments = append(p.segments, segment{span{start, start + size, resends}, r.bytes(size)})
+	resends := kind >> reliableResendShift & stream.MaxResends
+	p.segments = append(p.segments, segment{stream.Span{Start: start, End: start + size, Resends: resends}, r.bytes(size)})
 }
 
 func (p *contents) parseAck(r *frameReader, gaps int, near uint64) {
@@ -141,7 +142,7 @@ func (p *contents) parseAck(r *frameReader, gaps int, near uint64) {
 			return
 		}
 		if i%2 == 0 {
-			p.ack.ranges = append(p.ack.ranges, span{start: edge - run - 1, end: edge})
+			p.ack.ranges = append(p.ack.ranges, numberRange{start: edge - run - 1, end: edge})
 		}
 		edge -= run + 1
 	}
@@ -203,11 +204,11 @@ func appendUnreliableHeader(dst []byte, size int) []byte {
 }
 
 // appendSegmentHeader leaves out the length of a packet's last frame.
-func appendSegmentHeader(dst []byte, s span, last bool) []byte {
-	kind := frameReliable | s.resends<<reliableResendShift
+func appendSegmentHeader(dst []byte, s stream.Span, last bool) []byte {
+	kind := frameReliable | s.Resends<<reliableResendShift
 	if last {
-		return appendTruncated(append(dst, kind), s.start)
+		return appendTruncated(append(dst, kind), s.Start)
 	}
-	dst = appendTruncated(append(dst, kind|reliableHasLength), s.start)
-	return binary.BigEndian.AppendUint16(dst, uint16(s.len()))
+	dst = appendTruncated(append(dst, kind|reliableHasLength), s.Start)
+	return binary.BigEndian.AppendUint16(dst, uint16(s.Len()))
 }

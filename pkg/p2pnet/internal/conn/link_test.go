@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
 )
 
 // The session puts up to 6 bytes before a 64-byte payload.
@@ -46,8 +48,8 @@ func TestResendIntervalBacksOffWithinBounds(t *testing.T) {
 		{100 * ms, 175 * ms, time.Second},
 		{time.Second, 1525 * ms, 2 * time.Second},
 	} {
-		r := newRTTEstimator(c.rtt)
-		if first, last := r.resendInterval(0), r.resendInterval(maxBackoff); first != c.first || last != c.last {
+		r := congestion.NewRTT(c.rtt)
+		if first, last := r.ResendInterval(0), r.ResendInterval(congestion.MaxBackoff); first != c.first || last != c.last {
 			t.Errorf("round trip %v: from %v to %v, want %v to %v", c.rtt, first, last, c.first, c.last)
 		}
 	}

@@ -3,6 +3,8 @@ package conn
 import (
 	"fmt"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
 )
 
 const (
@@ -205,16 +207,16 @@ func (m *mtuFinder) deadline() instant {
 }
 
 // nextProbe returns the size of the packet that the test needs now, or 0.
-func (m *mtuFinder) nextProbe(now instant, rtt *rttEstimator) int {
+func (m *mtuFinder) nextProbe(now instant, rtt *congestion.RTT) int {
 	t := &m.test
 	if t.size > 0 && t.owed == 0 && t.retryAt <= now {
-		t.owed, t.retries = 2, min(t.retries+1, maxBackoff)
+		t.owed, t.retries = 2, min(t.retries+1, congestion.MaxBackoff)
 	}
 	if t.owed == 0 {
 		return 0
 	}
 	t.owed--
-	t.retryAt = now + rtt.resendInterval(t.retries)
+	t.retryAt = now + rtt.ResendInterval(t.retries)
 	if t.owed%2 == 0 {
 		return headerSize + 1 + tagSize
 	}

@@ -3,6 +3,8 @@ package conn
 import (
 	"errors"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 var errOutOfBandFrames = errors.New("out-of-band packet holds frames that need an ack")
@@ -40,7 +42,7 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 		return Receipt{}, ErrIgnored
 	}
 	p := &c.parsed
-	if err := p.parse(frames, c.flight.next(), c.in.data.end); err != nil {
+	if err := p.parse(frames, c.flight.next(), c.in.Highest()); err != nil {
 		return Receipt{}, err
 	}
 	if err := c.admit(p, outOfBand); err != nil {
@@ -67,8 +69,12 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 	if len(p.ack.ranges) > 0 {
 		c.onAck(&p.ack)
 	}
-	if c.fixedPeer != nil && c.fixedPeer.onPacket(c.now, missed, &c.in, &c.flight, c.rtt.resendInterval(0)) {
-		c.mtu.onLost(c.now, MaxPacket, 0) // a path that is narrow one way is usually so both ways
+	if peer := c.fixedPeer; peer != nil {
+		suspect := peer.onPacket(c.now, missed, &c.in, &c.flight, c.congestion.RTT.ResendInterval(0))
+		c.keepalive.hurried = peer.rounds >= hurriedRounds
+		if suspect {
+			c.mtu.onLost(c.now, MaxPacket, 0) // a path that is narrow one way is usually so both ways
+		}
 	}
 	return receipt, nil
 }
@@ -79,7 +85,9 @@ func (c *Conn) admit(p *contents, outOfBand bool) error {
 		return errOutOfBandFrames
 	}
 	for _, s := range p.segments {
-		if err := c.in.admit(s.span); err != nil {
+		if err := c.in.Check(s.Span); errors.Is(err, stream.ErrTooManyGaps) {
+			return ErrIgnored // it stays unacknowledged, so an honest peer sends it again
+		} else if err != nil {
 			return err
 		}
 	}
@@ -88,20 +96,20 @@ func (c *Conn) admit(p *contents, outOfBand bool) error {
 
 // accept applies all of a regular packet but its ack.
 func (c *Conn) accept(number uint64, size int, p *contents) error {
-	expected, hadGap := c.acks.received.next, c.in.hasGap()
-	c.heardAt = c.now
+	expected, hadGap := c.acks.received.next, c.in.HasGap()
+	c.keepalive.heardAt = c.now
 	c.acks.onPacket(c.now, number)
-	c.out.limit = max(c.out.limit, p.window)
+	c.out.RaiseLimit(p.window)
 	for _, s := range p.segments {
-		c.in.store(c.now, s)
+		c.in.Store(c.now, s.Span, s.data)
 	}
-	if number > expected && c.losses.young() {
-		c.losses.lastAt = c.now // a link that loses one way probably loses both
+	if number > expected && c.flight.losses.fewSamples() {
+		c.flight.losses.lastAt = c.now // a link that loses one way probably loses both
 	}
 	if p.eliciting {
 		// A gap is urgent unless copies in this packet have made up for it.
-		repaired := len(p.segments) > 0 && !c.in.hasGap() && number > expected
-		c.acks.schedule(c.now, size, number != expected && !repaired || hadGap != c.in.hasGap())
+		repaired := len(p.segments) > 0 && !c.in.HasGap() && number > expected
+		c.acks.schedule(c.now, size, number != expected && !repaired || hadGap != c.in.HasGap())
 	}
-	return c.in.checkLengths()
+	return c.in.CheckLengths()
 }

@@ -4,60 +4,65 @@ import (
 	"encoding/binary"
 	"slices"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
 const (
-	keepaliveInterval = 500 * time.Millisecond
-	// After silenceTime without a packet, keepalives go every probeInterval.
-	silenceTime   = time.Second
-	probeInterval = 250 * time.Millisecond
-
 	maxWindowFrameSize = 1 + binary.MaxVarintLen64
+	// silentWindow bounds reliable data while the resend timer backs off.
+	silentWindow = 16 * MaxPacket
 )
 
 // Deadline returns when AppendPacket next has work. If it has some already,
 // that is the latest time that the connection was given.
 func (c *Conn) Deadline() time.Time {
-	at := min(c.unreliableAt(), c.reliableAt(), c.controlAt(), c.flight.judgeAt, c.resendAt(), c.mtu.deadline())
-	return c.epoch.Add(max(at, c.now))
+	at := min(c.unreliableAt(), c.reliableAt(), c.controlAt(), c.flight.verdictAt, c.flight.resendAt(&c.congestion.RTT), c.mtu.deadline())
+	return c.start.Add(max(at, c.now))
 }
 
-// unreliableAt returns when an unreliable message may leave. Only their own
-// kind holds them up, so they pass bulk data.
+// unreliableAt returns when an unreliable message may leave. Only other unreliable
+// messages count against its window, so it overtakes bulk data.
 func (c *Conn) unreliableAt() instant {
-	if c.unreliable.empty() || c.flight.bytes-c.flight.streamed >= c.congestion.window {
+	if c.unreliable.empty() || c.flight.bytes-c.flight.reliable >= c.congestion.Window() {
 		return never
 	}
-	return c.now + c.pacer.wait(-overdraft, c.pacingRate())
+	return c.now + c.congestion.PacingDelay(true)
 }
 
 // reliableAt returns when reliable data may leave. It yields to unreliable
 // messages, except for a quarter of the window.
 func (c *Conn) reliableAt() instant {
-	f, window := &c.flight, c.congestion.bulkWindow()
-	if !c.out.pending() || f.bytes >= window && f.streamed >= window/4 || f.backoff > 0 && f.streamed >= silentWindow {
+	f, window := &c.flight, c.congestion.ReliableWindow()
+	if !c.out.Pending() || f.bytes >= window && f.reliable >= window/4 || f.backoff > 0 && f.reliable >= silentWindow {
 		return never
 	}
-	floor := 0.0
-	if c.Written()-c.Acked() <= maxRepeatBacklog {
-		floor = -overdraft
-	}
-	return c.now + c.pacer.wait(floor, c.pacingRate())
+	return c.now + c.congestion.PacingDelay(c.out.Light())
 }
 
 // controlAt returns when a packet must leave even if it has no new data.
 func (c *Conn) controlAt() instant {
-	if c.in.windowDue() {
+	if c.in.LimitDue() {
 		return c.now
 	}
-	return min(c.acks.dueAt, c.keepaliveAt(), c.repeatAt())
+	at := min(c.acks.dueAt, c.keepalive.dueAt())
+	if policy, ok := c.repeatPolicy(); ok {
+		at = min(at, c.out.RepeatAt(policy))
+	}
+	return at
 }
 
-func (c *Conn) keepaliveAt() instant {
-	if c.fixedPeer != nil && c.fixedPeer.rounds >= hurriedRounds {
-		return c.elicitedAt + probeInterval
+// repeatPolicy reports false if nothing is to be repeated.
+func (c *Conn) repeatPolicy() (stream.RepeatPolicy, bool) {
+	f, rtt := &c.flight, &c.congestion.RTT
+	switch {
+	case !c.out.CanRepeat(c.now) || f.bytes >= c.congestion.Window():
+		return stream.RepeatPolicy{}, false
+	case c.now-f.losses.lastAt < lossMemory:
+		return f.losses.repeatPolicy(rtt, &c.acks.received), true
 	}
-	return min(c.elicitedAt+keepaliveInterval, max(c.elicitedAt+probeInterval, c.heardAt+silenceTime))
+	return stream.RepeatPolicy{Overdue: rtt.ResendInterval(0)}, f.backoff > 0
 }
 
 // AppendPacket runs the timers, then appends one packet to dst, or nothing if
@@ -65,7 +70,7 @@ func (c *Conn) keepaliveAt() instant {
 func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	c.advance(now)
 	c.runTimers()
-	if size := c.mtu.nextProbe(c.now, &c.rtt); size > 0 {
+	if size := c.mtu.nextProbe(c.now, &c.congestion.RTT); size > 0 {
 		return c.appendProbe(dst, size)
 	}
 	unreliable, reliable := c.unreliableAt() <= c.now, c.reliableAt() <= c.now
@@ -83,10 +88,9 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	dst, wholeAck := c.acks.appendFrame(dst, ackRoom, c.acks.hold(c.now))
 	afterAck := len(dst)
 
-	p := sentPacket{at: c.now, window: c.in.windowDue()}
+	p := sentPacket{number: number, at: c.now, window: c.in.LimitDue()}
 	if p.window {
-		c.in.advertised, c.in.windowLost = c.in.limit(), false
-		dst = binary.AppendUvarint(append(dst, frameWindow), c.in.advertised)
+		dst = binary.AppendUvarint(append(dst, frameWindow), c.in.Advertise())
 	}
 	if unreliable {
 		dst = c.unreliable.appendFrames(dst, end, c.mtu.limit, number)
@@ -94,17 +98,17 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	beforeStream := len(dst)
 	dst = c.appendStream(dst, end, reliable, &p)
 	if p.spanCount > 0 {
-		p.streamed = uint16(len(dst) - beforeStream)
+		p.reliable = uint16(len(dst) - beforeStream)
 		if !unreliable {
-			p.streamed = uint16(len(dst) - start + tagSize)
+			p.reliable = uint16(len(dst) - start + tagSize)
 		}
 	}
 
 	switch {
 	case len(dst) > afterAck:
-		p.inFlight, c.elicitedAt = true, c.now
-	case c.keepaliveAt() <= c.now:
-		dst, c.elicitedAt = append(dst, framePing), c.now
+		p.inFlight, c.keepalive.sentAt = true, c.now
+	case c.keepalive.dueAt() <= c.now:
+		dst, c.keepalive.sentAt = append(dst, framePing), c.now
 	case c.acks.dueAt > c.now:
 		return dst[:start] // the copies that were due are over their budget
 	}
@@ -126,7 +130,7 @@ func (c *Conn) appendProbe(dst []byte, size int) []byte {
 	for len(dst) < start+size-tagSize {
 		dst = append(dst, framePing)
 	}
-	c.track(&sentPacket{at: c.now, size: uint16(size), probe: true})
+	c.track(&sentPacket{number: number, at: c.now, size: uint16(size), probe: true})
 	return c.seal(dst, start, number)
 }
 
@@ -148,69 +152,45 @@ func (c *Conn) AppendOutOfBand(dst []byte, now time.Time, msg []byte) []byte {
 }
 
 func (c *Conn) runTimers() {
-	if c.flight.judgeAt <= c.now {
-		c.judge()
+	f, rtt := &c.flight, &c.congestion.RTT
+	if f.verdictAt <= c.now {
+		c.giveVerdicts()
 	}
-	if c.resendAt() <= c.now {
-		c.onResendTimer()
+	if f.resendAt(rtt) <= c.now {
+		c.requeueSentBefore(c.now - rtt.ResendInterval(0))
+		f.timerFrom, f.backoff = c.now, min(f.backoff+1, congestion.MaxBackoff)
 	}
-	if c.mtu.advance(c.now) {
-		c.restart() // the losses came from the packets' size, and say nothing about the path's rate
+	shrunk := c.mtu.advance(c.now)
+	if shrunk {
+		c.restart(*rtt) // the losses came from the packets' size, and say nothing about the path's rate
 	}
 	c.unreliable.dropStale(c.now)
-	c.repeats.forgetSentBefore(c.now - c.rtt.resendInterval(0) - outageTime)
-	if c.tidyAt <= c.now {
-		c.tidy()
+	c.out.ExpireRepeats(c.now, rtt.ResendInterval(0))
+	if c.tidyAt <= c.now { // free what a past burst of traffic left behind
+		c.tidyAt = c.now + 2*time.Second
+		c.in.Tidy()
+		c.out.Tidy()
+		c.unreliable.tidy()
+		f.packets.Shrink()
 	}
-}
-
-// tidy frees what a past burst of traffic left behind.
-func (c *Conn) tidy() {
-	c.tidyAt = c.now + 2*time.Second
-	c.in.tidy()
-	c.out.data.chunks.shrink()
-	c.unreliable.messages.shrink()
-	c.flight.packets.shrink()
 }
 
 // appendStream fills the packet with lost data, new data and copies, in that
 // order of priority. The first two need congestion control's permission.
 func (c *Conn) appendStream(dst []byte, end int, permitted bool, p *sentPacket) []byte {
-	room := end - len(dst)
-	c.plan = c.plan[:0]
-	for permitted && len(c.out.lost) > 0 && c.planRoom(room, false) > 0 {
-		s := c.out.takeLost(c.planRoom(room, false))
-		c.plan.add(s)
-		c.repeats.onResent(c.now, s)
-		c.totals.Resends++
+	c.plan.Reset(end - len(dst))
+	if permitted { // a piece is repeated only if its copy will fit beside any ack
+		c.out.PlanData(c.now, &c.plan, c.mtu.limit-headerSize-maxAckSize-stream.HeaderSize-tagSize)
 	}
-	if size := c.planRoom(room, false); permitted && size > 0 && c.out.unsent() > 0 {
-		s := c.out.takeNew(size)
-		c.plan.add(s)
-		c.repeats.onSent(c.now, s, c.mtu.limit)
+	if policy, ok := c.repeatPolicy(); ok {
+		c.out.PlanRepeats(c.now, &c.plan, policy, c.Rate())
 	}
-	c.planRepeats(room)
-	for i, s := range c.plan {
-		dst = c.out.data.appendTo(appendSegmentHeader(dst, s, i == len(c.plan)-1), s.start, s.len())
+	spans := c.plan.Spans()
+	for i, s := range spans {
+		dst = c.out.AppendData(appendSegmentHeader(dst, s, i == len(spans)-1), s)
 	}
-	p.spanCount = uint8(copy(p.spans[:], c.plan))
+	p.spanCount = uint8(copy(p.spans[:], spans))
 	return dst
-}
-
-// planRoom returns how many more bytes of the stream fit into room, either
-// joined to a frame that is planned already or in a new one.
-func (c *Conn) planRoom(room int, joined bool) int {
-	frames := len(c.plan)
-	if !joined {
-		frames++
-	}
-	if frames > maxSpansPerPacket {
-		return 0
-	}
-	for _, s := range c.plan {
-		room -= s.len()
-	}
-	return room - frames*reliableHeaderSize - (frames-1)*reliableLengthSize
 }
 
 func (c *Conn) seal(dst []byte, start int, number uint64) []byte {
@@ -224,12 +204,11 @@ func (c *Conn) seal(dst []byte, start int, number uint64) []byte {
 }
 
 func (c *Conn) track(p *sentPacket) {
-	if c.flight.packets.size == maxSentPackets {
-		c.judgeFirst()
+	if c.flight.packets.Len() == maxSentPackets {
+		c.giveFirstVerdict()
 	}
 	c.flight.add(p)
 	if p.inFlight {
-		c.pacer.credit = max(c.pacer.credit-float64(p.size), -overdraft-MaxPacket)
-		c.congestion.onSent(c.flight.bytes)
+		c.congestion.OnSent(int(p.size), c.flight.bytes)
 	}
 }

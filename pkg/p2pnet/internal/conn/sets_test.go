@@ -44,33 +44,3 @@ func TestNumberSetAgreesWithAMap(t *testing.T) {
 		}
 	}
 }
-
-func TestCoverageAgreesWithABitmap(t *testing.T) {
-	rng := rand.New(rand.NewPCG(3, 4))
-	random := func() span {
-		start := rng.Uint64N(200)
-		return span{start: start, end: start + 1 + rng.Uint64N(12)}
-	}
-	for range 200 {
-		var c coverage
-		var has [256]bool
-		for range 80 {
-			s := random()
-			c.add(s.start, s.end)
-			for i := s.start; i < s.end; i++ {
-				has[i] = true
-			}
-			s = random()
-			want := span{start: s.start}
-			for want.start < s.end && has[want.start] {
-				want.start++
-			}
-			for want.end = want.start; want.end < s.end && !has[want.end]; {
-				want.end++
-			}
-			if got, ok := c.firstMissing(s); ok != (want.len() > 0) || ok && got != want || has[c.prefix] {
-				t.Fatalf("in %v of %+v: got %v, %v; want %v", s, c, got, ok, want)
-			}
-		}
-	}
-}

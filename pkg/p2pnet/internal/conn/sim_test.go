@@ -223,7 +223,7 @@ func (e *end) drained() bool { return e.peer.got == e.sent && e.Acked() == e.Wri
 // saturate keeps more reliable data queued than the link can take.
 func (e *end) saturate() {
 	e.beforeSend = func() {
-		for e.Written()-e.out.sent < 2<<20 {
+		for e.Written()-e.out.Sent() < 2<<20 {
 			e.send(32 << 10)
 		}
 	}

@@ -214,11 +214,13 @@ func (s *soak) runFor(d time.Duration, done func() bool) bool {
 func (s *soak) checkMemory(allowed int) {
 	for _, e := range s.ends {
 		streams := int(e.Written()-e.Acked()) + min(e.peer.unreadBytes, testWindow)
-		if held := footprint(reflect.ValueOf(e.Conn)); held > streams+allowed {
+		if held := footprintOf(e.Conn); held > streams+allowed {
 			s.failf("a connection holds %d bytes, with %d in its streams", held, streams)
 		}
 	}
 }
+
+func footprintOf[T any](v T) int { return footprint(reflect.ValueOf(v)) }
 
 // footprint returns the bytes that v points to, so that a field which is added later is counted too.
 func footprint(v reflect.Value) (size int) {

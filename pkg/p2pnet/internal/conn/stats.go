@@ -22,22 +22,19 @@ type Stats struct {
 
 // Stats returns the link's current figures and running totals.
 func (c *Conn) Stats(now time.Time) Stats {
-	s := c.totals
-	s.RTT, s.Jitter, s.ResendInterval = c.rtt.smoothed, c.rtt.jitter, c.rtt.resendInterval(0)
-	s.Stall = c.in.stallTime(max(c.now, now.Sub(c.epoch)))
+	s, rtt := c.totals, &c.congestion.RTT
+	s.RTT, s.Jitter, s.ResendInterval = rtt.Smoothed, rtt.Jitter, rtt.ResendInterval(0)
+	s.Resends, s.Repeats = c.out.Resends, c.out.Repeats
+	s.Stall = c.in.StallTime(max(c.now, now.Sub(c.start)))
 	s.LossIn = c.acks.received.tally(0, c.acks.received.next, shortHistory).lossRate()
-	s.LossOut = c.losses.recent(shortHistory).lossRate()
+	s.LossOut = c.flight.losses.recent(shortHistory).lossRate()
 	s.PacketSize = c.mtu.limit
-	s.PacketsLost = c.losses.total
+	s.PacketsLost = c.flight.losses.total
 	return s
 }
 
 // RTT returns the moving average of the round-trip time.
-func (c *Conn) RTT() time.Duration { return c.rtt.smoothed }
+func (c *Conn) RTT() time.Duration { return c.congestion.RTT.Smoothed }
 
 // Rate returns the bytes a second that the link can take now.
-func (c *Conn) Rate() int {
-	// A sender that works in frames cannot refill its window more often.
-	const shortestRound = 5 * time.Millisecond
-	return int(float64(c.congestion.window) / max(c.rtt.smoothed, shortestRound).Seconds())
-}
+func (c *Conn) Rate() int { return c.congestion.Rate() }

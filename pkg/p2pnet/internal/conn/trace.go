@@ -26,7 +26,7 @@ type Frame struct {
 // traceSent decodes the frames as the peer will, so that both ends agree.
 func (c *Conn) traceSent(number uint64, frames []byte) {
 	var p contents
-	if p.parse(frames, c.acks.received.next, c.out.sent) == nil {
+	if p.parse(frames, c.acks.received.next, c.out.Sent()) == nil {
 		c.trace(Trace{Sent: true, Number: number, Size: headerSize + len(frames) + tagSize, Frames: p.describe()})
 	}
 }
@@ -49,8 +49,8 @@ func (p *contents) describe() []Frame {
 		add("fragment", fmt.Sprintf("distance=%d size=%d offset=%d bytes=%d", f.distance, f.size, f.offset, len(f.data)), f.data)
 	}
 	for _, s := range p.segments {
-		add("reliable", fmt.Sprintf("offset=%d bytes=%d resends=%d", s.start, s.len(), s.resends), s.data)
-		frames[len(frames)-1].End = s.end
+		add("reliable", fmt.Sprintf("offset=%d bytes=%d resends=%d", s.Start, s.Len(), s.Resends), s.data)
+		frames[len(frames)-1].End = s.End
 	}
 	if p.ping {
 		add("ping", "", nil)
@@ -65,7 +65,7 @@ func (a *ack) describe() string {
 	ranges := make([]string, len(a.ranges))
 	for i, r := range a.ranges {
 		ranges[i] = fmt.Sprint(r.start)
-		if r.len() > 1 {
+		if r.end > r.start+1 {
 			ranges[i] += fmt.Sprintf("-%d", r.end-1)
 		}
 	}

@@ -1,6 +1,11 @@
 package conn
 
-import "time"
+import (
+	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/ring"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
+)
 
 const (
 	maxUnreliableBytes    = 512 << 10
@@ -11,9 +16,9 @@ const (
 
 // unreliableQueue holds the unreliable messages that have not left yet.
 type unreliableQueue struct {
-	data     buffer
+	data     stream.Buffer
 	start    uint64 // of the first message in data
-	messages ring[queuedMessage]
+	messages ring.Queue[queuedMessage]
 
 	// How much of the first message has left in fragments, and in which packet those began.
 	sent        int
@@ -25,14 +30,14 @@ type queuedMessage struct {
 	staleAt instant // 0 until the queue next learns the time
 }
 
-func (q *unreliableQueue) empty() bool    { return q.messages.size == 0 }
-func (q *unreliableQueue) firstSize() int { return q.messages.at(0).size }
+func (q *unreliableQueue) empty() bool    { return q.messages.Len() == 0 }
+func (q *unreliableQueue) firstSize() int { return q.messages.At(0).size }
 
 func (q *unreliableQueue) push(head, body []byte) {
-	q.data.write(head)
-	q.data.write(body)
-	q.messages.push().size = len(head) + len(body)
-	for q.data.end-q.start > maxUnreliableBytes || q.messages.size > maxUnreliableMessages {
+	q.data.Write(head)
+	q.data.Write(body)
+	q.messages.Push().size = len(head) + len(body)
+	for q.data.End()-q.start > maxUnreliableBytes || q.messages.Len() > maxUnreliableMessages {
 		q.pop()
 	}
 }
@@ -40,15 +45,18 @@ func (q *unreliableQueue) push(head, body []byte) {
 func (q *unreliableQueue) pop() {
 	q.start += uint64(q.firstSize())
 	q.sent = 0
-	q.messages.pop()
-	q.data.discard(q.start)
+	q.messages.Pop()
+	q.data.Discard(q.start)
 }
 
+func (q *unreliableQueue) tidy() { q.messages.Shrink() }
+
+// dropStale drops the messages that have waited too long. A message's wait starts at the first call after it was queued.
 func (q *unreliableQueue) dropStale(now instant) {
-	for i := q.messages.size - 1; i >= 0 && q.messages.at(i).staleAt == 0; i-- {
-		q.messages.at(i).staleAt = now + staleAfter
+	for i := q.messages.Len() - 1; i >= 0 && q.messages.At(i).staleAt == 0; i-- {
+		q.messages.At(i).staleAt = now + staleAfter
 	}
-	for !q.empty() && q.messages.at(0).staleAt <= now {
+	for !q.empty() && q.messages.At(0).staleAt <= now {
 		q.pop()
 	}
 }
@@ -73,7 +81,7 @@ func (q *unreliableQueue) appendFrames(dst []byte, end, packetSize int, number u
 			dst = q.appendFragment(dst, end, number)
 			continue
 		}
-		dst = q.data.appendTo(appendUnreliableHeader(dst, q.firstSize()), q.start, q.firstSize())
+		dst = q.data.AppendTo(appendUnreliableHeader(dst, q.firstSize()), q.start, q.firstSize())
 		q.pop()
 	}
 	return dst
@@ -85,7 +93,7 @@ func (q *unreliableQueue) appendFragment(dst []byte, end int, number uint64) []b
 	}
 	f := fragment{distance: number - q.firstPacket, size: q.firstSize(), offset: q.sent}
 	length := min(f.size-f.offset, end-len(dst)-maxFragmentHeader)
-	dst = q.data.appendTo(appendFragmentHeader(dst, f, length), q.start+uint64(f.offset), length)
+	dst = q.data.AppendTo(appendFragmentHeader(dst, f, length), q.start+uint64(f.offset), length)
 	q.sent += length
 	if q.sent == f.size {
 		q.pop()

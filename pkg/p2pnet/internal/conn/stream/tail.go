@@ -1,4 +1,4 @@
-package conn
+package stream
 
 import "encoding/binary"
 

@@ -1,21 +1,24 @@
-package conn
+package congestion
 
 import "time"
 
 const (
 	defaultRTT        = 100 * time.Millisecond
 	minResendInterval = 30 * time.Millisecond
-	maxBackoff        = 6 // doublings; enough to reach a second from the minimum
-	// baseLifetime is how long, to twice as long, the lowest sample is kept.
+	// MaxBackoff doublings take the resend interval from its minimum to a second.
+	MaxBackoff = 6
+	// MaxAckDelay is how long a receiver holds an ack, in the hope of a packet to carry it.
+	MaxAckDelay = 25 * time.Millisecond
+	// The lowest sample is remembered for between one and two of these.
 	baseLifetime = 30 * time.Second
-	// harmlessScatter is what packets that take turns on a slow link cause.
+	// harmlessScatter is the variation that packets cause by waiting for each other on a slow link.
 	harmlessScatter = 10 * time.Millisecond
 )
 
-// rttEstimator follows the round-trip time, without the time that acks were held.
-type rttEstimator struct {
-	smoothed, latest time.Duration
-	jitter           time.Duration // the mean difference between successive samples
+// RTT follows the round-trip time, without the time that acks were held.
+type RTT struct {
+	Smoothed, Latest time.Duration
+	Jitter           time.Duration // the mean difference between successive samples
 	samples          int           // counts only as far as the averages need
 
 	scatter scatter
@@ -25,25 +28,26 @@ type rttEstimator struct {
 	baseUntil          instant
 }
 
-func newRTTEstimator(seed time.Duration) rttEstimator {
+// NewRTT returns an estimate that stands at seed until the first sample.
+func NewRTT(seed time.Duration) RTT {
 	if seed <= 0 {
 		seed = defaultRTT
 	}
-	return rttEstimator{smoothed: seed, latest: seed, base: seed}
+	return RTT{Smoothed: seed, Latest: seed, base: seed}
 }
 
-func (r *rttEstimator) add(now, sentAt instant, sample time.Duration) {
+func (r *RTT) add(now, sentAt instant, sample time.Duration) {
 	// The first samples weigh more, so a poor seed is soon forgotten.
 	if r.samples == 0 {
-		r.latest = sample
+		r.Latest = sample
 		r.rebase(now)
 	} else {
-		r.jitter += ((sample - r.latest).Abs() - r.jitter) / time.Duration(r.samples)
+		r.Jitter += ((sample - r.Latest).Abs() - r.Jitter) / time.Duration(r.samples)
 	}
 	r.scatter.add(sentAt, sample)
 	r.samples = min(r.samples+1, 16)
-	r.smoothed += (sample - r.smoothed) / time.Duration(min(r.samples, 8))
-	r.latest = sample
+	r.Smoothed += (sample - r.Smoothed) / time.Duration(min(r.samples, 8))
+	r.Latest = sample
 
 	if sample <= r.base {
 		r.base, r.baseAt = sample, sentAt
@@ -58,37 +62,43 @@ func (r *rttEstimator) add(now, sentAt instant, sample time.Duration) {
 }
 
 // restartBase begins the search for the next base delay.
-func (r *rttEstimator) restartBase(now instant) {
-	r.nextBase, r.nextBaseAt, r.baseUntil = r.latest, now, now+baseLifetime
+func (r *RTT) restartBase(now instant) {
+	r.nextBase, r.nextBaseAt, r.baseUntil = r.Latest, now, now+baseLifetime
 }
 
 // renewBase forgets the samples from before restartBase.
-func (r *rttEstimator) renewBase() { r.base, r.baseAt = r.nextBase, r.nextBaseAt }
+func (r *RTT) renewBase() { r.base, r.baseAt = r.nextBase, r.nextBaseAt }
 
 // rebase takes the latest sample as the base delay.
-func (r *rttEstimator) rebase(now instant) {
+func (r *RTT) rebase(now instant) {
 	r.restartBase(now)
 	r.renewBase()
 }
 
-// noise is how much jitter alone can add to a sample. It is not believed to be
-// more than the delay itself: that is what large packets do on a slow link.
-func (r *rttEstimator) noise() time.Duration {
+// ShowsQueue reports whether the average is further above the base than jitter explains.
+func (r *RTT) ShowsQueue() bool {
+	const settled, shallowQueue = 16, 5 * time.Millisecond
+	return r.samples >= settled && r.Smoothed > r.base+3*max(r.Jitter, r.scatter.peak)+shallowQueue
+}
+
+// noise is how much jitter alone can add to a sample. It is capped near the base delay,
+// since more variation than that comes from large packets on a slow link.
+func (r *RTT) noise() time.Duration {
 	peak := r.scatter.peak
 	return min(peak/2+6*max(0, peak-harmlessScatter), r.base*3/4+harmlessScatter)
 }
 
-// resendInterval is how long to wait for an ack after backoff waits in vain.
-func (r *rttEstimator) resendInterval(backoff int) time.Duration {
-	interval := max(r.smoothed*3/2+maxAckDelay, minResendInterval)
-	return min(interval<<backoff, max(time.Second, 2*r.smoothed))
+// ResendInterval is how long to wait for an ack after the resend timer has run out backoff times in a row.
+func (r *RTT) ResendInterval(backoff int) time.Duration {
+	interval := max(r.Smoothed*3/2+MaxAckDelay, minResendInterval)
+	return min(interval<<backoff, max(time.Second, 2*r.Smoothed))
 }
 
 // scatter is the part of jitter that the sender does not cause. It compares one
 // sample from each burst, and counts only zigzags: a queue rises and falls in runs.
 type scatter struct {
 	mean time.Duration
-	// The peak is kept because packets under load wait behind the unluckiest
+	// The peak is kept because packets under load wait behind the slowest
 	// one, which makes jitter look like a steady queue.
 	peak time.Duration
 

@@ -1,4 +1,4 @@
-package conn
+package congestion
 
 import (
 	"math"
@@ -32,7 +32,7 @@ type steering struct {
 	// pressure lowers the target, to fit a queue that overflows before it.
 	pressure float64
 	// streak counts the steps in a row that ended under the target, or over it
-	// if negative. It sets the boost, without which a long path is slow to its share.
+	// if negative. A long streak boosts the correction, or a long path would be slow to reach its share.
 	streak int
 	boost  float64
 
@@ -66,7 +66,7 @@ func (s *steering) endRound(now instant, steered bool) {
 	s.pressure /= 1 + elapsed.Seconds()/pressureLifetime.Seconds()
 	if steered && s.bytes > 0 {
 		s.extendStreak(s.shortage / float64(s.bytes) / float64(s.target))
-		spacing := elapsed * MaxPacket / time.Duration(s.bytes)
+		spacing := elapsed * fullPacket / time.Duration(s.bytes)
 		if s.spacing == 0 {
 			s.spacing = spacing
 		}
