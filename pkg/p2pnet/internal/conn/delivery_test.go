@@ -213,7 +213,7 @@ func TestUnreliableQueueDropsTheOldestAndTheStale(t *testing.T) {
 }
 
 func TestMemoryShrinksAfterABurst(t *testing.T) {
-	s, a, b := newPair(t, netsim.Link{Delay: ms})
+	s, a, b := newPair(t, netsim.Link{Delay: ms, Loss: 0.05}) // so that both ends keep track of many gaps
 	for range 16 {
 		a.send(1 << 20)
 	}

@@ -210,4 +210,6 @@ func (in *Receiver) Tidy() {
 	}
 	in.joinedUsed = false
 	in.data.Shrink()
+	in.arrived.islands.shrink()
+	in.resent.shrink()
 }

@@ -149,7 +149,11 @@ func (o *Sender) FreeAcked() {
 }
 
 // Tidy frees what a past burst of traffic left behind.
-func (o *Sender) Tidy() { o.data.Shrink() }
+func (o *Sender) Tidy() {
+	o.data.Shrink()
+	o.acked.islands.shrink()
+	o.lost.shrink()
+}
 
 // OnLost queues a span to be sent again.
 func (o *Sender) OnLost(s Span) {

@@ -61,6 +61,13 @@ func (set *spanSet) dropBelow(offset uint64) {
 	}
 }
 
+// shrink gives back the memory of a set that was once large, and is empty.
+func (set *spanSet) shrink() {
+	if len(*set) == 0 && cap(*set) > 32 {
+		*set = nil
+	}
+}
+
 // coverage is the part of a stream that has arrived.
 type coverage struct {
 	prefix  uint64  // everything below has
