@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/reach"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
@@ -76,7 +78,7 @@ func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
 	}
 	report.Checks = slices.Concat([]finding{addresses}, servers,
 		[]finding{natFindings[seen.Kind], carrier, mapping, relayed, target, devices})
-	return report, ctx.Err()
+	return report, cmp.Or(ctx.Err(), network.Outcome(d.session))
 }
 
 func (d *doctor) stunServers() []string {

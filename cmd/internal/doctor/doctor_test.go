@@ -54,7 +54,7 @@ func TestDoctorsTextFitsTheTerminalAndIsEscaped(t *testing.T) {
 func TestSizeThatAPathDropsIsNamed(t *testing.T) {
 	for spec, want := range map[string]string{
 		"": "", "wifi": "", "bad": "", "awful": "", "mtu=1200": "",
-		"mtu=1000": "about (9[89].|1000) bytes", "wifi,mtu=700": "about (6[89].|700) bytes", "mtu=1150": "about 11[345]. bytes",
+		"mtu=1000": "about (9[89].|1000) bytes", "wifi,mtu=700": "about (6[89].|700) bytes", "mtu=1150": "about 11[345]. bytes", "mtu=400,delay=80ms": "about (3[89].|400) bytes",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			lab := netsim.NewNetwork()

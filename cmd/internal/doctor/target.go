@@ -1,11 +1,11 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"sort"
 	"sync/atomic"
 	"time"
 
@@ -73,73 +73,52 @@ func (m *datagramMeter) WriteTo(p []byte, to net.Addr) (int, error) {
 
 // checkDatagramSize amends the finding of a host that answers, if the path to it drops large datagrams.
 func checkDatagramSize(ctx context.Context, s *network.Visit, sizes *datagramMeter, f finding) finding {
-	const (
-		severalPackets = 4000 // bytes
-		longestWait    = 10 * time.Second
-		headerSlack    = 8 // bytes by which two full packets may differ
-	)
-	largest, measured := largestMessage(ctx, s.Session)
-	passed := sizes.received.Load()
-	ctx, cancel := context.WithTimeout(ctx, min(s.Timeout, longestWait))
-	defer cancel()
-	_, err := s.Probe(ctx, p2pnet.ReliableOrdered, min(severalPackets, s.Limits().Message))
-	if largest == p2pnet.MaxUnreliable {
-		passed = sizes.received.Load()
-	}
-	limited := measured && (largest < p2pnet.MaxUnreliable || passed < sizes.sent.Load()-headerSlack)
 	const advice = "raise the MTU of the VPN or tunnel on the way to 1280 or more, or join over WebSocket a host that has --ws"
+	largest, full, err := measurePath(ctx, s, sizes)
 	switch {
-	case limited && err == nil:
+	case err == nil && full:
+	case err == nil:
 		f.Status, f.Advice = verdictWarning, advice
-		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes; reliable messages get through in smaller ones", passed)
-	case limited:
+		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes; peers send smaller ones, which the first release cannot", largest)
+	case s.Err() != nil:
 		f.Status, f.Advice = verdictFailed, advice
-		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes, so large messages never arrive", passed)
-	case err != nil:
-		f.Status, f.Advice = verdictWarning, "p2pnet ping "+s.Target+" shows the loss"
-		f.Detail += fmt.Sprintf(", but a message of %d bytes did not come back", severalPackets)
+		f.Detail += fmt.Sprintf(", but a message of %d bytes ended the connection: %v", severalPackets, s.Err())
+	default:
+		f.Status, f.Advice = verdictFailed, "p2pnet ping "+s.Target+" --size 1100 shows whether large datagrams are lost"
+		f.Detail += fmt.Sprintf(", but a message of %d bytes did not come back; the largest datagram that came had %d", severalPackets, largest)
 	}
 	return f
 }
 
-// largestMessage finds the largest unreliable message that gets to the host and back, up
-// to [p2pnet.MaxUnreliable]. It is not ok if even an empty one does not, which tells nothing of sizes.
-func largestMessage(ctx context.Context, s *p2pnet.Session) (bytes int, ok bool) {
-	// The second try keeps a run of losses from being taken for a limit.
-	for range 2 {
-		if passes(ctx, s, p2pnet.MaxUnreliable) {
-			return p2pnet.MaxUnreliable, true
-		}
-		if !passes(ctx, s, 0) {
-			return 0, false
-		}
-	}
-	largest := sort.Search(p2pnet.MaxUnreliable, func(size int) bool { return !passes(ctx, s, size+1) })
-	return largest, ctx.Err() == nil
-}
+const severalPackets = 4000 // bytes
 
-// passes sends a few probes, spaced so that each has a datagram of its own, and reports whether one came back.
-func passes(ctx context.Context, s *p2pnet.Session, size int) bool {
-	const tries, spacing = 6, 40 * time.Millisecond
-	patience := (tries + 2) * spacing
-	for _, link := range s.Stats() {
-		patience += 2*link.RTT + 4*link.Jitter
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// measurePath returns the largest datagram that passes both ways, and whether that is all that a session needs.
+// A link looks for its path's limit only while it has large packets to send, so this echoes such
+// messages until the size has stood still for as long as that search takes.
+func measurePath(ctx context.Context, s *network.Visit, sizes *datagramMeter) (largest int, full bool, err error) {
+	const headerSlack = 8 // bytes by which two full packets may differ
+	ctx, cancel := context.WithTimeout(ctx, min(s.Timeout, 20*time.Second))
 	defer cancel()
-	answered := make(chan struct{}, tries)
-	for try := range time.Duration(tries) {
-		timer := time.AfterFunc(try*spacing, func() {
-			if _, err := s.Probe(ctx, p2pnet.Unreliable, size); err == nil {
-				answered <- struct{}{}
-			}
-		})
-		defer timer.Stop()
+	var settled time.Time
+	for ctx.Err() == nil {
+		echo, err := s.Probe(ctx, p2pnet.ReliableOrdered, min(severalPackets, s.Limits().Message))
+		size := int(sizes.received.Load())
+		links := s.Stats()
+		if err != nil && !settled.IsZero() && s.Err() == nil {
+			break // the time is up, but the path works
+		} else if err != nil || len(links) == 0 {
+			return size, false, cmp.Or(err, s.Err())
+		}
+		size = min(size, links[0].PacketSize)
+		if size >= int(sizes.sent.Load())-headerSlack {
+			return size, true, nil
+		}
+		if size != largest {
+			largest, settled = size, time.Now().Add(time.Second+15*min(echo.RTT, links[0].RTT))
+		} else if time.Now().After(settled) {
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
 	}
-	select {
-	case <-answered:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return largest, false, nil
 }
