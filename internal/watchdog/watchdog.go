@@ -52,7 +52,7 @@ func (w *Watchdog) Explain(err error) error {
 func (w *Watchdog) follow(s *p2pnet.Session) {
 	const (
 		largePacket = 400 // bytes, which no acknowledgement or keepalive reaches
-		chatter     = 64  // bytes, which cover the library's own small messages
+		chatter     = 200 // bytes: more than the library's own messages and bookkeeping, and less than any full packet
 	)
 	defer w.timer.Stop()
 	var last p2pnet.Stats
