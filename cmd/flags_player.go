@@ -15,6 +15,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/sound"
 	"github.com/p2pnet/p2pnet/internal/bridge"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lobby"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 	"github.com/p2pnet/p2pnet/pkg/voice"
@@ -42,6 +43,7 @@ func addPlayerFlags(a *app, cmd *cobra.Command, port uint16) *player.Options {
 	flags.BoolVar(&o.Console.Strict, "strict", false, "exit 1 at the first console command that fails")
 	flags.BoolVar(&o.Console.ExitOnEOF, "exit-on-eof", false, "leave at the end of stdin")
 	flags.StringVar(&o.Identity, "identity", "", "keep this player's key in `FILE`, made if missing, to get the same place back after a crash")
+	flags.BoolVar(&o.Session.Rejoin, "rejoin", false, "as a host that yields to another host of the session, go on as a player")
 	flags.DurationVar(&o.Bridge.Stats, "stats", 0, "show each link's statistics every `D`")
 	maxSpeed := addWorldFlags(cmd, o)
 	flagHeading(cmd, "Voice flags", func() {
@@ -87,6 +89,11 @@ func addWorldFlags(cmd *cobra.Command, o *player.Options) (maxSpeed *float64) {
 		flags.DurationVar(&config.Mirror, "mirror", 0, "copy hidden objects to the heir every `D`, so that they survive a crash")
 	})
 	return maxSpeed
+}
+
+func anySurvivorVar(cmd *cobra.Command, config *p2pnet.Config) {
+	cmd.Flags().BoolVar(&config.AnySurvivor, "any-survivor", false,
+		"let any player take over when the host fails, without a majority; one who is only cut off then splits the session")
 }
 
 // lobbyVars defines the flags of the commands that may start a lobby.

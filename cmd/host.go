@@ -15,7 +15,8 @@ func newHostCmd(a *app) *cobra.Command {
 		Use:   "host",
 		Short: "Start a session and print its join code",
 		Long: `Start a session and print the code that others join with. It runs until /quit,
-a signal or --for, and then ends for everyone, unless it has --migrate.
+a signal or --for, and then ends for everyone, unless it has --migrate or
+--any-survivor.
 
 ` + consoleHelp,
 		Example: `  p2pnet host --name Ada
@@ -31,6 +32,7 @@ a signal or --for, and then ends for everyone, unless it has --migrate.
 		maxPlayersVar(cmd, &o.Session.Limits.Players)
 		flags.BoolVar(&o.Session.Dedicated, "dedicated", false, "take no player's slot")
 		flags.BoolVar(&o.Session.Migrate, "migrate", false, "let another player take over when the host leaves or fails")
+		anySurvivorVar(cmd, &o.Session)
 		choiceVar(cmd, &tools, "tools", "what ping, watch and the other tools may see", "off", "player", "full")
 		flags.IntVar(&o.Session.Limits.EventRate, "event-rate", 0, "remove a peer that raises more than `N` events a second")
 		parsedVar(cmd, &advertise, "advertise", "put `IP[:PORT]` in the code instead of a local address",
@@ -52,7 +54,7 @@ a signal or --for, and then ends for everyone, unless it has --migrate.
 		if o.Session.Limits.EventRate < 0 {
 			return problem.Usagef("--event-rate must not be negative")
 		}
-		if o.Bridge.World.Mirror > 0 && !o.Session.Migrate {
+		if o.Bridge.World.Mirror > 0 && !o.Session.Migrate && !o.Session.AnySurvivor {
 			a.out.Warnf("--mirror does nothing without --migrate")
 		}
 		if advertise.IsValid() {

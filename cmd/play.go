@@ -21,6 +21,7 @@ starts for all once everyone has. If the host leaves, another takes over.
 		Args: namedArgs,
 	}
 	o := addPlayerFlags(a, cmd, 0)
+	anySurvivorVar(cmd, &o.Session)
 	var priority int32
 	flagHeading(cmd, lobbyHeading, func() {
 		lobbyVars(cmd, &o.Bridge.Lobby)

@@ -1,7 +1,9 @@
 package cmd
 
 import (
+	"net/netip"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -18,12 +20,19 @@ func TestScripts(t *testing.T) {
 
 // TestSimulatedScripts runs those that depend on timing or on unreliable messages.
 func TestSimulatedScripts(t *testing.T) {
-	testscript.RunT(inBubbles{t}, scriptParams("simulated", func() scripttest.Launcher {
-		network := netsim.NewNetwork()
+	var network *netsim.Network // of the script that is running, since they run one at a time
+	params := scriptParams("simulated", func() scripttest.Launcher {
+		network = netsim.NewNetwork()
 		return func(t scripttest.Tester, _ *testscript.TestScript, args []string) *scripttest.Process {
 			return simulation{t, network}.launch(args[1:]...)
 		}
-	}))
+	})
+	params.Cmds["isolate"] = func(_ *testscript.TestScript, _ bool, addresses []string) {
+		network.Tap(func(from, to netip.AddrPort, _ []byte) bool {
+			return slices.Contains(addresses, from.String()) == slices.Contains(addresses, to.String())
+		})
+	}
+	testscript.RunT(inBubbles{t}, params)
 }
 
 func scriptParams(dir string, newLauncher func() scripttest.Launcher) testscript.Params {

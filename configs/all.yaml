@@ -7,6 +7,10 @@
 # A key at the top applies to every command that has it, except port, which
 # there is only the host's. In a command's section it applies to that one alone.
 
+# let any player take over when the host fails, without a majority; one who is
+# only cut off then splits the session
+#any-survivor: false
+
 # turn late joiners away
 #close-on-start: false
 
@@ -70,6 +74,9 @@
 
 # repeat small messages on a lossy link; off leaves loss to resends alone
 #redundancy: on
+
+# as a host that yields to another host of the session, go on as a player
+#rejoin: false
 
 # the relay's TOKEN
 #relay-token: ""

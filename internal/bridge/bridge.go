@@ -39,7 +39,7 @@ type Bridge struct {
 	synced  bool
 	ready   bool // the player's wish, which a new session inherits
 	exit    *exit
-	lobby *lobby.Lobby
+	lobby   *lobby.Lobby
 	voice   *voicechat.Chat
 }
 

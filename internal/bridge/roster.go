@@ -42,6 +42,8 @@ func attachRoster(d *command.Dispatcher, s *p2pnet.Session) {
 	s.OnJoin(func(p p2pnet.Peer) { d.Emit(events.PeerJoined{Peer: p.ID, Name: p.Name}) })
 	s.OnAway(func(p p2pnet.Peer) { d.Emit(events.PeerAway{Peer: p.ID, Name: p.Name}) })
 	s.OnBack(func(p p2pnet.Peer) { d.Emit(events.PeerBack{Peer: p.ID, Name: p.Name}) })
+	s.OnRestart(func(p p2pnet.Peer) { d.Emit(events.Restart{Peer: p.ID, Name: p.Name}) })
+	s.OnMerge(func() { d.Emit(events.Merged{}) })
 	s.OnLeave(func(p p2pnet.Peer, why p2pnet.DisconnectError) {
 		d.Emit(events.PeerLeft{Peer: p.ID, Name: p.Name, Reason: why.Reason, Message: why.Message})
 	})

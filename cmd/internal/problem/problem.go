@@ -95,7 +95,16 @@ type errorEvent struct {
 // Report shows an error and its hints.
 func Report(out *ui.Output, err error) {
 	message, hints := strings.TrimPrefix(err.Error(), "p2pnet: "), Hints(err)
-	out.Logf("%s %s", ui.Bad("p2pnet:"), message)
+	lines := []string{message}
+	if end, ok := errors.AsType[*p2pnet.DisconnectError](err); ok && end.Reason == p2pnet.ReasonPanic {
+		// No peer can give this reason, so the line breaks are those of our own stack.
+		lines = strings.Split(strings.ReplaceAll(message, "\t", "    "), "\n")
+		hints = append(hints, "this is a fault in p2pnet; please report it with these lines")
+	}
+	out.Logf("%s %s", ui.Bad("p2pnet:"), lines[0])
+	for _, line := range lines[1:] {
+		out.Logf("%s", line)
+	}
 	for _, hint := range hints {
 		out.Hintf("%s", hint)
 	}

@@ -45,6 +45,10 @@ func (p *Printer) rosterText(e events.Event) ui.Text {
 		return peerText(events.PeerLeft(e), "has gone silent")
 	case events.PeerBack:
 		return peerText(events.PeerLeft(e), "is back")
+	case events.Restart:
+		return peerText(events.PeerLeft(e), "has restarted")
+	case events.Merged:
+		return "* " + ui.Warn("The session had split, and this side has rejoined the other; its changes since the split are gone")
 	case events.PeerLeft:
 		what, unusual := departures[e.Reason]
 		if unusual && e.Message != "" {
