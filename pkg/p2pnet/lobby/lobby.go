@@ -107,8 +107,11 @@ func (l *Lobby) SetReady(ready bool) error {
 	if self, ok := l.s.Peer(l.s.ID()); !ok || self.Dedicated {
 		return errors.New("only a player can be ready")
 	}
+	if err := readyEvent.RaiseToHost(l.s, ready); err != nil {
+		return err
+	}
 	l.wish, l.wishExpired = ready, false
-	return readyEvent.RaiseToHost(l.s, ready)
+	return nil
 }
 
 // SetOpen lets new players in or turns them away. Unlike the session's own

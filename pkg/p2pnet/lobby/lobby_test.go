@@ -242,6 +242,37 @@ func TestLobbySurvivesItsHost(t *testing.T) {
 	}
 }
 
+func TestOnlyAnAcceptedWishIsRepeatedPastAFullQueue(t *testing.T) {
+	gather(t, Config{MinPlayers: 5}, []netsim.Link{near, near}, func(t *testing.T, p *party) {
+		heir, guest := p.players[1], p.players[2]
+		p.For(time.Second)
+		p.Crash(p.players[0].Peer)
+		p.setReady(guest)
+		filler := p2pnet.NewEvent[[]byte]("filler")
+		fill := func() {
+			for size := 1 << 16; size > 0; size /= 2 {
+				for filler.RaiseToHost(guest.Session, make([]byte, size)) == nil {
+				}
+			}
+			for filler.RaiseToHost(guest.Session, nil) == nil {
+			}
+		}
+		fill()
+		if err := guest.lobby.SetReady(false); !errors.Is(err, p2pnet.ErrQueueFull) {
+			t.Fatalf("with a full queue SetReady returned %v", err)
+		}
+		guest.OnHostChange(func(p2pnet.PeerID) {
+			guest.Loop = func() {
+				fill()
+				guest.Update()
+			}
+		})
+		p.Until("the guest has the heir's lobby", func() bool { return guest.HostID() == heir.ID() && guest.Synced() })
+		guest.Loop = guest.Update
+		p.Until("the heir knows that the guest is ready", func() bool { return heir.ready[guest.ID()] })
+	})
+}
+
 func FuzzRecord(f *testing.F) {
 	seed, err := codec.Marshal(record{MinPlayers: 2, Countdown: time.Second, Ready: []p2pnet.PeerID{1, 2}, Stage: stageCounting, StartAt: time.Hour})
 	if err != nil {

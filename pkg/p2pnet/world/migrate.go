@@ -169,6 +169,11 @@ func (w *World) resendUnanswered() {
 			r.change.Resend()
 		}
 	}
+	for _, o := range w.objects { // a pose gets no answer, and one that did arrive does no harm the second time
+		if o.lastSent != nil && w.moves(o) {
+			o.lastSent.change.Resend()
+		}
+	}
 }
 
 // onMerge forgets all that this peer meant to tell its side of a split. The other side's snapshot follows.
@@ -178,7 +183,7 @@ func (w *World) onMerge() {
 		w.dropViewer(l.peer)
 	}
 	for _, o := range w.objects {
-		o.settled = true
+		o.settled, o.lastSent = true, nil
 		clear(o.waitingAt)
 		for _, c := range o.cells {
 			c.paid = 0

@@ -23,6 +23,7 @@ type track struct {
 	fresh     bool // latest has not been streamed
 	stepped   bool // it has moved since the last Update
 	exact     bool // latest has been sent reliably
+	lastSent  *sentPose
 	settled   bool // it is at rest, and that has been sent reliably
 	changedAt time.Duration
 	nextSlot  int64  // the interval, counted from the session's start, in which the next sample is due

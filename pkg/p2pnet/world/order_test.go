@@ -273,3 +273,43 @@ func TestAViewGetsEachItemOnce(t *testing.T) {
 		check(2, 3, 4)
 	})
 }
+
+func TestAPoseThatTheLastHostMissedKeepsItsPlace(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		heir, a := r.join(), r.join()
+		rocket, door := r.spawn(a, Spec{}), r.spawn(a, Spec{})
+		r.quiet()
+		r.crash(r.host)
+		r.ok(errors.Join(door.Teleport(at(5)), rocket.Move(at(31)), rocket.Despawn(nil)))
+		var seen []float64
+		heir.OnDespawn(func(o *Object) {
+			seen = append(seen, heir.Object(door.ID()).Latest().Pose.Pos.X, o.Latest().Pose.Pos.X)
+		})
+		r.followHeir()
+		r.quiet()
+		r.equal("the door and the rocket at the despawn", seen, []float64{5, 31})
+	}, migrating)
+}
+
+func TestAPlayerWhoIsFarBehindStillActsInOrder(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		heir, a := r.join(), r.join()
+		crate := r.spawn(a, Spec{})
+		r.quiet()
+		heir.s.OnHostChange(func(p2pnet.PeerID) { // more than a player is sent ahead of its snapshot
+			must(heir.Spawn(Spec{Kind: "tile", Vars: []Initial{heir.bag.Initial(make([]int, 4000)...)}}, nil))
+			for range 100 {
+				r.ok(heir.ping.Raise(heir.Object(crate.ID()), ToOthers, "busy"))
+			}
+		})
+		r.crash(r.host)
+		must(a.Spawn(Spec{Kind: "rocket"}, nil))
+		r.ok(a.score.Set(crate, 1))
+		had := 0
+		heir.score.OnChange(func(*Object, int, int, p2pnet.PeerID) { had = len(heir.Objects()) })
+		r.followHeir()
+		r.quiet()
+		r.equal("objects at the write", had, 3)
+		r.converged()
+	}, migrating, func(r *rig) { r.session.Limits.PeerQueue = 32 << 10 })
+}

@@ -72,7 +72,7 @@ func (w *World) finish(done func(*Object, error), o *Object, err error) {
 
 func (w *World) answer(from p2pnet.PeerID, m *message) {
 	l := w.viewer(from)
-	if l == nil || m.Ticket == 0 || l.catchUp != nil && (m.Seq == 0 || l.catchUp.room <= 0) { // it will ask again when it has the snapshot
+	if l == nil || m.Ticket == 0 || l.catchUp != nil && m.Seq == 0 { // it will ask again when it has the snapshot
 		return
 	}
 	reply := message{Op: opReply, Ticket: m.Ticket}

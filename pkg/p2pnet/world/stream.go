@@ -105,8 +105,20 @@ func (w *World) sendExact(o *Object) {
 		w.broadcast(o, m, func(l *link) bool { return l.follows(o) })
 	} else {
 		w.lastPoses.forget(o)
-		_, _ = w.sendToHost(m) // a host that takes nothing settles the object by itself
+		change, _ := w.sendToHost(m) // a host that takes nothing settles the object by itself
+		// When the same pose is sent again to say that it is at rest, the first copy has its place in the order.
+		sent := o.lastPose()
+		sent.sample.Rest, sent.sample.Cut = false, false
+		if change != nil && (o.lastSent == nil || o.lastSent.lastPose != sent) {
+			o.lastSent = &sentPose{sent, change}
+		}
 	}
+}
+
+// sentPose is the last pose that a client sent reliably, which it repeats to a new host.
+type sentPose struct {
+	lastPose
+	change *p2pnet.Change
 }
 
 // lastPose is what an opPose says.
