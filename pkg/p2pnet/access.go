@@ -26,7 +26,7 @@ func (s *Session) do(work func(*core)) {
 	defer s.mu.Unlock()
 	defer func() {
 		if value := recover(); value != nil {
-			s.core.fail(guard.Caught(value))
+			s.core.life.crash(guard.Caught(value))
 			s.schedule()
 		}
 	}()
@@ -59,29 +59,29 @@ func (s *Session) pump(work func(*core)) {
 			work(c)
 		}
 		c.poll()
-		c.news, s.flushDue = true, false
+		c.mail.news, s.flushDue = true, false
 		s.setTimer(c.deadline())
-		written = !slices.ContainsFunc(s.transports, func(t *transport) bool { return t.port.out.Len() > 0 })
+		written = !slices.ContainsFunc(s.transports, func(t *transport) bool { return t.port.Out.Len() > 0 })
 	})
 	if !written {
 		s.write()
 	}
 }
 
-func (s *Session) fail(cause error) { s.do(func(c *core) { c.fail(cause) }) }
+func (s *Session) fail(cause error) { s.do(func(c *core) { c.life.crash(cause) }) }
 
 // schedule arranges for the goroutines that the last piece of work has given something to do.
 func (s *Session) schedule() {
 	c := s.core
 	switch {
-	case c.phase == phaseDone:
-		s.setTimer(c.now)
-	case !s.flushDue && len(c.dirty) > 0:
+	case c.life.phase == phaseDone:
+		s.setTimer(c.env.now)
+	case !s.flushDue && len(c.links.dirty) > 0:
 		s.flushDue = true
 		s.setTimer(s.now().Add(flushDelay))
 	}
-	if c.news {
-		c.news = false
+	if c.mail.news {
+		c.mail.news = false
 		s.signal()
 	}
 }
@@ -92,4 +92,22 @@ func (s *Session) setTimer(at time.Time) {
 		s.timerAt = at
 		s.timer.Reset(at.Sub(s.now()))
 	}
+}
+
+// asHost is do for work that only a host does. It does nothing on a client, or once the session is over.
+func (s *Session) asHost(work func(*host)) {
+	s.do(func(c *core) {
+		if h := c.hosting(); h != nil {
+			work(h)
+		}
+	})
+}
+
+// asClient is do for work that only a client does.
+func (s *Session) asClient(work func(*client)) {
+	s.do(func(c *core) {
+		if c.client != nil && c.life.running() {
+			work(c.client)
+		}
+	})
 }

@@ -26,9 +26,9 @@ type backgroundWork struct {
 func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
 	s.do(func(c *core) {
 		stopped = s.stopped
-		w.messages.refill(&c.background)
-		w.traces, c.traces = c.traces, w.traces[:0]
-		w.logs, c.logs = c.logs, w.logs[:0]
+		w.messages.refill(&c.mail.background)
+		w.traces, c.env.traces = c.env.traces, w.traces[:0]
+		w.logs, c.env.logs = c.env.logs, w.logs[:0]
 		s.inHandler.Store(len(w.messages.items) > 0 && !stopped)
 	})
 	for _, record := range w.logs {
@@ -38,13 +38,13 @@ func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
 		s.reported.Add(1)
 	}
 	for _, packet := range w.traces {
-		s.core.cfg.Trace(packet)
+		s.core.env.cfg.Trace(packet)
 		s.reported.Add(1)
 	}
 	clear(w.traces)
 	forwarded := false
 	for it := w.messages.pop(); it != nil && !stopped; it = w.messages.pop() {
-		r := s.events.find(it.id, it.name)
+		r := s.events.find(it.ID, it.Name)
 		if it.origin != nil && r.filter != nil && s.IsHost() {
 			forwarded = true
 			if !s.forwardFiltered(it, r, w) {
@@ -64,18 +64,19 @@ func (s *Session) runBackground(w *backgroundWork) (stopped bool) {
 
 // forwardFiltered passes on an unreliable message, and reports whether the host's own handlers should run now.
 func (s *Session) forwardFiltered(it *item, r *registration, w *backgroundWork) bool {
-	it.to = s.filtered(&it.message, r.filter, w.ids)
-	w.ids = it.to.many
-	return get(s, func(c *core) bool {
-		if c.phase != phaseRunning || !c.hosting {
-			return false
+	it.To = s.filtered(&it.message, r.filter, w.ids)
+	w.ids = it.To.Many
+	runNow := false
+	s.asHost(func(h *host) {
+		h.router.forward(&it.message, r.rules, nil)
+		self := h.roster.self
+		switch {
+		case !it.To.Includes(self, it.From, self):
+		case r.rules&Background == 0:
+			h.mail.pushUnreliable(&it.message, it.origin)
+		default:
+			runNow = true
 		}
-		c.forward(&it.message, r.rules, nil)
-		forHost := it.to.includes(c.id, it.from, c.id)
-		if forHost && r.rules&Background == 0 {
-			c.pushLoose(&it.message, it.origin)
-			return false
-		}
-		return forHost
 	})
+	return runNow
 }

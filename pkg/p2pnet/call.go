@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Call is a named request to one peer, which answers with a Resp or an error.
@@ -12,7 +14,7 @@ type Call[Req, Resp any] struct{ spec eventSpec }
 
 // NewCall describes a call.
 func NewCall[Req, Resp any](name string) Call[Req, Resp] {
-	return Call[Req, Resp]{eventSpec{name: name, id: hashName(name)}}
+	return Call[Req, Resp]{eventSpec{name: name, id: wire.Hash(name)}}
 }
 
 // Handle sets the function that answers the call, inside Update.
@@ -20,14 +22,14 @@ func NewCall[Req, Resp any](name string) Call[Req, Resp] {
 // An answer is sent even when the queue is full.
 func (c Call[Req, Resp]) Handle(s *Session, handle func(from PeerID, req Req) (Resp, error)) error {
 	respond := func(m *message) error {
-		req, err := decodePayload[Req](m.data, m.typed)
+		req, err := decodePayload[Req](m.Data, m.Typed)
 		if err != nil {
 			return fmt.Errorf("bad request: %w", err)
 		}
-		if err := s.checkRoomToAnswer(m.from); err != nil {
+		if err := s.checkRoomToAnswer(m.From); err != nil {
 			return err
 		}
-		resp, err := handle(m.from, req)
+		resp, err := handle(m.From, req)
 		if err != nil {
 			return err
 		}
@@ -35,7 +37,7 @@ func (c Call[Req, Resp]) Handle(s *Session, handle func(from PeerID, req Req) (R
 		if err != nil {
 			return err
 		}
-		return s.answer(m, callReply, Payload{typed, data})
+		return s.answer(m, wire.CallReply, Payload{typed, data})
 	}
 	return s.events.edit(&c.spec, func(r *registration) {
 		if handle == nil {
@@ -44,7 +46,7 @@ func (c Call[Req, Resp]) Handle(s *Session, handle func(from PeerID, req Req) (R
 		}
 		r.answer = func(m *message) {
 			if err := respond(m); err != nil {
-				s.refuse(m, callFailed, err.Error())
+				s.refuse(m, wire.CallFailed, err.Error())
 			}
 		}
 	})
@@ -60,7 +62,7 @@ func (c Call[Req, Resp]) Do(ctx context.Context, s *Session, to PeerID, req Req)
 	}
 	defer s.forgetCall(p)
 	s.Flush()
-	if err := s.wait(ctx, func() bool { return p.done }); err != nil {
+	if err := s.wait(ctx, func(*core) bool { return p.done }); err != nil {
 		return zero, err
 	}
 	return c.result(p)
@@ -83,8 +85,8 @@ func (c Call[Req, Resp]) start(s *Session, p *pendingCall, req Req) error {
 		return err
 	}
 	defer s.pump(nil)
-	request := &message{id: c.spec.id, name: c.spec.name, typed: typed, data: data}
-	return s.try(func(c *core) error { return c.call(p, request) })
+	request := c.spec.message(toOne(p.to), data, typed)
+	return s.try(func(c *core) error { return c.out.call(p, &request) })
 }
 
 func (c Call[Req, Resp]) result(p *pendingCall) (Resp, error) {
@@ -100,19 +102,19 @@ func (c Call[Req, Resp]) result(p *pendingCall) (Resp, error) {
 }
 
 func (s *Session) forgetCall(p *pendingCall) {
-	s.do(func(c *core) { delete(c.calls, p.number) })
+	s.do(func(c *core) { c.calls.forget(p) })
 }
 
 func (s *Session) checkRoomToAnswer(caller PeerID) error {
-	return s.try(func(c *core) error { return c.checkRoomToAnswer(caller) })
+	return s.try(func(c *core) error { return c.out.checkRoomToAnswer(caller) })
 }
 
-func (s *Session) answer(request *message, kind callKind, reply Payload) error {
+func (s *Session) answer(request *message, kind wire.CallKind, reply Payload) error {
 	return s.try(func(c *core) error { return c.answer(request, kind, reply) })
 }
 
-func (s *Session) refuse(request *message, kind callKind, text string) {
+func (s *Session) refuse(request *message, kind wire.CallKind, text string) {
 	if err := s.answer(request, kind, Payload{Data: []byte(clip(text))}); err != nil {
-		s.log.Warn("could not answer a call", "name", request.name, "from", request.from, "error", err)
+		s.log.Warn("could not answer a call", "name", request.Name, "from", request.From, "error", err)
 	}
 }

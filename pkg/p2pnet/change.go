@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"container/list"
 	"fmt"
+	"slices"
 )
 
 // Change is an event that was queued by [Event.Commit] or [Event.Stage]. Those are for systems that keep
@@ -34,8 +35,8 @@ func (e Event[T]) Commit(s *Session, to Target, v T) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	change.message.data, change.message.typed = bytes.Clone(data), typed
-	if err := s.try(func(c *core) error { return c.commit(change) }); err != nil {
+	change.message.Data, change.message.Typed = bytes.Clone(data), typed
+	if err := s.try(func(c *core) error { return c.out.commit(change) }); err != nil {
 		return nil, err
 	}
 	return change, nil
@@ -52,14 +53,7 @@ func (e Event[T]) Stage(s *Session, to Target, payload func() T) (*Change, error
 		return nil, err
 	}
 	change.encode = func() ([]byte, bool, error) { return encodePayload(payload()) }
-	err = s.try(func(c *core) error {
-		err := c.checkSender(&change.message, change.rules)
-		if err == nil {
-			c.outbox.stage(change)
-		}
-		return err
-	})
-	if err != nil {
+	if err := s.try(func(c *core) error { return c.out.stage(change) }); err != nil {
 		return nil, err
 	}
 	return change, nil
@@ -73,15 +67,15 @@ func (s *Session) newChange(spec *eventSpec, to Target) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	change := &Change{session: s, rules: r.rules, message: message{id: spec.id, name: spec.name, to: to}}
-	change.message = change.message.clone() // the caller may reuse its list of recipients
+	to.target.Many = slices.Clone(to.target.Many) // the caller may reuse its list of recipients
+	change := &Change{session: s, rules: r.rules, message: spec.message(to, nil, false)}
 	change.message.change = change
 	return change, nil
 }
 
 // Cancel takes back a change that is still staged, and reports whether it was.
 func (ch *Change) Cancel() bool {
-	return get(ch.session, func(c *core) bool { return c.outbox.cancel(ch) })
+	return get(ch.session, func(c *core) bool { return c.out.outbox.cancel(ch) })
 }
 
 // Resend repeats a client's change that its host may have missed. Call it in OnHostChange or a provider's
@@ -90,8 +84,8 @@ func (ch *Change) Cancel() bool {
 func (ch *Change) Resend() {
 	s := ch.session
 	s.do(func(c *core) {
-		if c.phase == phaseRunning && c.outbox.resend(ch) {
-			c.releaseBacklog()
+		if c.life.running() && c.out.outbox.resend(ch) {
+			c.out.releaseBacklog()
 		}
 	})
 }
@@ -99,8 +93,8 @@ func (ch *Change) Resend() {
 // Later runs f inside Update, in order with the handlers of the events that this peer raises to itself.
 func (s *Session) Later(f func()) {
 	s.do(func(c *core) {
-		c.local.pushCallback(f)
-		c.news = true
+		c.mail.local.pushCallback(f)
+		c.mail.news = true
 	})
 }
 
@@ -119,11 +113,11 @@ func (s *Session) announceClose() {
 // holdBacklog keeps what waited for a host in the outbox while the game hears of a new host or a snapshot,
 // so that it can resend older changes first.
 func (s *Session) holdBacklog() (release func()) {
-	s.do(func(c *core) { c.outbox.held = true })
+	s.do(func(c *core) { c.out.outbox.held = true })
 	return func() {
 		s.do(func(c *core) {
-			c.outbox.held = false
-			c.releaseBacklog()
+			c.out.outbox.held = false
+			c.out.releaseBacklog()
 		})
 	}
 }
@@ -131,8 +125,8 @@ func (s *Session) holdBacklog() (release func()) {
 // replayBacklog lets a new host act on what it raised as a client, one message at a time.
 // What a handler commits in answer to one message thus reaches the others before the next message does.
 func (s *Session) replayBacklog() {
-	for range get(s, func(c *core) int { return c.outbox.waiting() }) {
-		s.do(func(c *core) { c.releaseNext() })
+	for range get(s, func(c *core) int { return c.out.outbox.waiting() }) {
+		s.do(func(c *core) { c.out.releaseNext() })
 		s.drainLocal()
 	}
 }

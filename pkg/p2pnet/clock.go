@@ -10,8 +10,6 @@ const (
 	clockSlew = 100
 	// A sample's worth fades by one part in clockDrift of its age, for crystals that differ by up to 500 ppm.
 	clockDrift = 2000
-	// mostClock bounds a host's reading, so that sums with it cannot overflow.
-	mostClock = 100 * 365 * 24 * time.Hour
 )
 
 // sessionClock follows the host's clock and never runs backwards.
@@ -59,7 +57,8 @@ func (c *sessionClock) observe(now time.Time, reading, rtt time.Duration) {
 		if (old.offset - sample.offset).Abs() > old.doubt(now)+sample.doubt(now) {
 			continue
 		}
-		if kept = append(kept, old); old.doubt(now) < best.doubt(now) {
+		kept = append(kept, old)
+		if old.doubt(now) < best.doubt(now) {
 			best = old
 		}
 	}

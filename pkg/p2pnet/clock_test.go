@@ -20,7 +20,7 @@ func TestClockFollowsAnOldFastHostSmoothly(t *testing.T) {
 		if elapsed >= nextSample {
 			back := oneWay()
 			clock.observe(start.Add(elapsed), host(elapsed-back), oneWay()+back)
-			if samples, nextSample = samples+1, elapsed+clockInterval; samples < quickClockProbes {
+			if samples, nextSample = samples+1, elapsed+clockInterval; samples < quickClockReadings {
 				nextSample = elapsed + tickInterval
 			}
 		}

@@ -39,7 +39,7 @@ func (s *Session) endsWithin(grace time.Duration) bool {
 	poke(s.arrived)
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	return s.wait(ctx, func() bool { return s.core.why != nil }) == nil
+	return s.wait(ctx, func(c *core) bool { return c.life.why != nil }) == nil
 }
 
 // insideUpdate reports whether Update is on this goroutine's stack. Go has no other way to tell
@@ -60,40 +60,38 @@ func insideUpdate() bool {
 
 // End is Close for a host that ends the session for everyone, even with Migrate.
 func (s *Session) End() error {
-	if s.IsHost() {
-		s.announceClose()
-	}
-	hosting := false
-	s.pump(func(c *core) {
-		hosting = c.hosting
-		if hosting {
-			c.leave()
-		}
-	})
-	if !hosting {
+	if !s.IsHost() {
 		return ErrNotHost
 	}
+	s.announceClose()
+	s.pump(func(c *core) {
+		switch {
+		case !c.life.running():
+		case c.host != nil:
+			c.host.end()
+		default: // it has yielded, and the game has not heard of that yet
+			c.life.end(errReplaced)
+		}
+	})
 	return s.awaitEnd()
 }
 
 func (s *Session) awaitEnd() error {
 	<-s.done
-	return s.try(func(c *core) error {
-		if !c.undelivered {
-			return nil
-		}
-		c.undelivered = false
-		return fmt.Errorf("%w: the last messages may not have arrived", ErrNotDelivered)
-	})
+	lost := get(s, func(c *core) bool { return c.links.undelivered || c.out.outbox.waiting() > 0 })
+	if !lost || s.lossReported.Swap(true) {
+		return nil
+	}
+	return fmt.Errorf("%w: the last messages may not have arrived", ErrNotDelivered)
 }
 
 // handOver passes the state on, once Update has dispatched everyone's last message.
 func (s *Session) handOver() {
 	s.drainLocal()
 	sealed := false
-	s.do(func(c *core) { sealed = c.sealHandover() })
+	s.asHost(func(h *host) { sealed = h.sealHandover() })
 	if sealed {
 		state := s.gather(Viewer{Full: true}, anyProvider).appendSections(nil)
-		s.do(func(c *core) { c.completeHandover(state) })
+		s.asHost(func(h *host) { h.handOver(state) })
 	}
 }

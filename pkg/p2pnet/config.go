@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	// DefaultPort is where a host listens unless told otherwise.
 	DefaultPort = 7777
 	// MaxName is the most bytes in the name of a peer, game, event or provider.
-	MaxName = 128
+	MaxName = wire.MaxName
 	// MaxUnreliable is the largest unreliable payload. A client that lists
 	// several recipients has up to five bytes less for each.
 	MaxUnreliable = 1100
@@ -26,17 +27,14 @@ const (
 
 // Bounds of the configurable limits, which also cap what a host can ask of a joiner.
 const (
-	mostPlayers   = 256
+	mostPlayers   = wire.MaxPlayers
 	mostTools     = 256
 	mostMessage   = 16 << 20
 	mostPeerQueue = 64 << 20
 	mostSnapshot  = 1 << 30
 	leastQueue    = 16 << 10
 
-	maxRoster = 4 * mostPlayers // it also lists those whose last messages are still to come
-	maxNames  = 4096
-	maxAddrs  = 8
-	maxText   = 512 // bytes in a reason or an error that travels
+	maxText = 512 // bytes in a reason or an error that travels
 )
 
 // ToolAccess is what a host allows tools, which inspect a session without playing.

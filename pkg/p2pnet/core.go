@@ -1,296 +1,245 @@
 package p2pnet
 
 import (
-	"cmp"
 	"io"
 	"log/slog"
 	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
 	tickInterval = 100 * time.Millisecond
 	// The core runs every tick, so a gap this long means that the process was suspended.
 	suspendedAfter = time.Second
-	// burstPackets bounds what one link sends in one poll, and so how long the lock is held.
-	burstPackets = 64
-)
-
-type phase uint8
-
-const (
-	phaseJoining phase = iota
-	phaseRunning
-	phaseHandingOver // the game is out of the session, and its state is on the way to the heir
-	phaseClosing     // only goodbyes are left
-	phaseDone
 )
 
 // core is a session's protocol state. It has no socket, clock, goroutine or lock, and calls no game code:
-// the time and datagrams go in, and datagrams and the game's queues come out. Its parts are the core_*.go files.
+// the time and datagrams go in, and datagrams and the game's queues come out.
+//
+// It only joins its parts. Each part points to the ones above it in this list that it needs, and none to the core.
 type core struct {
-	cfg    Config
-	limits Limits
-	events *registry
-	random io.Reader
+	env    env
+	clock  sessionClock
+	mail   mailbox
+	links  linkTable
+	roster roster
+	calls  callTable
+	door   door
+	claims claims
+	life   life
+	out    sender
 
-	now      time.Time
+	// Exactly one of these is set.
+	host   *host
+	client *client
+
 	nextTick time.Time
-	nextDue  time.Time // no link has work before this, unless it is dirty
-
-	phase       phase
-	why         *DisconnectError
-	joinErr     error
-	undelivered bool
-	closeAt     time.Time // when the game asked to leave
-
-	id, hostID PeerID
-	hosting    bool
-	session    uint64
-	epoch      epoch
-	rules      rules
-	secret     handshake.Secret
-	clock      sessionClock
-	members    []*member // sorted by id; this peer too, and on the host the tools
-
-	former     formerPlayers
-	skippedIDs []PeerID // given out by another host, to players whom this one has not met
-	claims     claims
-
-	socket   *port // the first, which dials
-	links    []*link
-	linkByID map[uint32]*link
-	dirty    []*link
-	up       *link // a client's link to the host
-	source   *link // the link whose messages are being read
-	own      addresses
-
-	acceptor   *handshake.Acceptor
-	applicants []*applicant
-	dials      []*dial
-	joinBy     time.Time
-
-	inbox      queue // from other peers, for Update
-	local      queue // from this peer, for Update
-	background queue
-	outbox     outbox
-	traces     []Packet
-	logs       []slog.Record
-	news       bool // someone may be waiting for what has happened since the shell last looked
-
-	calls    map[uint64]*pendingCall
-	queries  map[uint64]*query
-	lastCall uint64
-	streams  sentStreams
-	sync     syncState
-	change   hostChangeState
-
-	head       []byte // scratch
-	ids        []PeerID
-	recipients []*member
-	mark       uint64
+	ids      []PeerID // scratch space for a message's recipients
 }
 
-// port is the core's side of a transport.
-type port struct {
-	number int
-	out    sock.Batch
-	closed bool
-	udp    bool           // it can send to an IP address
-	public netip.AddrPort // a relay's view of the session's socket
+// role is what a host and a client each do in their own way.
+type role interface {
+	// review judges the peers that have dialled this one.
+	review()
+	// heard is told of each packet from a member.
+	heard(m *member)
+	onControl(l *link, kind wire.Kind, body []byte, how arrival) error
+	onPath(l *link)
+	onBye(l *link, why DisconnectError)
+	// lose is told of an open link that cannot go on.
+	lose(l *link, why DisconnectError)
+	// close leaves the session, or reports that Update must first see a change of host through.
+	close() (pending bool)
 }
 
-// route is a transport and an address on it.
-type route struct {
-	port *port
-	addr sock.Addr
+// setup is everything that a core takes from the outside world when it starts.
+type setup struct {
+	cfg    Config
+	now    time.Time
+	random io.Reader
+	own    endpoint.Own
+	// A core with no target hosts.
+	target  []sock.Addr
+	hostKey Key // zero accepts any host
 }
 
-func (r route) same(other route) bool { return r.port == other.port && r.addr.Key == other.addr.Key }
-
-func (r route) send(packet []byte) {
-	if !r.port.closed {
-		r.port.out.Add(r.addr, packet)
+func newCore(in setup, events *registry) *core {
+	c := &core{
+		env:   env{cfg: in.cfg, now: in.now, random: in.random, own: in.own, rules: wire.Rules{Players: in.cfg.Limits.Players}},
+		clock: newSessionClock(in.now), nextTick: in.now.Add(tickInterval),
 	}
-}
-
-func newCore(cfg Config, events *registry, random io.Reader, now time.Time) *core {
-	return &core{
-		cfg: cfg, limits: cfg.Limits, events: events, random: random,
-		now: now, nextTick: now.Add(tickInterval), nextDue: now, clock: newSessionClock(now),
-		linkByID: map[uint32]*link{}, calls: map[uint64]*pendingCall{}, queries: map[uint64]*query{},
+	e := &c.env
+	c.links = linkTable{env: e, byID: map[uint32]*link{}, nextDue: in.now}
+	c.roster = roster{env: e, mail: &c.mail}
+	c.calls = callTable{mail: &c.mail, pending: map[uint64]*pendingCall{}}
+	c.door, c.claims = door{env: e}, claims{env: e}
+	c.life = life{env: e, links: &c.links, mail: &c.mail, calls: &c.calls, door: &c.door}
+	c.out = sender{env: e, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, events: events}
+	if len(in.target) == 0 {
+		c.found()
+		return c
 	}
+	var routes []endpoint.Route
+	for _, addr := range in.target {
+		routes = append(routes, endpoint.Route{Port: e.own.Socket, Addr: addr})
+	}
+	c.client = newClient(c)
+	c.client.dials.start(routes, in.hostKey, e.request())
+	return c
 }
 
-// advance sets the time. It comes before anything else that the caller does.
+func (c *core) role() role {
+	if c.host != nil {
+		return c.host
+	}
+	return c.client
+}
+
+// hosting returns the host's state, or nil if this peer is a client or its session is over.
+func (c *core) hosting() *host {
+	if !c.life.running() {
+		return nil
+	}
+	return c.host
+}
+
+// advance sets the time.
 func (c *core) advance(now time.Time) {
-	gap := now.Sub(c.now)
+	gap := now.Sub(c.env.now)
 	if gap <= 0 {
 		return
 	}
-	c.now = now
+	c.env.now = now
 	if gap < suspendedAfter {
 		return
 	}
-	// The silence was ours. Crediting it to the peers gives the socket time to be read.
-	for _, l := range c.links {
-		l.conn.Paused(now)
-		l.heard, l.progressAt = l.heard.Add(gap), l.progressAt.Add(gap)
-		c.touch(l)
+	// Nobody times out before the socket has been read.
+	c.links.wake(gap)
+	if c.host != nil {
+		for _, m := range c.roster.members {
+			m.since = m.since.Add(gap)
+		}
 	}
-	for _, m := range c.members {
-		m.since = m.since.Add(gap)
-	}
-	c.log(slog.LevelInfo, "the process was suspended", slog.Duration("for", gap))
+	c.env.log(slog.LevelInfo, "the process was suspended", slog.Duration("for", gap))
 }
 
 // poll runs the timers and puts what is due into the ports' batches.
 func (c *core) poll() {
-	if c.phase == phaseDone {
+	if c.life.phase == phaseDone {
 		return
 	}
-	if !c.now.Before(c.nextTick) {
-		c.nextTick = c.now.Add(tickInterval)
+	if !c.env.now.Before(c.nextTick) {
+		c.nextTick = c.env.now.Add(tickInterval)
 		c.tick()
 	}
-	for _, d := range c.dials {
-		c.pollDial(d)
+	if c.life.phase == phaseHandingOver {
+		c.host.pollHandover()
 	}
-	c.pollHandover()
-	for _, l := range c.dirty {
-		l.dirty = false
-		c.transmit(l)
+	if c.dialing() {
+		c.client.dials.poll()
 	}
-	clear(c.dirty)
-	c.dirty = c.dirty[:0]
-	if !c.now.Before(c.nextDue) {
-		c.nextDue = c.nextTick
-		for _, l := range c.links {
-			if c.now.Before(l.due) {
-				c.nextDue = earlier(c.nextDue, l.due)
-			} else {
-				c.transmit(l)
-			}
-		}
-	}
-	if c.phase == phaseClosing && !slices.ContainsFunc(c.links, (*link).sayingGoodbye) {
-		c.phase = phaseDone
+	c.links.poll(c.nextTick)
+	if c.life.phase == phaseClosing && !slices.ContainsFunc(c.links.all, (*link).sayingGoodbye) {
+		c.life.phase = phaseDone
 	}
 }
 
+func (c *core) dialing() bool { return c.client != nil && c.life.phase < phaseClosing }
+
 // deadline is when poll next has work, if nothing arrives first.
 func (c *core) deadline() time.Time {
-	at := earlier(c.nextTick, c.nextDue)
-	for _, d := range c.dials {
-		if d.active() {
-			at = earlier(at, d.dialer.Deadline())
-		}
+	at := earlier(c.nextTick, c.links.nextDue)
+	if c.dialing() {
+		return c.client.dials.deadline(at)
 	}
 	return at
 }
 
-func (c *core) transmit(l *link) {
-	if !l.sending() {
-		l.due = c.nextTick
-		return
-	}
-	to := l.path.route
-	l.tracing = to
-	for range burstPackets {
-		packet := l.conn.AppendPacket(to.port.out.Tail(), c.now)
-		if len(packet) == 0 {
-			break
-		}
-		to.send(packet)
-	}
-	l.due = l.conn.Deadline()
-	c.nextDue = earlier(c.nextDue, l.due)
-}
-
-// touch notes that a link may have something to send.
-func (c *core) touch(l *link) {
-	if !l.dirty {
-		l.dirty = true
-		c.dirty = append(c.dirty, l)
-	}
-}
-
 // tick does the work for which a tenth of a second is precise enough.
 func (c *core) tick() {
-	for i := len(c.links) - 1; i >= 0; i-- { // a link may remove itself
-		c.tickLink(c.links[i])
+	for _, l := range slices.Clone(c.links.all) { // ending one link can end others
+		if l.open() && l.conn.Err() != nil {
+			c.breakLink(l, DisconnectError{ReasonTimeout, l.conn.Err().Error()})
+		} else if l.state != linkDead {
+			l.tick()
+		}
 	}
-	c.tickDials()
-	if c.phase == phaseHandingOver {
-		c.watchMembers()
-		c.tickMerge()
+	if c.life.running() {
+		c.role().review()
+		c.calls.expire(c.env.now)
+		c.door.knock(&c.roster)
+		c.claims.tick()
 	}
-	if c.phase != phaseRunning {
-		return
-	}
-	if c.acceptor != nil {
-		c.acceptor.Expire(c.now)
-		c.reviewApplicants()
-	}
-	c.expireCalls()
-	c.knock()
-	c.claims.poll(c.now, c.sendClear)
-	if c.hosting {
-		c.watchMembers()
-		c.removeSlowMembers()
-		c.tickMerge()
-	} else {
-		c.tickSync()
-		c.tickElection()
-		c.watchHost()
+	switch {
+	case c.life.phase >= phaseClosing:
+	case c.client != nil:
+		c.client.tick()
+	default:
+		if winner := c.host.tick(); winner != nil {
+			c.yield(winner)
+		}
 	}
 }
 
-func (c *core) notify(n *notice) {
-	if c.source != nil {
-		c.source.waiting++
-	}
-	c.inbox.items = append(c.inbox.items, item{notice: n, origin: c.source})
-	c.inbox.bytes += itemSize
-	c.news = true
-}
-
-// log queues a record: a handler is the game's code, and may block.
-func (c *core) log(level slog.Level, text string, attrs ...slog.Attr) {
-	if len(c.logs) < maxBackground && c.cfg.Logger.Handler() != slog.DiscardHandler {
-		record := slog.NewRecord(c.now, level, text, 0)
-		record.AddAttrs(attrs...)
-		c.logs, c.news = append(c.logs, record), true
-	}
-}
-
-func peerAttr(id PeerID) slog.Attr { return slog.Uint64("peer", uint64(id)) }
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func (c *core) findMember(id PeerID) (int, bool) {
-	return slices.BinarySearchFunc(c.members, id, func(m *member, id PeerID) int { return cmp.Compare(m.ID, id) })
-}
-
-// member returns nil for an id that is unknown or has gone.
-func (c *core) member(id PeerID) *member {
-	if i, found := c.findMember(id); found && !c.members[i].gone {
-		return c.members[i]
-	}
-	return nil
-}
-
-// needsUpdate reports whether the host has work for Update that is not in a queue.
+// needsUpdate reports whether Update has work.
 func (c *core) needsUpdate() bool {
-	return slices.ContainsFunc(c.applicants, func(a *applicant) bool { return a.needsGame && !a.asked }) ||
-		c.nextToSync() != nil
+	h := c.hosting()
+	return len(c.mail.inbox.items)+len(c.mail.local.items) > 0 || h != nil && (c.door.needsGame() || h.snapshots.next() != nil)
+}
+
+// close leaves the session, or reports that Update must first see a change of host through.
+func (c *core) close() (pending bool) {
+	c.out.sendStaged()
+	if c.life.closeAt.IsZero() {
+		c.life.closeAt = c.env.now
+	}
+	return c.life.running() && c.role().close()
+}
+
+// answer queues the answer to a call, even if the queue is full. Only the refusals for a caller that
+// goes on calling and takes nothing can reach the limit on that, and then the link is given up.
+func (c *core) answer(request *message, kind wire.CallKind, reply Payload) error {
+	err := c.out.answer(request, kind, reply)
+	switch caller := request.From; {
+	case err != nil || caller == c.roster.self || c.out.outlet.queuedFor(caller) <= c.env.overflowLimit():
+	case c.host != nil:
+		c.host.guests.drop(c.roster.get(caller), errTooFarBehind)
+	default:
+		c.life.end(DisconnectError{ReasonTooSlow, "the host is not taking this peer's answers"})
+	}
+	return err
+}
+
+// hostAddrs is what the code and the invite hold.
+func (c *core) hostAddrs() []netip.AddrPort {
+	if c.client != nil {
+		return slices.Clone(c.client.hostAddrs)
+	}
+	return c.env.codeAddrs()
+}
+
+// addrsChanged tells the host where else to find this peer, should it become host.
+func (c *core) addrsChanged() {
+	if c.client != nil && c.life.running() && c.client.up.link.open() {
+		c.client.up.link.offerAddrs()
+	}
+}
+
+// sendMarks records how far each link must be acknowledged for all that is queued now to have arrived.
+// It reports false while some messages have not reached a link.
+func (c *core) sendMarks(marks map[*link]uint64) bool {
+	if c.out.outbox.waiting() > 0 || c.roster.find(func(m *member) bool { return len(m.held) > 0 }) != nil {
+		return false
+	}
+	for _, l := range c.links.all {
+		if l.open() {
+			marks[l] = l.conn.Written()
+		}
+	}
+	return true
 }

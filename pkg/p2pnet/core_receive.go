@@ -3,352 +3,296 @@ package p2pnet
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
-)
-
-// First bytes of datagrams. Those below firstOurs belong to STUN and the relay.
-const (
-	firstOurs    = 0x40
-	firstSession = 0x80
-
-	kindRelayChallenge = 0x46
-	kindRelayAnswer    = 0x47
-	kindKnock          = 0x48
-	relayChallengeSize = 17
-)
-
-// What one link may have waiting for the game. Past it reliable messages stay in the link, and unreliable ones are dropped.
-const (
-	maxWaiting         = 8192
-	maxWaitingLoose    = 1 << 20 // bytes of unreliable messages
-	maxBackground      = 16384   // messages, traces or log records
-	maxBackgroundBytes = 4 << 20
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/paths"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // arrival is how a message came.
 type arrival struct {
-	from     *route // a pointer, since copying it for every message shows in a flood
 	reliable bool
-	alone    bool   // as the only message of a lone packet
+	alone    bool   // as the only message of an out-of-band packet
 	number   uint64 // of the packet, if unreliable
 	resends  int    // if reliable
 }
 
-func (c *core) receive(from route, packet []byte) {
-	switch {
-	case c.phase == phaseDone || len(packet) == 0:
-	case packet[0] >= firstSession:
-		c.receiveSession(from, packet)
-	case packet[0] == kindRelayChallenge:
-		c.traceClear(from, packet, false)
-		c.answerRelay(from, packet)
-	case handshake.ForAcceptor(packet):
-		c.traceClear(from, packet, false)
-		c.receiveFromJoiner(from, packet)
-	default:
-		c.traceClear(from, packet, false)
-		c.receiveFromHost(packet)
-	}
-}
-
-// sendClear sends a datagram that is not a session packet.
-func (c *core) sendClear(to route, packet []byte) {
-	if len(packet) > 0 {
-		c.traceClear(to, packet, true)
-		to.send(packet)
-	}
-}
-
-// answerRelay proves our address to a relay, which has dropped what provoked the challenge.
-func (c *core) answerRelay(from route, challenge []byte) {
-	if len(challenge) != relayChallengeSize {
+// receive takes a datagram, which it may overwrite.
+func (c *core) receive(from endpoint.Route, packet []byte) {
+	if c.life.phase == phaseDone || len(packet) == 0 {
 		return
 	}
-	known := slices.ContainsFunc(c.links, func(l *link) bool { return l.findPath(from) != nil }) || c.claims.dialing(from)
-	for _, d := range c.dials {
-		if slices.ContainsFunc(d.targets, from.same) {
-			if known = true; !d.hurried {
-				d.hurried = true // once, or a relay that never accepts would make us spin
-				d.dialer.Hurry(c.now)
-			}
-		}
+	if packet[0] >= wire.FirstEncrypted {
+		c.receiveEncrypted(from, packet)
+		return
 	}
-	if known {
-		c.sendClear(from, append([]byte{kindRelayAnswer}, challenge[1:]...))
+	c.env.traceClear(from, packet, false)
+	switch {
+	case packet[0] == wire.RelayChallenge:
+		c.answerRelay(from, packet)
+	case handshake.ForAcceptor(packet):
+		if c.life.running() && c.door.receive(from, packet) {
+			c.role().review()
+		}
+	default:
+		c.claims.receive(packet)
+		if c.dialing() {
+			c.client.receiveHandshake(packet)
+		}
 	}
 }
 
-func (c *core) receiveSession(from route, packet []byte) {
+// answerRelay proves our address to a relay that we use.
+func (c *core) answerRelay(from endpoint.Route, challenge []byte) {
+	if len(challenge) != wire.RelayChallengeSize {
+		return
+	}
+	dialed := c.dialing() && c.client.dials.challengedBy(from)
+	if dialed || c.claims.dialing(from) || slices.ContainsFunc(c.links.all, func(l *link) bool { return l.paths.Has(from) }) {
+		c.env.sendClear(from, append([]byte{wire.RelayAnswer}, challenge[1:]...))
+	}
+}
+
+func (c *core) receiveEncrypted(from endpoint.Route, packet []byte) {
 	id, ok := conn.PeekID(packet)
-	l := c.linkByID[id]
+	l := c.links.byID[id]
 	if !ok || l == nil {
 		return
 	}
-	l.tracing = from
-	lastAck := l.conn.LastAck()
-	receipt, err := l.conn.Receive(c.now, packet)
-	if err != nil {
-		if !errors.Is(err, conn.ErrIgnored) {
-			c.violated(l, err)
-		}
+	receipt, err := l.receive(from, packet)
+	switch {
+	case errors.Is(err, conn.ErrIgnored):
 		return
-	}
-	l.heard = c.now
-	l.events.excuse(c.now, l.conn.LastAck().Sub(lastAck))
-	c.touch(l)
-	c.noteAcks(l)
-	switch l.state {
-	case linkDialed:
-		l.state = linkOpen
-	case linkDraining:
-		c.sendLone(l, l.path.route, []byte{byte(controlByeSeen)})
+	case err != nil:
+		c.violated(l, err)
 		return
-	default:
-	}
-	if l.state == linkOpen {
-		c.notePath(l, from, receipt)
-		if m := l.member; m != nil && m.Away {
-			c.setAway(m, false)
-		}
+	case l.state == linkDraining:
+		l.sendOutOfBand(l.paths.Current.Route, wire.KindByeSeen.With())
+		return
+	case l.open() && l.member != nil:
+		c.role().heard(l.member)
 	}
 	// Reliable messages go first: they may introduce the sender, or the name, of an unreliable one.
 	c.pull(l)
 	for _, msg := range receipt.Unreliable {
-		c.take(l, msg, &arrival{from: &from, alone: receipt.OutOfBand && len(receipt.Unreliable) == 1, number: receipt.Number})
+		c.take(l, msg, &from, arrival{alone: receipt.OutOfBand && len(receipt.Unreliable) == 1, number: receipt.Number})
 	}
-	if l.state == linkClosing && l.conn.Acked() == l.conn.Written() {
-		c.removeLink(l)
+	if l.state == linkClosing && l.queued() == 0 {
+		c.links.remove(l)
 	}
 }
 
 // pull moves whole reliable messages out of a link while the game has room for them.
 func (c *core) pull(l *link) {
-	for l.state != linkDead && (l.waiting < maxWaiting || l.state != linkOpen) {
+	for l.state != linkDead && (l.waiting < maxWaiting || !l.open()) {
 		msg, resends, ok := l.conn.NextReliable()
 		if !ok {
 			return
 		}
-		if c.cfg.Trace != nil {
-			c.traceCompleted(l, msg)
+		if c.env.cfg.Trace != nil {
+			l.traceCompleted(msg)
 		}
-		c.take(l, msg, &arrival{from: &l.path.route, reliable: true, resends: resends})
+		c.take(l, msg, &l.paths.Current.Route, arrival{reliable: true, resends: resends})
 	}
 }
 
-func (c *core) take(l *link, msg []byte, how *arrival) {
-	var err error
-	cost := 0
-	if how.reliable {
-		cost = conn.Cost(len(msg))
+// consume books items that the game has seen, and lets their links deliver more.
+func (c *core) consume(items []item) {
+	var last *link
+	resume := func() {
+		if last.open() {
+			last.flow.Reopen()
+			c.pull(last)
+		}
 	}
+	for i := range items {
+		it := &items[i]
+		l := it.origin
+		if l == nil {
+			continue
+		}
+		it.origin = nil
+		if it.Reliable() {
+			l.waiting--
+			l.flow.Consume(it.cost)
+		} else {
+			l.waitingUnreliable -= it.cost
+		}
+		if l != last {
+			resume()
+			last = l
+		}
+	}
+	resume()
+}
+
+// take handles one message. A reliable one keeps its share of the window for as long as it waits for the game.
+func (c *core) take(l *link, msg []byte, from *endpoint.Route, how arrival) {
+	var err error
+	waits := false
 	switch {
 	case l.state == linkDead:
 		return
 	case len(msg) == 0:
-		err = errMalformed
-	case msg[0]&flagEvent == 0:
-		c.source = l
-		err = c.takeControl(l, controlKind(msg[0]), msg[1:], *how)
-		c.source = nil
-	case l.state == linkOpen && l.member != nil:
-		cost, err = c.takeEvent(l, msg, how, cost)
-	case l.state == linkOpen && how.reliable:
+		err = wire.ErrMalformed
+	case !wire.IsEvent(msg):
+		c.mail.source = l
+		err = c.takeControl(l, wire.Kind(msg[0]), msg[1:], from, how)
+		c.mail.source = nil
+	case l.open() && l.member != nil:
+		waits, err = c.takeEvent(l, msg, how)
+	case l.open() && how.reliable:
 		err = errors.New("an event came before the welcome")
 	}
 	if err != nil {
 		c.violated(l, err)
-	} else if cost > 0 {
-		l.conn.Release(cost)
-		c.touch(l)
+	} else if how.reliable && !waits {
+		l.release(conn.Cost(len(msg)))
 	}
 }
 
-// takeEvent queues an event for the game. It returns the cost that is not left for the game to release.
-func (c *core) takeEvent(l *link, msg []byte, how *arrival, cost int) (int, error) {
-	m := &c.inbox.spare().message
-	if err := m.parse(msg, c.hosting, how.reliable, c.ids[:0]); err != nil {
-		return 0, err
+// takeEvent reports whether the event is reliable and now waits for the game.
+func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err error) {
+	m := &c.mail.inbox.spare().message
+	m.change = nil
+	if err := m.Parse(msg, !l.toHost, how.reliable, c.ids[:0]); err != nil {
+		return false, err
 	}
-	if m.to.many != nil {
-		c.ids = m.to.many
+	if m.To.Many != nil {
+		c.ids = m.To.Many
 	}
-	if c.hosting || m.fromHost {
-		m.from, m.fromTool = l.member.ID, l.member.tool
+	if !l.toHost || m.FromHost {
+		m.From, m.FromTool = l.member.ID, l.member.tool
 	}
-	if err := c.checkIncoming(l, m); err != nil {
-		return 0, err
+	limits := &c.env.cfg.Limits
+	if err := limits.checkSize(m.Channel, len(m.Data)); err != nil {
+		return false, err
 	}
-	if m.name == "" {
-		m.name, _ = l.heardNames.get(m.id)
+	if !l.events.allow(c.env.now) {
+		return false, fmt.Errorf("too many messages: the limit is %d a second", limits.EventRate)
+	}
+	if m.Name == "" {
+		m.Name, _ = l.heardNames.Get(m.ID)
 	} else if how.reliable {
-		l.heardNames.set(m.id, m.name)
+		l.heardNames.Set(m.ID, m.Name)
 	}
-	switch {
+	// The next push overwrites the spare item, so what does not stay there is copied.
+	switch self := c.roster.self; {
 	case !how.reliable:
-		loose := *m
-		return 0, c.takeUnreliable(l, &loose, how.number)
-	case m.call.isAnswer() && (!c.hosting || m.to.includes(c.id, m.from, c.id)):
+		unreliable := *m
+		return false, c.takeUnreliable(l, &unreliable, how.number)
+	case m.Call.IsAnswer() && (l.toHost || m.To.Includes(self, m.From, self)):
 		answer := *m
-		c.resolve(&answer)
-		return cost, nil
+		c.calls.resolve(&answer)
+		return false, nil
 	}
 	l.waiting++
-	c.inbox.commit(l, cost)
-	return 0, nil
+	c.mail.inbox.commit(l, conn.Cost(len(msg)))
+	return true, nil
 }
 
-func (c *core) checkIncoming(l *link, m *message) error {
-	if err := c.checkSize(m); err != nil {
-		return err
-	}
-	if c.hosting && !l.events.allow(c.now) {
-		return fmt.Errorf("too many messages: the limit is %d a second", c.limits.EventRate)
-	}
-	return nil
-}
-
+// takeUnreliable queues an unreliable event for the game. The host forwards it at once, unless a filter must see it first.
 func (c *core) takeUnreliable(l *link, m *message, number uint64) error {
-	if !m.fromTool && c.member(m.from) == nil {
+	if !m.FromTool && c.roster.get(m.From) == nil {
 		return nil // it overtook its sender's arrival, or outlived its departure
 	}
-	if m.channel == UnreliableSequenced {
-		if fresh, err := c.isLatest(l, streamKey{m.from, m.id, m.stream}, number); !fresh {
+	if m.Channel == wire.Sequenced {
+		if fresh, err := l.isLatest(streamKey{m.From, m.ID, m.Stream}, number); !fresh {
 			return err
 		}
 	}
-	r := c.events.find(m.id, m.name)
+	events, h, self := c.out.events, c.host, c.roster.self
+	r := events.find(m.ID, m.Name)
 	// If its name were left out on the way, recipients would take it for the event with the same id.
-	namesake := r == unregistered && c.events.find(m.id, "") != unregistered
-	if !m.permitted(r.rules) || c.hosting && (r.filterNeedsUpdate || namesake) {
+	namesake := r == unregistered && events.find(m.ID, "") != unregistered
+	if !m.permitted(r.rules) || h != nil && (r.filterNeedsUpdate || namesake) {
 		return nil
 	}
-	if c.hosting && r.filter == nil {
-		c.forward(m, r.rules, nil)
-		if !m.to.includes(c.id, m.from, c.id) {
+	if h != nil && r.filter == nil {
+		h.router.forward(m, r.rules, nil)
+		if !m.To.Includes(self, m.From, self) {
 			return nil
 		}
 	}
-	if c.hosting && r.filter != nil || r.rules&Background != 0 {
-		c.pushBackground(m, l)
+	if h != nil && r.filter != nil || r.rules&Background != 0 {
+		c.mail.pushBackground(m, l)
 	} else {
-		c.pushLoose(m, l)
+		c.mail.pushUnreliable(m, l)
 	}
 	return nil
 }
 
-func (m *message) permitted(rules Rule) bool { return rules&HostOnly == 0 || m.fromHost }
-
-// pushLoose queues an unreliable message for Update, unless the game has stopped reading.
-func (c *core) pushLoose(m *message, l *link) {
-	if size := len(m.data) + itemSize; l.loose+size <= maxWaitingLoose {
-		l.loose += size
-		c.inbox.push(m, l, size)
-		c.news = true
-	}
-}
-
-func (c *core) pushBackground(m *message, origin *link) {
-	if len(c.background.items) < maxBackground && c.background.bytes < maxBackgroundBytes {
-		c.background.push(m, origin, 0)
-		c.news = true
-	}
-}
-
-// isLatest reports whether a sequenced message is its stream's newest.
-func (c *core) isLatest(l *link, key streamKey, number uint64) (bool, error) {
-	fresh := l.streams.advance(c.now, key, number)
-	if !c.hosting {
-		l.streams.trim(c.now, maxStreams*(c.limits.Players+c.limits.Tools))
-	} else if !l.streams.trim(c.now, maxStreams+1) { // probes have a stream too
-		return false, fmt.Errorf("more than %d sequenced streams", maxStreams)
-	}
-	return fresh, nil
-}
-
-// takeControl dispatches the core's own messages. One that comes from the wrong side is skipped like an unknown one.
-func (c *core) takeControl(l *link, kind controlKind, body []byte, how arrival) error {
+// takeControl handles the control messages that both roles share, and passes the rest on.
+// One that comes from the wrong side is skipped, like an unknown one.
+func (c *core) takeControl(l *link, kind wire.Kind, body []byte, from *endpoint.Route, how arrival) error {
 	switch {
-	case kind == controlBye:
-		return withBody(c, l, body, (*core).onBye)
-	case kind == controlByeSeen && l.sayingGoodbye():
-		c.removeLink(l)
-		return nil
-	case l.state != linkOpen:
-		return nil
-	case kind.needsOrder() && !how.reliable:
-		return fmt.Errorf("a %q message came unreliably", controlNames[kind])
-	case kind == controlChallenge || kind == controlResponse:
-		return c.onPathProbe(l, kind, body, how)
-	case l.member == nil && kind == controlWelcome:
-		return withBody(c, l, body, (*core).onWelcome)
+	case kind == wire.KindBye:
+		return wire.Handle(body, func(f *wire.Farewell) error {
+			wasOpen := l.open()
+			l.drain()
+			if wasOpen {
+				c.role().onBye(l, reasonOf(f))
+			}
+			return nil
+		})
+	case kind == wire.KindByeSeen && l.sayingGoodbye():
+		c.links.remove(l)
+	case !l.open():
+	case kind.NeedsOrder() && !how.reliable:
+		return fmt.Errorf("a %q message came unreliably", kind)
+	case kind == wire.KindChallenge || kind == wire.KindResponse:
+		return c.onPathProbe(l, kind, body, from, how.alone)
+	case l.member == nil && kind == wire.KindWelcome:
+		return wire.Handle(body, func(w *wire.Welcome) error { return c.client.onWelcome(l, w) })
 	case l.member == nil:
+	case kind == wire.KindName:
+		name := string(body)
+		l.heardNames.Set(wire.Hash(name), name)
+		return checkName(name)
+	default:
+		return c.role().onControl(l, kind, body, how)
+	}
+	return nil
+}
+
+func (c *core) onPathProbe(l *link, kind wire.Kind, token []byte, from *endpoint.Route, alone bool) error {
+	// A packet full of challenges, from a forged address, would be answered many times over.
+	if len(token) != len(paths.Token{}) || !alone {
+		return wire.ErrMalformed
+	}
+	if kind == wire.KindChallenge {
+		l.sendOutOfBand(*from, wire.KindResponse.With(token...))
 		return nil
-	case kind == controlName:
-		if err := checkName(string(body)); err != nil {
-			return err
+	}
+	via := l.paths.Current.Via
+	if !l.paths.Respond(c.env.now, paths.Token(token)) {
+		return nil
+	}
+	l.conn.PathChanged(c.env.now)
+	l.touch()
+	if m, p := l.member, l.paths.Current; m != nil {
+		c.env.log(slog.LevelInfo, "the path changed", peerAttr(m.ID), slog.String("via", p.Via), slog.String("to", p.Addr.String()))
+		c.role().onPath(l)
+		if via != p.Via && !m.tool && l.waiting <= maxWaiting {
+			c.mail.notify(&notice{kind: noticePath, peer: m.Peer, via: Via(p.Via)})
 		}
-		l.heardNames.set(hashName(string(body)), string(body))
-		return nil
-	case kind == controlAddrs:
-		return withBody(c, l, body, (*core).onAddrs)
-	case c.hosting:
-		return c.takeFromClient(l, kind, body, how)
-	default:
-		return c.takeFromHost(l, kind, body, how)
-	}
-}
-
-func (c *core) takeFromClient(l *link, kind controlKind, body []byte, how arrival) error {
-	switch kind {
-	case controlClock:
-		return c.onClock(l, body)
-	case controlProbe:
-		return c.onProbe(l, body, how)
-	case controlStats:
-		return c.onStats(l, body)
-	case controlSync:
-		c.notify(&notice{kind: noticeSyncWanted, member: l.member})
-	case controlPaused:
-		c.notify(&notice{kind: noticePaused, member: l.member})
-	case controlDeposed:
-		return withBody(c, l, body, (*core).onDeposed)
-	default:
 	}
 	return nil
 }
 
-func (c *core) takeFromHost(l *link, kind controlKind, body []byte, how arrival) error {
-	switch kind {
-	case controlMember:
-		return withBody(c, l, body, (*core).onMember)
-	case controlLeft:
-		return withBody(c, l, body, (*core).onLeft)
-	case controlRestart:
-		return withBody(c, l, body, (*core).onRestart)
-	case controlRules:
-		return withBody(c, l, body, (*core).onRules)
-	case controlClockReply:
-		return c.onClockReply(l, body)
-	case controlProbeReply, controlStatsReply:
-		return c.onQueryReply(body, how)
-	case controlSyncRefused:
-		return withBody(c, l, body, (*core).onSyncRefused)
-	case controlSnapshot:
-		return withBody(c, l, body, (*core).onSnapshot)
-	case controlSnapshotData:
-		return c.onSnapshotData(l, body)
-	case controlPause:
-		c.onPause(l)
-	case controlRival:
-		return withBody(c, l, body, (*core).onRival)
-	case controlMerge:
-		return withBody(c, l, body, (*core).onMerge)
-	case controlMove:
-		return withBody(c, l, body, (*core).onMove)
-	default:
+// violated ends a link whose other end broke the protocol.
+func (c *core) violated(l *link, err error) {
+	c.breakLink(l, DisconnectError{ReasonProtocol, clip(err.Error())})
+}
+
+func (c *core) breakLink(l *link, why DisconnectError) {
+	if l.open() {
+		c.role().lose(l, why)
+	} else {
+		c.links.remove(l)
 	}
-	return nil
 }

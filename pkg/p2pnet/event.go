@@ -2,10 +2,10 @@ package p2pnet
 
 import (
 	"fmt"
-	"hash/fnv"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Channel is how a message travels. A Channel is also an [EventOption].
@@ -65,12 +65,6 @@ type eventSpec struct {
 	stream  uint16
 }
 
-func hashName(name string) uint32 {
-	h := fnv.New32a()
-	h.Write([]byte(name))
-	return h.Sum32()
-}
-
 // Event is a named message with a payload of type T. It holds no state, so one
 // package-level value serves any number of sessions.
 //
@@ -80,7 +74,7 @@ type Event[T any] struct{ spec eventSpec }
 
 // NewEvent describes an event. Names that start with "p2pnet." belong to the library.
 func NewEvent[T any](name string, options ...EventOption) Event[T] {
-	spec := eventSpec{name: name, id: hashName(name)}
+	spec := eventSpec{name: name, id: wire.Hash(name)}
 	for _, option := range options {
 		option.apply(&spec)
 	}
@@ -97,14 +91,14 @@ func (e Event[T]) Stream(n uint16) Event[T] {
 // decode is logged and dropped. A nil handler only registers the event's rules.
 func (e Event[T]) On(s *Session, handle func(from PeerID, v T)) error {
 	dispatch := func(m *message) {
-		if v, err := decodePayload[T](m.data, m.typed); err != nil {
-			s.log.Warn("dropped an event", "name", e.spec.name, "from", m.from, "error", err)
+		if v, err := decodePayload[T](m.Data, m.Typed); err != nil {
+			s.log.Warn("dropped an event", "name", e.spec.name, "from", m.From, "error", err)
 		} else {
-			handle(m.from, v)
+			handle(m.From, v)
 		}
 	}
 	if raw, ok := any(handle).(func(PeerID, []byte)); ok { // settled here, and not for each message
-		dispatch = func(m *message) { raw(m.from, m.data) }
+		dispatch = func(m *message) { raw(m.From, m.Data) }
 	}
 	return s.events.edit(&e.spec, func(r *registration) {
 		if handle != nil {
@@ -136,7 +130,8 @@ func (e Event[T]) Raise(s *Session, to Target, v T) error {
 	if err != nil {
 		return fmt.Errorf("event %q: %w", e.spec.name, err)
 	}
-	return s.raise(&e.spec, &message{to: to, typed: typed, data: data})
+	m := e.spec.message(to, data, typed)
+	return s.raise(&e.spec, &m)
 }
 
 // RaiseToAll raises to everyone, this peer included.
@@ -150,7 +145,7 @@ func (e Event[T]) RaiseToHost(s *Session, v T) error { return e.Raise(s, ToHost,
 
 // RaiseToPeer raises to one peer, which may be this one.
 func (e Event[T]) RaiseToPeer(s *Session, id PeerID, v T) error {
-	return e.Raise(s, Target{kind: targetOne, one: id}, v)
+	return e.Raise(s, toOne(id), v)
 }
 
 // Payload is a type for an event or a call that carries raw and typed payloads alike, without decoding them.
@@ -200,28 +195,28 @@ func decodeCBOR[T any](data []byte) (T, error) {
 	return v, err
 }
 
-// raise is the one path of every event, call and reply that this peer sends.
+// raise applies the rules and the filter that this peer has registered for an event, and queues it.
 func (s *Session) raise(spec *eventSpec, m *message) error {
 	r, err := s.events.ensure(spec)
 	if err != nil {
 		return err
 	}
-	m.id, m.name, m.channel, m.stream = spec.id, spec.name, spec.channel, spec.stream
 	if r.filter != nil && s.IsHost() {
-		m.from = s.ID()
-		m.to = s.filtered(m, r.filter, nil)
+		m.From = s.ID()
+		m.To = s.filtered(m, r.filter, nil)
 	}
-	return s.try(func(c *core) error { return c.raise(m, r.rules) })
+	return s.try(func(c *core) error { return c.out.raise(m, r.rules) })
 }
 
 // filtered narrows a message's target to those whom the host's filter allows. It reuses buf.
-func (s *Session) filtered(m *message, allow func(from, to PeerID) bool, buf []PeerID) Target {
-	ids := get(s, func(c *core) []PeerID { return c.audienceIDs(buf[:0], m) })
+func (s *Session) filtered(m *message, allow func(from, to PeerID) bool, buf []PeerID) recipients {
+	ids := buf[:0]
+	s.asHost(func(h *host) { ids = h.router.audienceIDs(ids, m) })
 	allowed := ids[:0]
 	for _, id := range ids {
-		if allow(m.from, id) {
+		if allow(m.From, id) {
 			allowed = append(allowed, id)
 		}
 	}
-	return Target{kind: targetMany, many: allowed}
+	return recipients{Kind: wire.ToMany, Many: allowed}
 }

@@ -4,17 +4,20 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // formerPlayer is one who timed out, and so may be playing on with another host, or one who was kicked.
 type formerPlayer struct {
-	entry
+	Peer
+	addrs  []netip.AddrPort
 	kicked bool
 	since  time.Time      // when it was last heard
-	near   netip.AddrPort // see routesTo
+	near   netip.AddrPort // see endpoint.Port.Routes
 }
 
-// formerPlayers remembers the latest mostPlayers of them.
+// formerPlayers remembers the latest wire.MaxPlayers of them.
 type formerPlayers struct{ list []formerPlayer }
 
 // add notes a departure, if its reason is one that a merge must know of.
@@ -24,7 +27,7 @@ func (f *formerPlayers) add(p formerPlayer, why Reason) {
 	}
 	p.kicked = why == ReasonKicked
 	f.remove(p.Key)
-	f.list = append(f.list[max(0, len(f.list)-mostPlayers+1):], p)
+	f.list = append(f.list[max(0, len(f.list)-wire.MaxPlayers+1):], p)
 }
 
 func (f *formerPlayers) remove(key Key) {
@@ -42,9 +45,4 @@ func (f *formerPlayers) find(match func(*formerPlayer) bool) *formerPlayer {
 
 func (f *formerPlayers) withKey(key Key) *formerPlayer {
 	return f.find(func(p *formerPlayer) bool { return p.Key == key })
-}
-
-func (f *formerPlayers) wasKicked(key Key) bool {
-	p := f.withKey(key)
-	return p != nil && p.kicked
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // trio is a host and two clients on a perfect network without delay, all on one goroutine.
@@ -68,6 +69,9 @@ func (r *trio) run(frames int) {
 				p.SendBudget(p.HostID())
 			}
 			p.WriteLog()
+			if why, _ := errors.AsType[*DisconnectError](p.Err()); why != nil && why.Reason == ReasonPanic {
+				r.Fatal(why)
+			}
 		}
 		for rounds := 0; r.exchange(); rounds++ {
 			if rounds > 1000 {
@@ -80,7 +84,8 @@ func (r *trio) run(frames int) {
 func (r *trio) exchange() (sent bool) {
 	for from, p := range r.peers {
 		p.Poll(func(to netip.AddrPort, datagram []byte) {
-			if sent = true; r.watch != nil {
+			sent = true
+			if r.watch != nil {
 				r.watch(datagram)
 			}
 			for i, receiver := range r.peers {
@@ -97,7 +102,7 @@ func (r *trio) exchange() (sent bool) {
 const (
 	stepReliable = iota
 	stepUnreliable
-	stepLone
+	stepOutOfBand
 	stepSecond // of waiting
 	stepHostLeaves
 	stepKinds
@@ -105,16 +110,16 @@ const (
 
 func script(kind byte, messages ...[]byte) (steps []byte) {
 	for _, msg := range messages {
-		steps = appendString(steps, append([]byte{kind}, msg...))
+		steps = wire.AppendBytes(steps, append([]byte{kind}, msg...))
 	}
 	return steps
 }
 
 // perform has one peer follow a script. It reports whether the host was made to leave.
 func (r *trio) perform(actor Driven, steps []byte) (hostLeft bool) {
-	in := reader{b: steps}
+	in := wire.Reader{Rest: steps}
 	for range 24 {
-		step := in.bytes(maxControl)
+		step := in.Bytes(wire.MaxControl)
 		if len(step) == 0 {
 			break
 		}
@@ -136,33 +141,36 @@ func (r *trio) perform(actor Driven, steps []byte) (hostLeft bool) {
 }
 
 func addScripts(f *testing.F, toHost bool) {
-	event := func(m message) []byte {
-		m.id, m.from, m.data = hashName(m.name), 3, []byte{1}
-		return append(m.appendHeader(nil, toHost, true), m.data...)
+	event := func(m wire.Event[PeerID]) []byte {
+		m.ID, m.From, m.Data = wire.Hash(m.Name), 3, []byte{1}
+		return append(m.AppendHeader(nil, toHost, true), m.Data...)
 	}
 	addrs := []netip.AddrPort{trioAddr(1), trioAddr(7)}
+	rival := wire.OtherHost{Epoch: wire.Epoch(0).Next(9), Key: trioIdentities[1].Key(), Addrs: addrs}
 	sections := fuzzSnapshot.appendSections(nil)
-	bare := func(kind controlKind) []byte { return []byte{byte(kind)} }
-	second, heir := script(stepSecond, nil), epoch(0).next(1).next(2)
+	bare := func(kind wire.Kind) []byte { return []byte{byte(kind)} }
+	second, heir := script(stepSecond, nil), wire.Epoch(0).Next(1).Next(2)
 	snapshot := func(purpose Source) []byte {
-		return script(stepReliable, control(controlSnapshot, snapshotHeader{purpose, len(sections)}), append(bare(controlSnapshotData), sections...))
+		return script(stepReliable, wire.Control(wire.KindSnapshot, wire.SnapshotHeader{For: uint8(purpose), Size: len(sections)}), append(bare(wire.KindSnapshotData), sections...))
 	}
 	for _, steps := range [][]byte{
-		script(stepReliable, event(message{name: "other", to: ToOthers}), event(message{name: "call", to: To(1), call: callTag{callRequest, 1}}),
-			event(message{name: "call", to: To(2), call: callTag{callFailed, 1}})),
-		script(stepUnreliable, event(message{name: "other", to: To(1, 2), channel: UnreliableSequenced, stream: 3}),
-			appendNumbers(nil, controlClock, 5), appendNumbers(nil, controlClockReply, 5, 9), appendNumbers(nil, controlProbe, 1, 2)),
-		script(stepReliable, append(bare(controlName), "other"...), appendNumbers(nil, controlStats, 1), appendNumbers(nil, controlStatsReply, 1),
-			appendNumbers(nil, controlProbeReply, 1), bare(controlSync), control(controlSyncRefused, syncRefusal{Message: "later"})),
-		script(stepReliable, control(controlMember, entry{ID: 9, CanHost: true, Addrs: addrs}), control(controlLeft, farewell{ReasonKicked, "afk", 3}),
-			control(controlRules, rules{Players: 2, Private: true}), control(controlAddrs, addrList{addrs, addrs})),
-		script(stepReliable, control(controlWelcome, welcome{You: 2, Host: 1, Epoch: heir, Members: []entry{{ID: 1}, {ID: 2}}})),
-		script(stepLone, append(bare(controlChallenge), "12345678"...), append(bare(controlResponse), "12345678"...), bare(controlByeSeen),
-			control(controlDeposed, hostChange{heir}), goodbye(DisconnectError{Reason: ReasonLeft})),
+		script(stepReliable, event(wire.Event[PeerID]{Name: "other", To: ToOthers.target}), event(wire.Event[PeerID]{Name: "call", To: To(1).target, Call: wire.CallTag{Kind: wire.CallRequest, Number: 1}}),
+			event(wire.Event[PeerID]{Name: "call", To: To(2).target, Call: wire.CallTag{Kind: wire.CallFailed, Number: 1}})),
+		script(stepUnreliable, event(wire.Event[PeerID]{Name: "other", To: To(1, 2).target, Channel: wire.Sequenced, Stream: 3}),
+			wire.AppendNumbers(nil, wire.KindClock, 5), wire.AppendNumbers(nil, wire.KindClockReply, 5, 9), wire.AppendNumbers(nil, wire.KindProbe, 1, 2)),
+		script(stepReliable, append(bare(wire.KindName), "other"...), wire.AppendNumbers(nil, wire.KindStats, 1), wire.AppendNumbers(nil, wire.KindStatsReply, 1),
+			wire.AppendNumbers(nil, wire.KindProbeReply, 1), bare(wire.KindSync), wire.Control(wire.KindSyncRefused, wire.SyncRefusal{Message: "later"})),
+		script(stepReliable, wire.Control(wire.KindMember, wire.Entry{ID: 9, CanHost: true, Addrs: addrs}), wire.Control(wire.KindLeft, wire.Farewell{Reason: "kicked", Message: "afk", Peer: 3}),
+			wire.Control(wire.KindRules, wire.Rules{Players: 2, Private: true}), wire.Control(wire.KindAddrs, wire.AddrList{Own: addrs, Advertised: addrs})),
+		script(stepReliable, wire.Control(wire.KindWelcome, wire.Welcome{You: 2, Host: 1, Epoch: heir, Members: []wire.Entry{{ID: 1}, {ID: 2}}})),
+		script(stepOutOfBand, append(bare(wire.KindChallenge), "12345678"...), append(bare(wire.KindResponse), "12345678"...), bare(wire.KindByeSeen),
+			wire.Control(wire.KindDeposed, wire.HostChange{Epoch: heir}), bye(DisconnectError{Reason: ReasonLeft})),
+		slices.Concat(script(stepReliable, wire.Control(wire.KindRestart, wire.Restarted{Peer: 3}), wire.Control(wire.KindRival, rival)), second,
+			script(stepReliable, wire.Control(wire.KindMerge, rival)), second, second),
 		slices.Concat(snapshot(FromMirror), snapshot(FromHost)),
-		slices.Concat(script(stepReliable, bare(controlPause)), snapshot(FromHandover), script(stepReliable, control(controlMove, hostChange{heir})), second),
-		slices.Concat(script(stepReliable, control(controlMove, hostChange{heir.next(9)})), second, second, second),
-		slices.Concat(script(stepReliable, bare(controlPaused)), script(stepHostLeaves, nil), second),
+		slices.Concat(script(stepReliable, bare(wire.KindPause)), snapshot(FromHandover), script(stepReliable, wire.Control(wire.KindMove, wire.HostChange{Epoch: heir})), second),
+		slices.Concat(script(stepReliable, wire.Control(wire.KindMove, wire.HostChange{Epoch: heir.Next(9)})), second, second, second),
+		slices.Concat(script(stepReliable, bare(wire.KindPaused)), script(stepHostLeaves, nil), second),
 	} {
 		f.Add(steps)
 	}
@@ -210,25 +218,26 @@ func FuzzMessagesFromAHost(f *testing.F) {
 
 // FuzzHandshakePayloads covers the greeting, the request and the welcome, which only come before a peer has joined.
 func FuzzHandshakePayloads(f *testing.F) {
-	first := epoch(0).next(1)
-	f.Add(marshal(greeting{Message: 1, PeerQueue: leastQueue}), marshal(joinRequest{Name: "Bo", Session: 1, Epoch: first, LastID: 9}), marshal(welcome{
-		You: 2, Host: 1, Epoch: first, Via: ViaRelay, Rules: rules{Players: 2, Migrate: true}, Members: []entry{{ID: 1}, {ID: 2, CanHost: true}},
+	first := wire.Epoch(0).Next(1)
+	f.Add(wire.Marshal(wire.Greeting{Message: 1, PeerQueue: leastQueue}), wire.Marshal(wire.Request{Name: "Bo", Session: 1, Epoch: first, LastID: 9}), wire.Marshal(wire.Welcome{
+		You: 2, Host: 1, Epoch: first, Via: "relay", Rules: wire.Rules{Players: 2, Migrate: true}, Members: []wire.Entry{{ID: 1}, {ID: 2, CanHost: true}},
 	}))
-	f.Add([]byte{}, marshal(joinRequest{Tool: true}), []byte{})
+	f.Add([]byte{}, wire.Marshal(wire.Request{Tool: true}), []byte{})
+	f.Add([]byte{}, wire.Marshal(wire.Request{Session: wire.NotASession, MergeID: 7, Claim: &wire.Claim{Epoch: first.Next(2), Players: 9}}), []byte{})
 	f.Fuzz(func(t *testing.T, greeted, request, welcomed []byte) {
 		r := newTrio(t, 2)
 		r.add()
 		host, joiner := r.peers[0].core, r.peers[2].core
 		if len(greeted) > 0 && len(greeted) < 900 {
-			host.acceptor = handshake.NewAcceptor(handshake.AcceptConfig{Static: host.cfg.Identity.static, Greeting: greeted, MaxPending: 4, Random: r.random}, r.now)
+			host.door.acceptor = handshake.NewAcceptor(handshake.AcceptConfig{Static: host.env.cfg.Identity.static, Greeting: greeted, MaxPending: 4, Random: r.random}, r.now)
 		}
 		if len(request) > 0 && len(request) < 900 {
-			joiner.dials[0].dialer = handshake.NewDialer(handshake.DialConfig{Static: joiner.cfg.Identity.static, Request: request, Targets: 1, Random: r.random}, r.now)
+			joiner.client.dials.all[0].dialer = handshake.NewDialer(handshake.DialConfig{Static: joiner.env.cfg.Identity.static, Request: request, Targets: 1, Random: r.random}, r.now)
 		}
 		r.watch = func([]byte) {
-			if d := joiner.dials; len(welcomed) > 0 && len(d) > 0 && d[0].link != nil && d[0].link.state == linkDialed {
+			if d := joiner.client.dials.all; len(welcomed) > 0 && len(d) > 0 && d[0].link != nil && d[0].link.state == linkDialed {
 				d[0].link.state = linkOpen
-				joiner.take(d[0].link, append([]byte{byte(controlWelcome)}, welcomed...), &arrival{reliable: true})
+				joiner.take(d[0].link, append([]byte{byte(wire.KindWelcome)}, welcomed...), nil, arrival{reliable: true})
 			}
 		}
 		r.run(10)
@@ -241,13 +250,14 @@ func FuzzDatagrams(f *testing.F) {
 	for at := range uint8(8) {
 		f.Add(at, []byte{0, 0, 0, 0, 0, 0, 0, 0, 0, 1}, true)
 	}
-	for _, first := range []byte{0x40, 0x42, 0x44, kindRelayChallenge, kindKnock, firstSession} {
-		f.Add(uint8(1), append([]byte{first}, make([]byte, relayChallengeSize-1)...), false)
+	for _, first := range []byte{0x40, 0x42, 0x44, wire.RelayChallenge, wire.Knock, wire.FirstEncrypted} {
+		f.Add(uint8(1), append([]byte{first}, make([]byte, wire.RelayChallengeSize-1)...), false)
 	}
 	f.Fuzz(func(t *testing.T, at uint8, data []byte, mask bool) {
 		r, seen := newTrio(t, 2), 0
 		r.watch = func(datagram []byte) {
-			if seen++; seen != int(at%16)+1 {
+			seen++
+			if seen != int(at%16)+1 {
 				return
 			}
 			forged := data

@@ -11,33 +11,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-)
 
-func FuzzEvent(f *testing.F) {
-	for _, m := range []message{
-		{to: ToOthers, name: "hit", typed: true, data: []byte{0xf6}},
-		{to: To(3, 300), channel: UnreliableSequenced, stream: 7, from: 2},
-		{to: To(2), call: callTag{callReply, 5}, from: 9, fromTool: true},
-	} {
-		m.id = hashName(m.name)
-		for _, toHost := range []bool{true, false} {
-			f.Add(append(m.appendHeader(nil, toHost, m.name != ""), m.data...), toHost, m.channel == ReliableOrdered)
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte, toHost, reliable bool) {
-		var m, again message
-		if m.parse(data, toHost, reliable, nil) != nil {
-			return
-		}
-		header := m.appendHeader(nil, toHost, m.name != "")
-		if m.channel != UnreliableSequenced {
-			m.stream = 0 // it means nothing there
-		}
-		if err := again.parse(append(header, m.data...), toHost, reliable, nil); err != nil || len(header) > maxHeader || !reflect.DeepEqual(m.clone(), again.clone()) {
-			t.Errorf("%+v came back as %+v, %v", m, again, err)
-		}
-	})
-}
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
 
 var fuzzSnapshot = &Snapshot{[]Section{{Name: "score", Data: []byte("42")}, {Name: "broken", Err: errors.New("no")}}}
 
@@ -104,7 +80,7 @@ func FuzzTarget(f *testing.F) {
 			}
 		}
 		addrs, _, err := resolveTarget(context.Background(), target, nil)
-		if (err == nil) == (len(addrs) == 0) || err != nil && !errors.Is(err, ErrBadTarget) || len(addrs) > maxAddrs {
+		if (err == nil) == (len(addrs) == 0) || err != nil && !errors.Is(err, ErrBadTarget) || len(addrs) > wire.MaxAddrs {
 			t.Fatalf("got %v, %v", addrs, err)
 		}
 		for _, addr := range addrs {

@@ -13,39 +13,6 @@ type item struct {
 	cost   int   // its share of that link's window
 }
 
-type noticeKind uint8
-
-const (
-	noticeJoin noticeKind = iota
-	noticeLeave
-	noticeAway
-	noticeRestart
-	noticePath
-	noticeSyncWanted
-	noticeSynced
-	noticeCall
-	noticePaused
-	noticeTakeOver
-	noticeHostChange
-	noticeDisconnect
-	noticeLater
-)
-
-// notice is a change in the session. It waits in line with the messages, so that the game sees both in order.
-type notice struct {
-	kind     noticeKind
-	peer     Peer
-	member   *member
-	why      DisconnectError
-	via      Via
-	snapshot *Snapshot
-	err      error
-	call     *pendingCall
-	election *election
-	merged   bool
-	later    []func()
-}
-
 // A queue owns copies of its items' payloads. It is emptied all at once, and then reuses its memory.
 type queue struct {
 	items []item
@@ -86,10 +53,11 @@ func (q *queue) commit(origin *link, cost int) {
 	q.items = q.items[:len(q.items)+1]
 	it := &q.items[len(q.items)-1]
 	it.notice, it.origin, it.cost = nil, origin, cost
-	if it.data = keep(&q.data, it.data); it.to.many != nil {
-		it.to.many = keep(&q.ids, it.to.many)
+	it.Data = keep(&q.data, it.Data)
+	if it.To.Many != nil {
+		it.To.Many = keep(&q.ids, it.To.Many)
 	}
-	q.bytes += len(it.data) + itemSize
+	q.bytes += len(it.Data) + itemSize
 }
 
 // keep copies values into an arena. A full arena is left to its items and a larger one begun.
@@ -105,7 +73,10 @@ func keep[T any](arena *[]T, values []T) []T {
 func (q *queue) reset() {
 	if held := cap(q.data) + cap(q.items)*itemSize; held < queueKeeps || q.bytes > held/16 {
 		q.lean = 0
-	} else if q.lean++; q.lean > 1024 {
+	} else {
+		q.lean++
+	}
+	if q.lean > 1024 {
 		*q = queue{}
 	}
 	clear(q.items)

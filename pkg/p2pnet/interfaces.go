@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 )
 
 // Interface is one of this machine's addresses.
@@ -88,7 +90,7 @@ func rankInterfaces(found []candidateInterface) []Interface {
 // localAddrs lists where a socket can be reached.
 func localAddrs(bound netip.AddrPort) []netip.AddrPort {
 	if !bound.Addr().IsUnspecified() {
-		return mergeAddrs([]netip.AddrPort{bound})
+		return endpoint.Merge([]netip.AddrPort{bound})
 	}
 	var addrs []netip.AddrPort
 	for _, nic := range Interfaces() {
@@ -96,5 +98,5 @@ func localAddrs(bound netip.AddrPort) []netip.AddrPort {
 			addrs = append(addrs, netip.AddrPortFrom(nic.Addr, bound.Port()))
 		}
 	}
-	return mergeAddrs(addrs)
+	return endpoint.Merge(addrs)
 }

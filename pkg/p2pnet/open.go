@@ -6,13 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/netip"
 	"strconv"
 	"syscall"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -21,14 +20,7 @@ func Host(cfg Config) (*Session, error) {
 	if cfg.Tool {
 		return nil, closeAll(cfg.Transports, fmt.Errorf("%w: a tool cannot host", ErrBadConfig))
 	}
-	s, err := open(cfg, ":"+strconv.Itoa(DefaultPort))
-	if err != nil {
-		return nil, err
-	}
-	s.core.host()
-	s.resetView()
-	s.start()
-	return s, nil
+	return open(setup{cfg: cfg}, ":"+strconv.Itoa(DefaultPort))
 }
 
 // Join connects to a host. The target is a join code, an invite, IP:PORT or NAME:PORT.
@@ -41,30 +33,25 @@ func Join(ctx context.Context, target string, cfg Config) (*Session, error) {
 	if err != nil {
 		return nil, closeAll(cfg.Transports, err)
 	}
-	s, err := open(cfg, ":0")
+	s, err := open(setup{cfg: cfg, target: addrs, hostKey: hostKey}, ":0")
 	if err != nil {
 		return nil, err
 	}
-	routes := make([]route, len(addrs))
-	for i, addr := range addrs {
-		routes[i] = route{s.core.socket, addr}
-	}
-	s.core.join(routes, hostKey)
-	s.start()
-	err = s.wait(ctx, func() bool { return s.core.up != nil })
+	err = s.wait(ctx, func(c *core) bool { return c.roster.self != 0 })
 	if err == nil {
 		return s, nil
 	}
 	s.pump(func(c *core) {
-		err = cmp.Or(c.joinErr, err)
-		c.end(DisconnectError{ReasonTimeout, "gave up joining"})
+		err = cmp.Or(c.life.joinErr, err)
+		c.life.end(DisconnectError{ReasonTimeout, "gave up joining"})
 	})
 	<-s.done
 	return nil, err
 }
 
-func open(cfg Config, defaultListen string) (*Session, error) {
-	cfg, err := cfg.withDefaults()
+// open gives a setup its sockets, clock and randomness, and starts the session.
+func open(in setup, defaultListen string) (*Session, error) {
+	cfg, err := in.cfg.withDefaults()
 	if err != nil {
 		return nil, closeAll(cfg.Transports, err)
 	}
@@ -75,27 +62,32 @@ func open(cfg Config, defaultListen string) (*Session, error) {
 		}
 		cfg.Transports = []net.PacketConn{conn}
 	}
-	s := newSession(cfg, cfg.Transports[0].LocalAddr(), rand.Reader, time.Now)
-	for _, addr := range s.core.own.configured {
-		if len(mergeAddrs([]netip.AddrPort{addr})) == 0 {
+	local := cfg.Transports[0].LocalAddr()
+	if local != nil {
+		in.own.Bound = sock.AddrOf(local).Key.IP
+	}
+	in.own.Local, in.own.Configured = localAddrs(in.own.Bound), in.own.WithPort(cfg.Advertise)
+	for _, addr := range in.own.Configured {
+		if len(endpoint.Prepend(addr, nil)) == 0 {
 			return nil, closeAll(cfg.Transports, fmt.Errorf("%w: nobody can join at %v, so it cannot be advertised", ErrBadConfig, addr))
 		}
 	}
+	sh := newShell(local)
 	for _, conn := range cfg.Transports {
-		s.attach(conn)
+		sh.attach(conn)
 	}
+	in.cfg, in.random = cfg, rand.Reader
+	s := newSession(in, sh, time.Now)
+	s.start()
 	return s, nil
 }
 
-// newSession makes a session with no sockets or goroutines yet.
-func newSession(cfg Config, local net.Addr, random io.Reader, now func() time.Time) *Session {
-	s := &Session{now: now, log: cfg.Logger, shell: newShell(local)}
-	s.core = newCore(cfg, &s.events, random, now())
-	own := &s.core.own
-	if local != nil {
-		own.bound = sock.AddrOf(local).Key.IP
-	}
-	own.local, own.configured = localAddrs(own.bound), own.withPort(cfg.Advertise)
+// newSession makes a session whose goroutines have not started.
+func newSession(in setup, sh *shell, now func() time.Time) *Session {
+	s := &Session{now: now, log: in.cfg.Logger, shell: sh}
+	in.now, in.own.Socket = now(), sh.first.port
+	s.core = newCore(in, &s.events)
+	s.resetView()
 	return s
 }
 

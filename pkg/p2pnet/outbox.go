@@ -35,7 +35,7 @@ func (o *outbox) add(m *message) {
 
 // count books a message as waiting, or with a sign of -1 as gone.
 func (o *outbox) count(m *message, sign int) {
-	o.bytes += sign * (len(m.data) + itemSize)
+	o.bytes += sign * (len(m.Data) + itemSize)
 	if m.change != nil {
 		m.change.waiting = sign > 0
 	}

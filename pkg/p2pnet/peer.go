@@ -27,14 +27,14 @@ const (
 	ViaWebSocket Via = "websocket"
 )
 
-// roster is the peers as the game has been told of them, sorted by id.
-type roster []Peer
+// peerList is the peers as the game has been told of them, sorted by id.
+type peerList []Peer
 
-func (r roster) find(id PeerID) (int, bool) {
+func (r peerList) find(id PeerID) (int, bool) {
 	return slices.BinarySearchFunc(r, id, func(p Peer, id PeerID) int { return cmp.Compare(p.ID, id) })
 }
 
-func (r *roster) put(p Peer) {
+func (r *peerList) put(p Peer) {
 	if i, found := r.find(p.ID); found {
 		(*r)[i] = p
 	} else {
@@ -42,7 +42,7 @@ func (r *roster) put(p Peer) {
 	}
 }
 
-func (r *roster) remove(id PeerID) {
+func (r *peerList) remove(id PeerID) {
 	if i, found := r.find(id); found {
 		*r = slices.Delete(*r, i, i+1)
 	}
@@ -65,7 +65,7 @@ func (s *Session) Peer(id PeerID) (p Peer, found bool) {
 
 // FullView reports, on the host, whether id is a tool that may see hidden state.
 func (s *Session) FullView(id PeerID) bool {
-	return get(s, func(c *core) bool { return c.fullView(c.member(id)) })
+	return get(s, func(c *core) bool { return c.roster.fullView(c.roster.get(id)) })
 }
 
 // Succession returns who would become host, in order; one who cannot be reached then is passed over.
@@ -73,7 +73,7 @@ func (s *Session) FullView(id PeerID) bool {
 func (s *Session) Succession() []PeerID {
 	return get(s, func(c *core) []PeerID {
 		var ids []PeerID
-		for _, m := range c.succession() {
+		for _, m := range c.roster.succession() {
 			ids = append(ids, m.ID)
 		}
 		return ids
@@ -86,17 +86,25 @@ func (s *Session) Kick(id PeerID, message string) error { return s.Expel(id, Rea
 // Expel is Kick with another reason, for a system that finds a peer breaking its protocol or falling behind.
 func (s *Session) Expel(id PeerID, reason Reason, message string) error {
 	defer s.pump(nil)
-	return s.try(func(c *core) error { return c.kick(id, DisconnectError{reason, clip(message)}) })
+	return s.try(func(c *core) error {
+		switch {
+		case !c.life.running():
+			return c.life.why
+		case c.host == nil:
+			return ErrNotHost
+		}
+		return c.host.kick(id, DisconnectError{reason, clip(message)})
+	})
 }
 
 // SetOpen tells the host whether to admit new players. Those who resume, and tools, still get in.
 func (s *Session) SetOpen(open bool) {
-	s.pump(func(c *core) { c.setClosed(!open) })
+	s.asHost(func(h *host) { h.guests.setClosed(!open) })
 }
 
 // Joinable reports whether a new player would be admitted: the session is open and not full.
 func (s *Session) Joinable() bool {
 	return get(s, func(c *core) bool {
-		return c.phase == phaseRunning && !c.rules.Closed && c.count(isPlayer) < c.limits.Players
+		return c.life.running() && !c.env.rules.Closed && c.roster.count(isPlayer) < c.env.rules.Players
 	})
 }

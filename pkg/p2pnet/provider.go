@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Provider is a system whose state a late joiner needs. Its functions run inside Update.
@@ -49,7 +51,7 @@ func (s *Session) Provide(name string, p Provider) error {
 		return err
 	}
 	return s.try(func(c *core) error {
-		id, count := hashName(name), 0
+		id, count := wire.Hash(name), 0
 		for other := range s.providers.Each {
 			count++
 			if other.name == name {
@@ -63,14 +65,14 @@ func (s *Session) Provide(name string, p Provider) error {
 			return fmt.Errorf("%w: a session has at most %d providers", ErrLimit, maxNames)
 		}
 		s.providers.Add(provider{p, name, id})
-		c.sync.providers = true
+		c.env.hasProviders = true
 		return nil
 	})
 }
 
 // Sync asks the host for its snapshot, with Config.ManualSync or after a request has failed.
 func (s *Session) Sync() {
-	s.pump(func(c *core) { c.requestSync() })
+	s.asClient(func(k *client) { k.up.requestSync() })
 }
 
 // Synced reports whether this peer has loaded the host's state. The host always has.
@@ -78,7 +80,11 @@ func (s *Session) Synced() bool { return get(s, func(*core) bool { return s.view
 
 // SyncProgress returns how many of the snapshot's bytes have come. Total is 0 until the first do.
 func (s *Session) SyncProgress() (got, total int) {
-	s.do(func(c *core) { got, total = c.sync.got, c.sync.total })
+	s.do(func(c *core) {
+		if k := c.client; k != nil {
+			got, total = k.up.sync.got, k.up.sync.total
+		}
+	})
 	return got, total
 }
 
@@ -153,9 +159,10 @@ func (s *Session) loadFromHost(snapshot *Snapshot, err error) {
 	if err != nil {
 		s.log.Warn("the host's snapshot did not load in full", "error", err)
 	}
-	s.do(func(c *core) {
-		s.view.synced = snapshot != nil
-		c.finishSync(snapshot != nil)
+	s.do(func(*core) { s.view.synced = snapshot != nil })
+	s.asClient(func(k *client) {
+		k.up.sync.finish(snapshot != nil)
+		k.out.releaseBacklog()
 	})
 	for call := range s.on.sync.Each {
 		call(snapshot, err)
@@ -166,26 +173,29 @@ func (s *Session) serveSnapshots() {
 	for {
 		s.drainLocal()
 		var m *member
-		if s.do(func(c *core) { m = c.nextToSync() }); m == nil {
+		s.asHost(func(h *host) { m = h.snapshots.next() })
+		if m == nil {
 			return
 		}
 		if name := s.unreadyProvider(); name != "" {
-			s.do(func(c *core) { c.refuseSync(m, syncRefusal{Message: fmt.Sprintf("provider %q is not ready", name)}) })
+			refusal := wire.SyncRefusal{Message: fmt.Sprintf("provider %q is not ready", name)}
+			s.asHost(func(h *host) { h.expelFor(m, h.snapshots.refuse(m, refusal)) })
 			continue
 		}
 		var l *link
 		var viewer Viewer
-		s.do(func(c *core) {
+		s.asHost(func(h *host) {
 			// A raise that has been sent but not dispatched here would be neither in the snapshot nor after it.
-			if len(c.local.items) == 0 && m.awaitsSnapshot() {
-				l, viewer = c.beginSync(m), Viewer{m.ID, c.fullView(m)}
+			if len(h.mail.local.items) == 0 && awaitsSnapshot(m) {
+				h.out.sendStaged()
+				l, viewer = h.snapshots.begin(m), Viewer{m.ID, h.roster.fullView(m)}
 			}
 		})
 		if l == nil {
 			return
 		}
 		data := s.gather(viewer, anyProvider).appendSections(nil)
-		s.do(func(c *core) { c.completeSync(m, l, data) })
+		s.asHost(func(h *host) { h.expelFor(m, h.snapshots.complete(m, l, data)) })
 	}
 }
 
@@ -211,8 +221,13 @@ func (s *Session) mirror() {
 		return
 	}
 	var heir *member
-	if s.do(func(c *core) { heir = c.mirrorDue(every) }); heir != nil {
+	s.asHost(func(h *host) {
+		if h.handover == nil {
+			heir = h.mirror.due(every)
+		}
+	})
+	if heir != nil {
 		state := s.gather(Viewer{Full: true}, mirrored).appendSections(nil)
-		s.do(func(c *core) { c.mirror(heir, state) })
+		s.asHost(func(h *host) { h.mirror.send(heir, state) })
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // registration is what this peer knows of one name. It is never changed once published.
@@ -26,6 +28,9 @@ type registry struct {
 	writing sync.Mutex
 	byID    atomic.Pointer[registrations]
 }
+
+// maxNames bounds the events, and the providers, that one peer can register.
+const maxNames = wire.MaxNames
 
 const quickSlots = 64
 
@@ -99,5 +104,5 @@ func (spec *eventSpec) check() error {
 }
 
 func clashError(first, second string) error {
-	return fmt.Errorf("%w: %q and %q share the hash %#08x; rename one", ErrNameClash, first, second, hashName(first))
+	return fmt.Errorf("%w: %q and %q share the hash %#08x; rename one", ErrNameClash, first, second, wire.Hash(first))
 }

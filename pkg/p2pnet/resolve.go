@@ -10,6 +10,7 @@ import (
 	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/joincode"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Resolver is implemented by a transport whose addresses are not IP addresses.
@@ -65,7 +66,7 @@ func parseTarget(ctx context.Context, target string) (joincode.Invite, error) {
 	}
 	ips, err := lookUp(ctx, server.Host)
 	var invite joincode.Invite
-	for _, ip := range ips[:min(len(ips), maxAddrs)] {
+	for _, ip := range ips[:min(len(ips), wire.MaxAddrs)] {
 		invite.Addrs = append(invite.Addrs, netip.AddrPortFrom(ip, server.Port))
 	}
 	return invite, err

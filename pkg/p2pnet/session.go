@@ -4,7 +4,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,49 +25,58 @@ type Session struct {
 	mu   sync.Mutex // guards core, view and shell; never held across a wait or a callback
 	core *core
 	view view
-	shell
+	*shell
 
-	updating    atomic.Bool // whoever sets it owns dispatcher
-	running     atomic.Int32
-	hasLocal    atomic.Bool
-	closeCalled atomic.Bool
+	updating     atomic.Bool // whoever sets it owns dispatcher
+	running      atomic.Int32
+	hasLocal     atomic.Bool
+	closeCalled  atomic.Bool
+	lossReported atomic.Bool // Close has returned ErrNotDelivered, which it does once
 	dispatcher
 }
 
 // view is the session as the game has been told of it.
 type view struct {
 	host   PeerID
-	peers  roster
+	peers  peerList
 	synced bool
 }
 
 func (s *Session) resetView() {
-	s.view = view{host: s.core.hostID, synced: s.core.hosting}
-	for _, m := range s.core.members {
-		s.view.peers = append(s.view.peers, m.peer())
+	s.view = view{host: s.core.roster.hostID(), synced: s.core.host != nil}
+	for _, m := range s.core.roster.members {
+		s.view.peers = append(s.view.peers, m.Peer)
 	}
 }
 
 // ID returns this peer's id, which never changes.
-func (s *Session) ID() PeerID { return get(s, func(c *core) PeerID { return c.id }) }
+func (s *Session) ID() PeerID { return get(s, func(c *core) PeerID { return c.roster.self }) }
 
 // HostID returns the id of the peer that is the host.
 func (s *Session) HostID() PeerID { return get(s, func(*core) PeerID { return s.view.host }) }
 
 // IsHost reports whether this peer is the host.
-func (s *Session) IsHost() bool { return get(s, func(c *core) bool { return s.view.host == c.id }) }
+func (s *Session) IsHost() bool {
+	return get(s, func(c *core) bool { return s.view.host == c.roster.self })
+}
 
 // IsTool reports whether this peer joined as a tool.
-func (s *Session) IsTool() bool { return s.core.cfg.Tool }
+func (s *Session) IsTool() bool { return s.core.env.cfg.Tool }
 
 // Name returns this peer's name.
-func (s *Session) Name() string { return s.core.cfg.Name }
+func (s *Session) Name() string { return s.core.env.cfg.Name }
 
 // Game returns the host's game id.
-func (s *Session) Game() string { return get(s, func(c *core) string { return c.rules.Game }) }
+func (s *Session) Game() string { return get(s, func(c *core) string { return c.env.rules.Game }) }
 
 // Limits returns the limits in force.
-func (s *Session) Limits() Limits { return get(s, func(c *core) Limits { return c.limits }) }
+func (s *Session) Limits() Limits {
+	return get(s, func(c *core) Limits {
+		limits := c.env.cfg.Limits
+		limits.Players = c.env.rules.Players
+		return limits
+	})
+}
 
 // Logger returns the session's logger, which is never nil.
 func (s *Session) Logger() *slog.Logger { return s.log }
@@ -84,14 +92,15 @@ func (s *Session) Addrs() []netip.AddrPort {
 // Advertise puts addresses at the front of the code and the invite until withdraw is
 // called. A joiner's are where the others reach it should it become host.
 func (s *Session) Advertise(addrs ...netip.AddrPort) (withdraw func()) {
-	var lent []netip.AddrPort
+	remove := func() {}
 	s.pump(func(c *core) {
-		lent = c.own.withPort(addrs)
-		c.advertise(append([]*[]netip.AddrPort{&lent}, c.own.lent...))
+		remove = c.env.own.Advertise(addrs)
+		c.addrsChanged()
 	})
 	return func() {
 		s.pump(func(c *core) {
-			c.advertise(slices.DeleteFunc(c.own.lent, func(other *[]netip.AddrPort) bool { return other == &lent }))
+			remove()
+			c.addrsChanged()
 		})
 	}
 }
@@ -113,7 +122,7 @@ func (s *Session) Invite() string {
 	var invite joincode.Invite
 	s.do(func(c *core) {
 		invite.Addrs = c.hostAddrs()
-		if host := c.member(c.hostID); host != nil {
+		if host := c.roster.get(c.roster.hostID()); host != nil {
 			invite.HostKey = host.Key
 		}
 	})
@@ -130,7 +139,7 @@ func (s *Session) Done() <-chan struct{} { return s.done }
 // Err returns nil while the session runs, and then a [*DisconnectError].
 // One more Update dispatches what had arrived.
 func (s *Session) Err() error {
-	if why := get(s, func(c *core) *DisconnectError { return c.why }); why != nil {
+	if why := get(s, func(c *core) *DisconnectError { return c.life.why }); why != nil {
 		return why
 	}
 	return nil

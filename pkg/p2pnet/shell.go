@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // reportPatience is how long the end of a session waits for one call of the trace or the logger.
@@ -46,27 +48,27 @@ type shell struct {
 type transport struct {
 	conn    net.PacketConn
 	socket  sock.Socket
-	port    *port
+	port    *endpoint.Port
 	turns   readTurns
 	sending sock.Batch // swapped with the port's, so that the core can go on while this is written
 }
 
-func newShell(local net.Addr) shell {
-	return shell{
+func newShell(local net.Addr) *shell {
+	return &shell{
 		localAddr: local, arrived: make(chan struct{}, 1), wakeBack: make(chan struct{}, 1),
 		drained: make(chan struct{}), done: make(chan struct{}),
 	}
 }
 
-func (s *Session) attach(conn net.PacketConn) *transport {
+func (sh *shell) attach(conn net.PacketConn) *transport {
 	_, udp := conn.LocalAddr().(*net.UDPAddr)
-	t := &transport{conn: conn, socket: sock.New(conn), port: &port{number: s.attached, udp: udp}}
-	if s.first == nil {
-		s.first, s.core.socket = t, t.port
+	t := &transport{conn: conn, socket: sock.New(conn), port: &endpoint.Port{Number: sh.attached, UDP: udp}}
+	if sh.first == nil {
+		sh.first = t
 		t.turns.socket, _ = t.socket.(sock.Interrupter)
 		t.turns.returned = make(chan struct{}, 1)
 	}
-	s.transports, s.attached = append(s.transports, t), s.attached+1
+	sh.transports, sh.attached = append(sh.transports, t), sh.attached+1
 	return t
 }
 
@@ -86,11 +88,11 @@ func (s *Session) start() {
 // address, and a transport's method PublicAddr() netip.AddrPort, this socket's.
 func (s *Session) AddTransport(conn net.PacketConn) error {
 	why := get(s, func(c *core) *DisconnectError {
-		if c.why == nil {
+		if c.life.why == nil {
 			t := s.attach(conn)
 			s.readers.Go(func() { s.readLoop(t) })
 		}
-		return c.why
+		return c.life.why
 	})
 	if why != nil {
 		return closeAll([]net.PacketConn{conn}, why)
@@ -101,17 +103,17 @@ func (s *Session) AddTransport(conn net.PacketConn) error {
 // signal wakes those who have something to do.
 func (s *Session) signal() {
 	c := s.core
-	if s.view.host == 0 && c.up != nil {
+	if s.view.host == 0 && c.roster.self != 0 {
 		s.resetView()
 	}
-	if len(c.local.items) > 0 {
+	if len(c.mail.local.items) > 0 {
 		s.hasLocal.Store(true)
 	}
-	if len(c.inbox.items)+len(c.local.items) > 0 || c.phase == phaseRunning && c.hosting && c.needsUpdate() {
+	if c.needsUpdate() {
 		poke(s.arrived)
 		s.first.turns.interrupt()
 	}
-	if len(c.background.items)+len(c.traces)+len(c.logs) > 0 {
+	if len(c.mail.background.items)+len(c.env.traces)+len(c.env.logs) > 0 {
 		poke(s.wakeBack)
 	}
 	if s.changed != nil {
@@ -133,7 +135,7 @@ func (s *Session) write() {
 	s.do(func(*core) {
 		s.writeQueue = append(s.writeQueue[:0], s.transports...)
 		for _, t := range s.writeQueue {
-			t.sending, t.port.out = t.port.out, t.sending
+			t.sending, t.port.Out = t.port.Out, t.sending
 		}
 	})
 	for _, t := range s.writeQueue {
@@ -148,7 +150,7 @@ func (s *Session) write() {
 }
 
 // Flush sends what is queued now, instead of at the end of Update or a millisecond later.
-func (s *Session) Flush() { s.pump((*core).sendStaged) }
+func (s *Session) Flush() { s.pump(func(c *core) { c.out.sendStaged() }) }
 
 func (s *Session) readLoop(t *transport) {
 	standby := time.NewTimer(0)
@@ -176,12 +178,12 @@ func (s *Session) receive(t *transport, datagrams []sock.Datagram) {
 	foreign := false
 	var sides []*sideConn
 	s.pump(func(c *core) {
-		t.port.public, sides = public, s.sides
+		t.port.Public, sides = public, s.sides
 		for _, d := range datagrams {
-			if d.Data[0] < firstOurs {
+			if d.Data[0] < wire.FirstOurs {
 				foreign = true
 			} else {
-				c.receive(route{t.port, d.From}, d.Data)
+				c.receive(endpoint.Route{Port: t.port, Addr: d.From}, d.Data)
 			}
 		}
 	})
@@ -196,11 +198,11 @@ func (s *Session) transportClosed(t *transport, cause error) {
 		s.fail(cause)
 	}
 	s.pump(func(c *core) {
-		t.port.closed = true
+		t.port.Closed = true
 		s.transports = slices.DeleteFunc(slices.Clone(s.transports), func(other *transport) bool { return other == t })
 		if len(s.transports) == 0 {
-			c.end(DisconnectError{ReasonTimeout, "the transport was closed"})
-			c.phase = phaseDone
+			c.life.end(DisconnectError{ReasonTimeout, "the transport was closed"})
+			c.life.phase = phaseDone
 		}
 	})
 	s.closeTransport(t) // only to end its writer
@@ -212,14 +214,14 @@ func (s *Session) closeTransport(t *transport) {
 		s.fail(err)
 	}
 	if closeErr != nil && !errors.Is(closeErr, net.ErrClosed) {
-		s.do(func(c *core) { c.log(slog.LevelDebug, "closing a transport", slog.Any("error", closeErr)) })
+		s.do(func(c *core) { c.env.log(slog.LevelDebug, "closing a transport", slog.Any("error", closeErr)) })
 	}
 }
 
 func (s *Session) timerLoop(timer *time.Timer) {
 	for done := false; !done; {
 		<-timer.C
-		s.pump(func(c *core) { s.timerAt, done = c.now.Add(time.Hour), c.phase == phaseDone })
+		s.pump(func(c *core) { s.timerAt, done = c.env.now.Add(time.Hour), c.life.phase == phaseDone })
 	}
 	s.stop()
 }
@@ -240,7 +242,7 @@ func (s *Session) stop() {
 	s.readers.Wait()
 	s.do(func(c *core) {
 		s.timer.Stop()
-		s.timer, s.stopped, c.news = nil, true, true
+		s.timer, s.stopped, c.mail.news = nil, true, true
 	})
 	poke(s.wakeBack)
 	s.awaitReports()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/deadline"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // sideQueue is how many datagrams a side connection holds before it drops, as a socket's buffer would.
@@ -21,7 +22,7 @@ func (s *Session) SideConn(accept func(datagram []byte) bool) net.PacketConn {
 	c := &sideConn{session: s, accept: accept, queue: make(chan sock.Datagram, sideQueue), closed: make(chan struct{})}
 	over := get(s, func(core *core) bool {
 		c.socket, s.sides = s.first.socket, append(slices.Clone(s.sides), c)
-		return core.phase == phaseDone
+		return core.life.phase == phaseDone
 	})
 	if over {
 		_ = c.Close() // never fails
@@ -45,7 +46,7 @@ type sideConn struct {
 func offerToSides(sides []*sideConn, datagrams []sock.Datagram) {
 	for _, d := range datagrams {
 		for _, c := range sides {
-			if d.Data[0] >= firstOurs || c.accept != nil && !c.accept(d.Data) {
+			if d.Data[0] >= wire.FirstOurs || c.accept != nil && !c.accept(d.Data) {
 				continue
 			}
 			select {

@@ -3,6 +3,8 @@ package p2pnet
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Snapshot is the state of a session's providers at one point.
@@ -43,36 +45,38 @@ const (
 func (s *Snapshot) appendSections(b []byte) []byte {
 	b = binary.AppendUvarint(b, uint64(len(s.Sections)))
 	for _, section := range s.Sections {
-		b = appendString(binary.BigEndian.AppendUint32(b, hashName(section.Name)), section.Name)
+		b = wire.AppendBytes(binary.BigEndian.AppendUint32(b, wire.Hash(section.Name)), section.Name)
 		// Data that only failed to load here is still worth keeping.
 		if section.Err != nil && section.Data == nil {
-			b = appendString(append(b, sectionFailed), clip(section.Err.Error()))
+			b = wire.AppendBytes(append(b, sectionFailed), clip(section.Err.Error()))
 		} else {
-			b = appendString(append(b, sectionSaved), section.Data)
+			b = wire.AppendBytes(append(b, sectionSaved), section.Data)
 		}
 	}
 	return b
 }
 
+var errBadSections = fmt.Errorf("%w: its sections are malformed", ErrBadSnapshot)
+
 // parseSections returns sections that point into data.
 func parseSections(data []byte) (*Snapshot, error) {
-	r := reader{b: data}
+	r := wire.Reader{Rest: data}
 	snapshot := &Snapshot{}
-	for count := r.uvarint(maxNames); count > 0 && !r.failed; count-- {
-		section := Section{ID: r.uint32(), Name: r.string(MaxName)}
-		status, body := r.byte(), r.bytes(mostSnapshot)
+	for range r.Uvarint(maxNames) {
+		section := Section{ID: r.Uint32(), Name: string(r.Bytes(MaxName))}
+		status, body := r.Byte(), r.Bytes(mostSnapshot)
 		if status == sectionSaved {
 			section.Data = body
 		} else {
 			section.Err = &RemoteError{clip(string(body))}
 		}
-		if checkName(section.Name) != nil || section.ID != hashName(section.Name) {
-			r.fail()
+		if checkName(section.Name) != nil || section.ID != wire.Hash(section.Name) {
+			return nil, errBadSections
 		}
 		snapshot.Sections = append(snapshot.Sections, section)
 	}
-	if r.failed || len(r.b) > 0 {
-		return nil, fmt.Errorf("%w: its sections are malformed", ErrBadSnapshot)
+	if r.Err() != nil || len(r.Rest) > 0 {
+		return nil, errBadSections
 	}
 	return snapshot, nil
 }

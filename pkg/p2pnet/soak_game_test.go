@@ -126,7 +126,8 @@ func (n *node) setUp() {
 		}
 	})
 	n.OnDisconnect(func(why p2pnet.DisconnectError) {
-		if n.over = true; why.Reason == p2pnet.ReasonProtocol {
+		n.over = true
+		if why.Reason == p2pnet.ReasonProtocol || why.Reason == p2pnet.ReasonPanic {
 			n.soak.failf("%v: %v", n, &why)
 		}
 	})

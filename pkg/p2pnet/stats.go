@@ -2,8 +2,11 @@ package p2pnet
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Stats describes the link to one peer.
@@ -58,18 +61,19 @@ type statsEntry struct {
 	PacketSize     int           `cbor:"19,keyasint"`
 }
 
-func (c *core) stats() []Stats {
+// stats describes the links to players. backlog is what waits for them outside the links.
+func (r *roster) stats(backlog int) []Stats {
 	var all []Stats
-	for _, m := range c.members {
+	for _, m := range r.members {
 		l := m.link
 		if l == nil || m.tool {
 			continue
 		}
-		st := l.conn.Stats(c.now)
+		st := l.conn.Stats(r.env.now)
 		all = append(all, Stats{
-			Peer: m.ID, Name: m.Name, Via: l.path.via, Away: m.Away,
+			Peer: m.ID, Name: m.Name, Via: Via(l.paths.Current.Via), Away: m.Away,
 			RTT: st.RTT, Jitter: st.Jitter, ResendInterval: st.ResendInterval, LossIn: st.LossIn, LossOut: st.LossOut,
-			QueuedBytes: l.queued() + m.held.bytes + c.outbox.bytes,
+			QueuedBytes: l.queued() + m.heldBytes + backlog,
 			Stall:       st.Stall, Resends: st.Resends, Repeats: st.Repeats, BytesIn: st.BytesIn, BytesOut: st.BytesOut,
 			PacketsIn: st.PacketsIn, PacketsOut: st.PacketsOut, PacketsLost: st.PacketsLost, PacketSize: st.PacketSize,
 		})
@@ -79,7 +83,7 @@ func (c *core) stats() []Stats {
 
 // Stats describes this peer's links, by peer id: a client's one to the host, or the host's to each player.
 func (s *Session) Stats() []Stats {
-	return get(s, func(c *core) []Stats { return c.stats() })
+	return get(s, func(c *core) []Stats { return c.roster.stats(c.out.outbox.bytes) })
 }
 
 // HostStats asks for the host's Stats. The host answers in the background.
@@ -87,16 +91,16 @@ func (s *Session) HostStats(ctx context.Context) ([]Stats, error) {
 	if s.IsHost() {
 		return s.Stats(), nil
 	}
-	q, err := s.query(ctx, controlStats, ReliableOrdered, 0)
+	q, err := s.query(ctx, wire.KindStats, ReliableOrdered, 0)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := decodeCBOR[[]statsEntry](q.reply)
+	entries, err := wire.Unmarshal[[]statsEntry](q.reply)
 	if err != nil {
-		return nil, errMalformed
+		return nil, err
 	}
-	all := make([]Stats, len(entries))
-	for i, e := range entries {
+	all := make([]Stats, len(*entries))
+	for i, e := range *entries {
 		e.LossIn, e.LossOut = fraction(e.LossIn), fraction(e.LossOut)
 		all[i] = Stats(e)
 	}
@@ -120,29 +124,36 @@ type ProbeResult struct {
 // Probe times size bytes to the host and back. The host answers in the background, so
 // its frame rate does not count. A probe that is lost ends with the context.
 func (s *Session) Probe(ctx context.Context, channel Channel, size int) (ProbeResult, error) {
-	q, err := s.query(ctx, controlProbe, channel, size)
+	q, err := s.query(ctx, wire.KindProbe, channel, size)
 	if err != nil {
 		return ProbeResult{}, err
 	}
-	r := reader{b: q.reply}
-	next := func() uint64 { return r.uvarint(math.MaxUint64) }
+	r := wire.Reader{Rest: q.reply}
 	return ProbeResult{
-		RTT: q.rtt, Resends: q.resent + int(r.uvarint(math.MaxUint16)),
-		Host: Stats{Resends: next(), Repeats: next(), PacketsOut: next(), PacketsLost: next()},
-	}, r.err()
+		RTT: q.rtt, Resends: q.resent + int(r.Uvarint(math.MaxUint16)),
+		Host: Stats{Resends: r.Number(), Repeats: r.Number(), PacketsOut: r.Number(), PacketsLost: r.Number()},
+	}, r.Err()
 }
 
-func (s *Session) query(ctx context.Context, kind controlKind, channel Channel, size int) (*query, error) {
+func (s *Session) query(ctx context.Context, kind wire.Kind, channel Channel, size int) (*query, error) {
 	var q *query
+	var table *queryTable
 	err := s.try(func(c *core) (err error) {
+		switch {
+		case !c.life.running():
+			return c.life.why
+		case c.client == nil:
+			return errors.New("this peer is the host")
+		}
 		c.advance(s.now())
-		q, err = c.ask(kind, channel, size)
+		table = &c.client.queries
+		q, err = table.ask(&c.client.up, kind, wire.Channel(channel), size)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.pump(nil)
-	defer s.do(func(c *core) { delete(c.queries, q.number) })
-	return q, s.wait(ctx, func() bool { return q.done })
+	defer s.do(func(*core) { delete(table.pending, q.number) })
+	return q, s.wait(ctx, func(*core) bool { return q.done })
 }

@@ -96,3 +96,15 @@ func (r *receivedStreams) forgetUpTo(t time.Time) {
 		}
 	}
 }
+
+// isLatest reports whether a sequenced message, in the packet with that number, is its stream's newest.
+func (l *link) isLatest(key streamKey, number uint64) (bool, error) {
+	e := l.env
+	fresh := l.streams.advance(e.now, key, number)
+	if l.toHost { // it carries every sender's streams
+		l.streams.trim(e.now, maxStreams*(e.rules.Players+e.cfg.Limits.Tools))
+	} else if !l.streams.trim(e.now, maxStreams+1) { // probes have a stream too
+		return false, fmt.Errorf("more than %d sequenced streams", maxStreams)
+	}
+	return fresh, nil
+}

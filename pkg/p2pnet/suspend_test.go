@@ -2,29 +2,21 @@ package p2pnet
 
 import (
 	"crypto/rand"
-	"net"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
 func TestWakingProcessReadsItsSocketBeforeTimingAnyoneOut(t *testing.T) {
 	now := time.Unix(0, 0)
-	addrs := []net.Addr{&net.UDPAddr{IP: net.IPv4(10, 0, 0, 1), Port: 1}, &net.UDPAddr{IP: net.IPv4(10, 0, 0, 2), Port: 1}}
-	var cores []*core
-	for i, timeout := range []time.Duration{10 * time.Second, time.Hour} {
-		cfg, err := Config{Timeout: timeout}.withDefaults()
-		if err != nil {
-			t.Fatal(err)
-		}
-		cores = append(cores, newSession(cfg, addrs[i], rand.Reader, func() time.Time { return now }).core)
-		cores[i].socket = &port{udp: true}
-	}
-	host, client := cores[0], cores[1]
-	host.host()
-	client.join([]route{{client.socket, sock.AddrOf(addrs[0])}}, Key{})
+	addrs := []netip.AddrPort{netip.MustParseAddrPort("10.0.0.1:1"), netip.MustParseAddrPort("10.0.0.2:1")}
+	clock := func() time.Time { return now }
+	host := Drive(Config{Timeout: 10 * time.Second}, addrs[0], netip.AddrPort{}, rand.Reader, clock).core
+	cores := []*core{host, Drive(Config{Timeout: time.Hour}, addrs[1], addrs[0], rand.Reader, clock).core}
 
 	var buffered [2][][]byte // what waits in each socket
 	run := func(d time.Duration, awake ...int) {
@@ -34,25 +26,25 @@ func TestWakingProcessReadsItsSocketBeforeTimingAnyoneOut(t *testing.T) {
 				c.advance(now)
 				c.poll() // the timer wins the race against the socket
 				for _, datagram := range buffered[i] {
-					c.receive(route{c.socket, sock.AddrOf(addrs[1-i])}, datagram)
+					c.receive(endpoint.Route{Port: c.env.own.Socket, Addr: sock.AddrOfIP(addrs[1-i])}, datagram)
 				}
 				c.poll()
 				buffered[i] = nil
-				for _, datagram := range c.socket.out.All() {
+				for _, datagram := range c.env.own.Socket.Out.All() {
 					buffered[1-i] = append(buffered[1-i], slices.Clone(datagram))
 				}
-				c.socket.out.Reset()
+				c.env.own.Socket.Out.Reset()
 			}
 		}
 	}
 	run(2*time.Second, 0, 1)
-	host.setClosed(true) // so that something is in flight
+	host.host.guests.setClosed(true) // so that something is in flight
 	run(5*time.Millisecond, 0)
 	run(20*time.Second, 1)
 	run(100*time.Millisecond, 0, 1)
 	for _, c := range cores {
-		if stats := c.stats(); len(stats) != 1 || stats[0].Away || stats[0].RTT > 50*time.Millisecond {
-			t.Errorf("peer %d: %+v", c.id, stats)
+		if stats := c.roster.stats(0); len(stats) != 1 || stats[0].Away || stats[0].RTT > 50*time.Millisecond {
+			t.Errorf("peer %d: %+v", c.roster.self, stats)
 		}
 	}
 }

@@ -1,55 +1,26 @@
 package p2pnet
 
-import "slices"
+import "github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 
 // Target is who gets an event.
-type Target struct {
-	kind targetKind
-	one  PeerID
-	many []PeerID
-}
+type Target struct{ target recipients }
 
-type targetKind uint8
-
-const (
-	targetHost targetKind = iota
-	targetOthers
-	targetAll
-	targetOne
-	targetMany
-)
+type recipients = wire.Target[PeerID]
 
 // The fixed targets. ToAll and ToOthers include the tools that asked for a snapshot.
 var (
-	ToAll    = Target{kind: targetAll}
-	ToOthers = Target{kind: targetOthers}
-	ToHost   = Target{kind: targetHost}
+	ToAll    = Target{recipients{Kind: wire.ToAll}}
+	ToOthers = Target{recipients{Kind: wire.ToOthers}}
+	ToHost   = Target{recipients{Kind: wire.ToHost}}
 )
 
 // To targets some peers, each once. One id that is not in the session is an
 // error; in a longer list it is skipped, since peers may leave at any time.
 func To(ids ...PeerID) Target {
 	if len(ids) == 1 {
-		return Target{kind: targetOne, one: ids[0]}
+		return toOne(ids[0])
 	}
-	return Target{kind: targetMany, many: ids}
+	return Target{recipients{Kind: wire.ToMany, Many: ids}}
 }
 
-// includes reports whether id is a recipient of what sender raised.
-func (t *Target) includes(id, sender, host PeerID) bool {
-	switch t.kind {
-	case targetHost:
-		return id == host
-	case targetOthers:
-		return id != sender
-	case targetOne:
-		return id == t.one
-	case targetMany:
-		return slices.Contains(t.many, id)
-	default:
-		return true
-	}
-}
-
-// single reports whether the target can only ever be one peer.
-func (t *Target) single() bool { return t.kind == targetHost || t.kind == targetOne }
+func toOne(id PeerID) Target { return Target{recipients{Kind: wire.ToOne, One: id}} }

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Packet is one datagram as [Config].Trace sees it, decrypted and decoded.
@@ -28,35 +29,23 @@ type Frame struct {
 	Data   []byte
 }
 
-func (c *core) trace(p Packet) {
-	if p.Time = c.now; len(c.traces) < maxBackground {
-		c.traces = append(c.traces, p)
+func (e *env) trace(p Packet) {
+	p.Time = e.now
+	if len(e.traces) < maxReports {
+		e.traces = append(e.traces, p)
 	}
 }
 
-func (c *core) traceClear(r route, packet []byte, sent bool) {
-	if c.cfg.Trace == nil {
-		return
+func (e *env) traceClear(r endpoint.Route, packet []byte, sent bool) {
+	if e.cfg.Trace != nil {
+		e.trace(Packet{Sent: sent, Addr: r.Addr.String(), Kind: wire.DatagramName(packet[0]), Size: len(packet)})
 	}
-	kind := map[byte]string{kindRelayChallenge: "relay challenge", kindRelayAnswer: "relay answer", kindKnock: "knock"}[packet[0]]
-	c.trace(Packet{Sent: sent, Addr: r.addr.String(), Kind: cmp.Or(kind, handshake.KindName(packet), "unknown"), Size: len(packet)})
 }
 
-func (c *core) traceSession(l *link, t conn.Trace) {
-	p := Packet{Sent: t.Sent, Addr: l.tracing.addr.String(), Kind: "session", Number: t.Number, Size: t.Size}
-	if l.member != nil {
-		p.Peer = l.member.ID
-	}
-	for _, f := range t.Frames {
-		if f.Kind == "unreliable" {
-			f.Detail += " " + c.describe(l, f.Data, t.Sent, false)
-		}
-		p.Frames = append(p.Frames, Frame{f.Kind, f.Detail, f.Data})
-		for t.Sent && len(l.untraced) > 0 && l.untraced[0].end <= f.End {
-			p.Frames, l.untraced = append(p.Frames, l.untraced[0].Frame), l.untraced[1:]
-		}
-	}
-	c.trace(p)
+// linkTracer is what a link keeps for the trace.
+type linkTracer struct {
+	route  endpoint.Route  // of the packet being made or read
+	queued []tracedMessage // not shown yet
 }
 
 // tracedMessage is a reliable message that will be shown with the packet that first carries its last byte.
@@ -65,41 +54,58 @@ type tracedMessage struct {
 	end uint64
 }
 
-func (c *core) messageFrame(l *link, head []byte, size int, sent bool) Frame {
-	return Frame{Kind: "message", Detail: fmt.Sprintf("bytes=%d %s", size, c.describe(l, head, sent, true))}
+func (l *link) tracePacket(t conn.Trace) {
+	tracer := &l.tracer
+	p := Packet{Sent: t.Sent, Addr: tracer.route.Addr.String(), Kind: "session", Number: t.Number, Size: t.Size}
+	if l.member != nil {
+		p.Peer = l.member.ID
+	}
+	for _, f := range t.Frames {
+		if f.Kind == "unreliable" {
+			f.Detail += " " + l.describe(f.Data, t.Sent, false)
+		}
+		p.Frames = append(p.Frames, Frame{f.Kind, f.Detail, f.Data})
+		for t.Sent && len(tracer.queued) > 0 && tracer.queued[0].end <= f.End {
+			p.Frames, tracer.queued = append(p.Frames, tracer.queued[0].Frame), tracer.queued[1:]
+		}
+	}
+	l.env.trace(p)
 }
 
-func (c *core) traceQueued(l *link, head []byte, bodySize int) {
-	l.untraced = append(l.untraced, tracedMessage{c.messageFrame(l, head, len(head)+bodySize, true), l.conn.Written()})
+func (l *link) messageFrame(head []byte, size int, sent bool) Frame {
+	return Frame{Kind: "message", Detail: fmt.Sprintf("bytes=%d %s", size, l.describe(head, sent, true))}
+}
+
+func (l *link) traceQueued(head []byte, bodySize int) {
+	l.tracer.queued = append(l.tracer.queued, tracedMessage{l.messageFrame(head, len(head)+bodySize, true), l.conn.Written()})
 }
 
 // traceCompleted shows a reliable message with the packet that completed it, unless it had to wait for the game.
-func (c *core) traceCompleted(l *link, msg []byte) {
-	if last := len(c.traces) - 1; last >= 0 && !c.traces[last].Sent && c.traces[last].Addr == l.tracing.addr.String() {
-		c.traces[last].Frames = append(c.traces[last].Frames, c.messageFrame(l, msg, len(msg), false))
+func (l *link) traceCompleted(msg []byte) {
+	traces := l.env.traces
+	if last := len(traces) - 1; last >= 0 && !traces[last].Sent && traces[last].Addr == l.tracer.route.Addr.String() {
+		traces[last].Frames = append(traces[last].Frames, l.messageFrame(msg, len(msg), false))
 	}
 }
 
-// describe says what a message is, for a trace.
-func (c *core) describe(l *link, msg []byte, sent, reliable bool) string {
-	if len(msg) == 0 {
-		return "empty"
-	}
-	if msg[0]&flagEvent == 0 {
-		if int(msg[0]) < len(controlNames) {
-			return controlNames[msg[0]]
-		}
-		return fmt.Sprintf("control %d", msg[0])
-	}
+// describe says what a message is.
+func (l *link) describe(msg []byte, sent, reliable bool) string {
 	var m message
-	if m.parse(msg, sent != c.hosting, reliable, nil) != nil {
+	switch {
+	case len(msg) == 0:
+		return "empty"
+	case !wire.IsEvent(msg):
+		return wire.Kind(msg[0]).String()
+	case m.Parse(msg, sent == l.toHost, reliable, nil) != nil:
 		return "malformed"
 	}
-	m.name = cmp.Or(m.name, l.sentNames.byID[m.id].name, l.heardNames.byID[m.id])
+	sentAs, _ := l.sentNames.Get(m.ID)
+	heardAs, _ := l.heardNames.Get(m.ID)
+	m.Name = cmp.Or(m.Name, sentAs.name, heardAs)
 	what := "event"
-	if m.call.isRequest() {
+	if m.Call.IsRequest() {
 		what = "call"
-	} else if m.call.isAnswer() {
+	} else if m.Call.IsAnswer() {
 		what = "answer to"
 	}
 	return fmt.Sprintf("%s %q", what, m.displayName(unregistered))

@@ -42,7 +42,8 @@ type pace struct {
 }
 
 func (p *pace) busy(now time.Time) bool {
-	if p.quick++; now.Sub(p.last) >= quickTurn {
+	p.quick++
+	if now.Sub(p.last) >= quickTurn {
 		p.quick = 0
 	}
 	p.last = now

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
@@ -49,7 +51,8 @@ func (s *Session) Run(ctx context.Context) error {
 	defer s.first.turns.giveBack(turnLent)
 	var pace pace
 	for {
-		if s.Update(); s.over.Load() {
+		s.Update()
+		if s.over.Load() {
 			<-s.done
 			return s.Err()
 		}
@@ -98,20 +101,20 @@ func (s *Session) step() bool {
 	}
 	pending := false
 	s.pump(func(c *core) {
-		c.sendStaged()
+		c.out.sendStaged()
 		c.consume(s.incoming.items)
-		pending = !c.closeAt.IsZero() && c.close()
+		pending = !c.life.closeAt.IsZero() && c.close()
 	})
 	return pending
 }
 
 func (s *Session) beginStep() {
 	s.do(func(c *core) {
-		if !s.started && !c.cfg.ManualSync {
-			c.requestSync()
+		if !s.started && !c.env.cfg.ManualSync && c.client != nil {
+			c.client.up.requestSync()
 		}
-		s.started, s.self, s.hosting = true, c.id, s.view.host == c.id
-		s.incoming.refill(&c.inbox)
+		s.started, s.self, s.hosting = true, c.roster.self, s.view.host == c.roster.self
+		s.incoming.refill(&c.mail.inbox)
 		select {
 		case <-s.arrived: // this Update serves it
 		default:
@@ -121,7 +124,8 @@ func (s *Session) beginStep() {
 
 func (s *Session) drainLocal() {
 	for range localRounds {
-		if s.dispatchOwn(); !s.hasLocal.Load() {
+		s.dispatchOwn()
+		if !s.hasLocal.Load() {
 			return
 		}
 		s.do(s.takeLocal)
@@ -130,8 +134,8 @@ func (s *Session) drainLocal() {
 }
 
 func (s *Session) takeLocal(c *core) {
-	s.own.refill(&c.local)
-	s.hasLocal.Store(len(c.local.items) > 0)
+	s.own.refill(&c.mail.local)
+	s.hasLocal.Store(len(c.mail.local.items) > 0)
 }
 
 func (s *Session) dispatchOwn() {
@@ -139,22 +143,22 @@ func (s *Session) dispatchOwn() {
 		if it.notice != nil {
 			s.announce(it)
 		} else {
-			s.dispatch(&it.message, s.events.find(it.id, it.name))
+			s.dispatch(&it.message, s.events.find(it.ID, it.Name))
 		}
 	}
 }
 
 func (s *Session) dispatchIncoming(it *item) {
 	m := &it.message
-	r := s.events.find(m.id, m.name)
+	r := s.events.find(m.ID, m.Name)
 	if it.origin.muted.Load() {
 		return
 	}
 	if !m.permitted(r.rules) {
-		s.log.Warn("dropped an event that only the host may raise", "name", m.name, "from", m.from)
+		s.log.Warn("dropped an event that only the host may raise", "name", m.Name, "from", m.From)
 		return
 	}
-	if s.hosting && m.channel == ReliableOrdered && !s.forward(it, r) {
+	if s.hosting && m.Reliable() && !s.forward(it, r) {
 		return
 	}
 	s.dispatch(m, r)
@@ -164,17 +168,17 @@ func (s *Session) dispatchIncoming(it *item) {
 func (s *Session) forward(it *item, r *registration) bool {
 	m := &it.message
 	if r.filter != nil {
-		m.to = s.filtered(m, r.filter, s.ids)
-		s.ids = m.to.many
+		m.To = s.filtered(m, r.filter, s.ids)
+		s.ids = m.To.Many
 	}
-	forHost := m.to.includes(s.self, m.from, s.self)
-	if forHost && m.to.single() {
+	forHost := m.To.Includes(s.self, m.From, s.self)
+	if forHost && m.To.Single() {
 		return true
 	}
 	s.do(func(c *core) {
-		if c.phase == phaseRunning && c.hosting {
-			c.sendStaged()
-			c.forward(m, r.rules, it.origin)
+		if h := c.hosting(); h != nil {
+			c.out.sendStaged()
+			h.router.forward(m, r.rules, it.origin)
 		}
 		// What the host raised before this point was sent before it, so it is dispatched before it too.
 		s.takeLocal(c)
@@ -185,131 +189,32 @@ func (s *Session) forward(it *item, r *registration) bool {
 
 func (s *Session) dispatch(m *message, r *registration) {
 	for call := range s.on.message.Each {
-		call(Message{m.displayName(r), m.from, m.channel, m.typed, m.call.isRequest(), m.data})
+		call(Message{m.displayName(r), m.From, Channel(m.Channel), m.Typed, m.Call.IsRequest(), m.Data})
 	}
 	switch {
-	case !m.call.isRequest():
+	case !m.Call.IsRequest():
 		for _, handle := range r.handlers {
 			handle(m)
 		}
 	case r.answer != nil:
 		r.answer(m)
 	default:
-		s.refuse(m, callUnhandled, "")
+		s.refuse(m, wire.CallUnhandled, "")
 	}
-}
-
-// announce brings the game's view up to a notice, and then tells the game.
-func (s *Session) announce(it *item) {
-	n := it.notice
-	switch n.kind {
-	case noticeJoin:
-		s.do(func(*core) { s.view.peers.put(n.peer) })
-		fire(&s.on.join, n.peer)
-	case noticeAway:
-		if _, listed := s.Peer(n.peer.ID); !listed { // the host that this peer has since replaced
-			return
-		}
-		s.do(func(*core) { s.view.peers.put(n.peer) })
-		if n.peer.Away {
-			fire(&s.on.away, n.peer)
-		} else {
-			fire(&s.on.back, n.peer)
-		}
-	case noticeRestart:
-		if n.member != nil { // the others hear of it behind the old process's last messages
-			s.do(func(c *core) { c.announce(control(controlRestart, restart{n.peer.ID}), n.member) })
-		}
-		fire(&s.on.restart, n.peer)
-	case noticeLeave:
-		s.announceLeave(n.peer, n.member, n.why)
-	case noticePath:
-		for call := range s.on.path.Each {
-			call(n.peer.ID, n.via)
-		}
-	case noticeSyncWanted:
-		s.do(func(c *core) { c.wantSync(n.member, it.origin) })
-	case noticeSynced:
-		s.loadFromHost(n.snapshot, n.err)
-	case noticeCall:
-		n.call.callback()
-	case noticeLater:
-		for _, call := range n.later {
-			call()
-		}
-	case noticePaused:
-		s.do(func(*core) { n.member.paused = true })
-	case noticeTakeOver:
-		s.takeOver(n.election)
-	case noticeHostChange:
-		release := s.holdBacklog()
-		defer release()
-		s.do(func(c *core) {
-			s.view.host, s.view.synced = n.peer.ID, false
-			s.hosting = false
-			c.finishFollow(n.merged)
-		})
-		if n.merged {
-			for call := range s.on.merge.Each {
-				call()
-			}
-		}
-		fire(&s.on.hostChange, n.peer.ID)
-	case noticeDisconnect:
-		s.over.Store(true)
-		fire(&s.on.disconnect, n.why)
-	}
-}
-
-func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
-	s.do(func(c *core) {
-		if s.view.peers.remove(p.ID); m != nil {
-			c.finishDrop(m, why)
-		}
-	})
-	if m != nil && m.tool {
-		fire(&s.on.toolLeave, p.ID)
-		return
-	}
-	for call := range s.on.leave.Each {
-		call(p, why)
-	}
-}
-
-func (s *Session) takeOver(won *election) {
-	release := s.holdBacklog()
-	defer release() // also if a callback panics
-	var took *succeeded
-	local := localAddrs(s.core.own.bound) // the machine may have changed networks since it joined
-	s.do(func(c *core) {
-		c.own.local = local
-		c.sendStaged()
-		if took = c.takeOver(won); took != nil {
-			s.hosting, s.view.host, s.view.synced = true, c.id, true
-		}
-	})
-	if took == nil {
-		return
-	}
-	if took.state != nil {
-		if err := s.load(took.state, took.from); err != nil {
-			s.log.Error("some state was lost in the change of host", "error", err)
-		}
-	}
-	fire(&s.on.hostChange, s.self)
-	s.replayBacklog()
-	release()
-	s.announceLeave(took.old, nil, took.why)
 }
 
 // doHostWork is the part of a host's Update that comes after the game's.
 func (s *Session) doHostWork() {
 	var applicants []*applicant
 	var syncs, migrate bool
-	s.do(func(c *core) { applicants, syncs, migrate = c.undecided(), c.sync.requests, c.rules.Migrate })
+	s.asHost(func(h *host) { applicants, syncs, migrate = h.door.undecided(), h.snapshots.asked, h.env.rules.Migrate })
 	for _, a := range applicants {
-		if verdict := s.core.cfg.Approve(Applicant{a.Name, a.Remote, a.Tool, a.from.addr.Net()}); !errors.Is(verdict, ErrUndecided) {
-			s.do(func(c *core) { c.decide(a, verdict) })
+		verdict := s.core.env.cfg.Approve(Applicant{a.Name, a.Remote, a.Tool, a.from.Addr.Net()})
+		if !errors.Is(verdict, ErrUndecided) {
+			s.asHost(func(h *host) {
+				h.door.decide(a, verdict)
+				h.review()
+			})
 		}
 	}
 	if syncs {

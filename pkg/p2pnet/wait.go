@@ -4,17 +4,19 @@ import (
 	"context"
 	"fmt"
 	"math"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // wait blocks until ready, which runs under the lock, is true, or the session or the context has ended.
-func (s *Session) wait(ctx context.Context, ready func() bool) error {
+func (s *Session) wait(ctx context.Context, ready func(*core) bool) error {
 	for {
 		var changed <-chan struct{}
 		err := s.try(func(c *core) error {
 			switch {
-			case ready():
-			case c.why != nil:
-				return c.why
+			case ready(c):
+			case c.life.why != nil:
+				return c.life.why
 			default:
 				changed = s.nextChange()
 			}
@@ -46,9 +48,9 @@ func (s *Session) WaitRoom(ctx context.Context, to Target, bytes int) error {
 		return fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrTooLarge, bytes, limit)
 	}
 	s.Flush()
-	return s.wait(ctx, func() bool {
-		c := s.core
-		return c.why == nil && c.fullQueue(&message{to: to, from: c.id}, 0, max(bytes, 0)) == 0
+	return s.wait(ctx, func(c *core) bool {
+		m := message{Event: wire.Event[PeerID]{To: to.target, From: c.roster.self}}
+		return c.life.why == nil && c.out.fullQueue(&m, 0, max(bytes, 0)) == 0
 	})
 }
 
@@ -57,11 +59,11 @@ func (s *Session) WaitRoom(ctx context.Context, to Target, bytes int) error {
 func (s *Session) WaitAcked(ctx context.Context) error {
 	s.Flush()
 	marks := map[*link]uint64{}
-	if err := s.wait(ctx, func() bool { return s.core.why == nil && s.core.sendMarks(marks) }); err != nil {
+	if err := s.wait(ctx, func(c *core) bool { return c.life.why == nil && c.sendMarks(marks) }); err != nil {
 		return err
 	}
 	lost := false
-	err := s.wait(ctx, func() bool {
+	err := s.wait(ctx, func(*core) bool {
 		for l, mark := range marks {
 			if acked := l.conn.Acked() >= mark; acked || !l.sending() {
 				lost = lost || !acked
@@ -83,14 +85,14 @@ func (s *Session) WaitAcked(ctx context.Context) error {
 // control reckons it. A client has one link for all peers. It is 0 for a peer that is away or gone.
 func (s *Session) SendBudget(id PeerID) int {
 	return get(s, func(c *core) int {
-		m := c.member(id)
-		if m != nil && id == c.id {
+		m := c.roster.get(id)
+		if m != nil && id == c.roster.self {
 			return math.MaxInt32
 		}
-		if m != nil && !c.hosting {
-			m = c.member(c.hostID)
+		if m != nil && c.client != nil {
+			m = c.roster.get(c.roster.hostID())
 		}
-		if m == nil || m.Away || m.link == nil || m.link.state != linkOpen {
+		if m == nil || m.Away || !m.link.open() {
 			return 0
 		}
 		return m.link.conn.Rate()

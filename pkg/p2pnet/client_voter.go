@@ -1,0 +1,211 @@
+package p2pnet
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/election"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
+
+// voter carries out an election: it shows package election what this peer sees, casts the votes
+// that it is told to, and counts those that it receives. The election itself is uplink.election.
+type voter struct {
+	env    *env
+	roster *roster
+	mail   *mailbox
+	door   *door
+	claims *claims
+	dials  *dialList
+	up     *uplink
+
+	vote        *dial
+	winner      *wire.OtherHost // whom the old host has yielded to, if it has
+	resigned    bool            // this peer was that host
+	takeOverDue bool            // a noticeTakeOver for this election is in the inbox
+}
+
+// mayElect rules out two players, of whom one is no majority, unless any survivor will do.
+func (v *voter) mayElect() bool {
+	enough := v.roster.count(isInRoster) > 2 || v.env.rules.AnySurvivor
+	return v.up.election != nil || !v.env.cfg.Tool && enough && len(v.roster.succession()) > 0
+}
+
+// timeout is the silence of the host at which the session ends.
+func (v *voter) timeout() time.Duration {
+	if v.env.cfg.Timeout < election.MinTimeout && v.mayElect() {
+		return election.MinTimeout
+	}
+	return v.env.cfg.Timeout
+}
+
+func (v *voter) view() *election.View {
+	r := v.roster
+	view := &election.View{
+		Now: v.env.now, Self: uint32(r.self), Epoch: r.epoch, Roster: r.count(isInRoster), Votes: r.count(v.votesForUs),
+		Silence: v.up.silence(), Timeout: v.timeout(), Slack: v.up.slack(),
+		AnySurvivor: v.env.rules.AnySurvivor, Paused: v.up.paused, Resigned: v.resigned,
+		Unsynced: v.env.hasProviders && !v.up.sync.everDone,
+	}
+	for _, m := range r.succession() {
+		view.Succession = append(view.Succession, uint32(m.ID))
+	}
+	if d := v.vote; slices.Contains(v.dials.all, d) {
+		view.Ballot = election.Ballot{Open: true, Connected: d.link != nil, Answered: d.answered()}
+		if d.link != nil {
+			view.Ballot.RTT = d.link.conn.RTT()
+		}
+	}
+	return view
+}
+
+func (v *voter) votesForUs(m *member) bool {
+	r := v.roster
+	return m.ID == r.self || slices.ContainsFunc(v.door.applicants, func(a *applicant) bool {
+		return a.Remote == m.Key && a.Session == r.session && PeerID(a.Epoch.Host()) == r.self && v.env.now.Sub(a.Heard) < election.VoteLife
+	})
+}
+
+func (v *voter) tick() {
+	if e := v.up.election; e != nil {
+		v.apply(e.Tick(v.view()))
+		return
+	}
+	v.dials.dropIf(func(d *dial) bool { return v.env.now.After(d.lapses) })
+	if v.up.silence() < election.After {
+		return
+	}
+	if v.mayElect() {
+		v.start(0)
+	}
+	if v.up.sync.inheritedFrom == FromHandover { // only the host's "move" is missing
+		v.takeOverAlone()
+	}
+}
+
+// start begins an election. named is the old host's choice, or 0.
+func (v *voter) start(named wire.Epoch) {
+	v.vote, v.winner = nil, nil
+	v.begin(election.Start(v.view(), named))
+}
+
+func (v *voter) startMerge(winner *wire.OtherHost) {
+	for _, l := range slices.Clone(v.dials.links.all) {
+		if l.deposing() { // the winner may be the host that we deposed
+			l.table.remove(l)
+		}
+	}
+	v.vote, v.winner = nil, winner
+	v.begin(election.StartMerge(v.view(), winner.Epoch))
+}
+
+// takeOverAlone has this peer take over without votes if it may, and reports whether it may.
+func (v *voter) takeOverAlone() bool {
+	e := v.up.election
+	if !election.LastResort(e, v.view()) {
+		return false
+	}
+	if e == nil || PeerID(e.Named.Host()) != v.roster.self {
+		v.vote, v.winner = nil, nil
+		v.begin(election.StartAlone(v.view()))
+	}
+	return true
+}
+
+func (v *voter) begin(e *election.Election, first election.Actions) {
+	v.up.election, v.takeOverDue = e, false
+	v.claims.withdraw()
+	v.apply(first)
+}
+
+func (v *voter) apply(do election.Actions) {
+	if do.Abandon {
+		v.up.election = nil
+	}
+	if do.Withdraw {
+		v.withdraw()
+	}
+	if do.Cast {
+		v.cast(PeerID(v.up.election.Candidate))
+	}
+}
+
+// withdraw lets our votes lapse. One may have been counted already, so we still listen for its welcome.
+func (v *voter) withdraw() {
+	v.vote = nil
+	for _, d := range v.dials.all {
+		d.lapses = v.env.now.Add(election.After)
+	}
+}
+
+func (v *voter) cast(candidate PeerID) {
+	r := v.roster
+	v.env.log(slog.LevelInfo, "looking for a new host", peerAttr(candidate))
+	if candidate == r.self {
+		v.door.startKnocking(r)
+		v.countVotes()
+		return
+	}
+	v.dials.dropIf(func(d *dial) bool { return PeerID(d.epoch.Host()) == candidate }) // the new connection would replace it
+	request := v.env.request()
+	request.Session, request.Epoch, request.LastID = r.session, v.up.election.Epoch(r.epoch), uint32(r.lastID)
+	var to wire.OtherHost
+	if v.winner != nil && request.Epoch == v.winner.Epoch {
+		to, request.MergeID = *v.winner, uint32(r.self)
+	} else if m := r.get(candidate); m != nil {
+		to.Key, to.Addrs = m.Key, m.addrs
+	}
+	if targets := r.routes(to.Addrs); len(targets) > 0 {
+		v.vote = v.dials.start(targets, to.Key, request)
+	}
+}
+
+// review leaves the votes for this peer pending, and refuses everyone else who dials it.
+func (v *voter) review() {
+	v.door.review(func(a *applicant) {
+		switch {
+		case a.Claim != nil:
+			refuseClaim(v.door, v.roster, a, false)
+		case a.Session != v.roster.session || v.roster.withKey(a.Remote) == nil:
+			v.door.refuse(a, handshake.Closed, "that address is a player's, not the host's")
+		case election.Declines(v.up.election, v.view(), a.Epoch, a.since):
+			v.door.refuse(a, handshake.Busy, "that player is not standing for host")
+		}
+	})
+	v.countVotes()
+}
+
+// countVotes queues the takeover once this peer has won, and all of the old host's messages are ahead of it in the inbox.
+func (v *voter) countVotes() {
+	e, old := v.up.election, v.up.link
+	if e != nil && !v.takeOverDue && e.Won(v.view()) && (!old.open() || old.waiting < maxWaiting) {
+		v.takeOverDue = true
+		v.mail.notify(&notice{kind: noticeTakeOver, election: e})
+	}
+}
+
+// confirm reports, as Update reaches the notice, whether the election is still won.
+func (v *voter) confirm(e *election.Election) bool {
+	if e != v.up.election {
+		return false
+	}
+	v.takeOverDue = false
+	return e.Won(v.view())
+}
+
+// settle ends the votes once there is a host. If another candidate was elected unknown to us, the higher epoch wins.
+func (v *voter) settle() {
+	v.withdraw()
+	v.winner, v.resigned = nil, false
+	epoch, hosting := v.roster.epoch, v.roster.hostID() == v.roster.self
+	v.dials.dropIf(func(d *dial) bool {
+		other := d.link != v.up.link
+		if other && d.epoch < epoch && d.link != nil && d.link.state <= linkOpen {
+			d.link.depose(epoch, election.After)
+			d.link = nil // it outlives the dial
+		}
+		return !other || d.epoch <= epoch || hosting
+	})
+}

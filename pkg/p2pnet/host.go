@@ -1,0 +1,193 @@
+package p2pnet
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
+
+// host is the state of a peer that hosts. Its parts are the host_*.go files.
+type host struct {
+	env    *env
+	life   *life
+	roster *roster
+	mail   *mailbox
+	door   *door
+	out    *sender
+	clock  *sessionClock
+
+	router    router
+	guests    guestList
+	admission admission
+	snapshots snapshotServer
+	mirror    mirror
+	merger    merger
+	handover  *handover // nil until the game leaves
+}
+
+func newHost(c *core) *host {
+	h := &host{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, door: &c.door, out: &c.out, clock: &c.clock}
+	h.router = router{roster: h.roster}
+	h.guests = guestList{env: h.env, roster: h.roster, mail: h.mail, calls: &c.calls}
+	h.admission = admission{env: h.env, roster: h.roster, mail: h.mail, door: h.door, links: &c.links, guests: &h.guests, clock: h.clock}
+	h.snapshots = snapshotServer{env: h.env, roster: h.roster}
+	h.mirror = mirror{env: h.env, roster: h.roster}
+	h.merger = merger{env: h.env, roster: h.roster, door: h.door, guests: &h.guests, claims: &c.claims}
+	for _, m := range h.roster.members {
+		m.guest = guest{since: h.env.now, holding: m.ID != h.roster.self}
+	}
+	h.out.outlet, h.out.streams, h.out.gameHosts = outlet{router: &h.router}, sentStreams{}, true
+	h.door.open()
+	return h
+}
+
+// tick returns the host that this one must yield to, if there is one.
+func (h *host) tick() *rival {
+	h.guests.watchSilence()
+	if h.life.running() {
+		h.guests.removeSlow(h.snapshots.queueing())
+	}
+	return h.merger.tick(h.handover == nil)
+}
+
+func (h *host) review() {
+	h.door.review(func(a *applicant) {
+		switch {
+		case a.Claim != nil:
+			h.merger.review(a)
+		case h.handover != nil && (a.Session == 0 || h.out.sealed):
+			h.door.refuse(a, handshake.Busy, "the session is moving to another host")
+		default:
+			if l := h.admission.review(a); l != nil && h.handover != nil {
+				l.sendControl(wire.KindPause.With())
+			}
+		}
+	})
+}
+
+func (h *host) heard(m *member) {
+	if m.Away {
+		h.guests.setAway(m, false)
+	}
+}
+
+func (h *host) lose(l *link, why DisconnectError) { h.guests.drop(l.member, why) }
+
+func (h *host) onBye(l *link, why DisconnectError) {
+	h.guests.drop(l.member, DisconnectError{ReasonLeft, why.Message}) // a client does not get to claim that it was kicked
+}
+
+func (h *host) onPath(l *link) {
+	if l.addrRate.AllowN(h.env.now, 1) {
+		h.guests.updateAddrs(l.member)
+	}
+}
+
+func (h *host) onControl(l *link, kind wire.Kind, body []byte, how arrival) error {
+	switch kind {
+	case wire.KindClock:
+		return answerClock(l, body, h.clock.read(h.env.now))
+	case wire.KindProbe:
+		return answerProbe(l, body, how)
+	case wire.KindStats:
+		return answerStats(l, body, h.roster)
+	case wire.KindSync:
+		h.mail.notify(&notice{kind: noticeSyncWanted, member: l.member})
+	case wire.KindPaused:
+		h.mail.notify(&notice{kind: noticePaused, member: l.member})
+	case wire.KindAddrs:
+		return wire.Handle(body, func(list *wire.AddrList) error {
+			if !l.addrRate.AllowN(h.env.now, 1) { // each change costs every member a message
+				return errTooManyRequests
+			}
+			l.member.reported = wire.AddrList{Own: endpoint.Merge(list.Own), Advertised: endpoint.Merge(list.Advertised)}
+			h.guests.updateAddrs(l.member)
+			l.punch(list.Own)
+			return nil
+		})
+	case wire.KindDeposed:
+		return wire.Handle(body, func(to *wire.HostChange) error {
+			if h.env.rules.Migrate && !l.member.tool && to.Epoch > h.roster.epoch && to.Epoch.Host() != 0 {
+				l.member.deposedBy = to.Epoch // the merger decides what comes of it
+			}
+			return nil
+		})
+	default:
+	}
+	return nil
+}
+
+func (h *host) kick(id PeerID, why DisconnectError) error {
+	m := h.roster.get(id)
+	switch {
+	case id == h.roster.self:
+		return errors.New("the host cannot remove itself")
+	case m == nil:
+		return fmt.Errorf("%w: %d", ErrUnknownPeer, id)
+	}
+	h.out.sendStaged()
+	if m.link != nil {
+		m.link.muted.Store(true)
+	}
+	h.guests.drop(m, why)
+	return nil
+}
+
+// expelFor removes a member that has broken the protocol, if err says that it has.
+func (h *host) expelFor(m *member, err error) {
+	if err != nil {
+		h.guests.drop(m, DisconnectError{ReasonProtocol, err.Error()})
+	}
+}
+
+// close ends the session, or begins a handover and reports that Update must see it through.
+func (h *host) close() (pending bool) {
+	if h.handover == nil && len(h.roster.succession()) > 0 {
+		h.handover = startHandover(h.env, h.roster, &h.guests)
+	}
+	if h.handover == nil {
+		h.end()
+	}
+	return h.handover != nil
+}
+
+// end ends the session for everyone.
+func (h *host) end() {
+	h.out.sendStaged()
+	h.out.outbox.held = false
+	h.out.releaseBacklog()
+	h.life.end(DisconnectError{Reason: ReasonEnded})
+}
+
+// sealHandover reports whether the state should be saved now. From then on the host can raise no more.
+func (h *host) sealHandover() bool {
+	if h.handover == nil || h.out.sealed {
+		return false
+	}
+	h.out.sendStaged()
+	h.out.sealed = h.handover.drained(len(h.mail.local.items) > 0)
+	return h.out.sealed
+}
+
+// handOver starts sending the state that Update has saved.
+func (h *host) handOver(state []byte) {
+	if len(h.roster.succession()) == 0 {
+		h.end()
+		h.life.links.undelivered = h.handover.lostData()
+		return
+	}
+	h.handover.setState(state)
+	h.life.endForGame(DisconnectError{Reason: ReasonLeft})
+	h.life.phase = phaseHandingOver
+	h.pollHandover()
+}
+
+func (h *host) pollHandover() {
+	if why := h.handover.poll(); why != nil {
+		h.life.end(*why)
+		h.life.links.undelivered = why.Reason == ReasonEnded && h.handover.lostData()
+	}
+}

@@ -1,0 +1,182 @@
+package p2pnet
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
+
+// minDrainRate is the slowest that players may deliver their last messages, in bytes a second,
+// and still count as making progress. Without it one byte now and then would hold a handover up for ever.
+const minDrainRate = 1 << 10
+
+// handover passes the session from a host that is leaving to an heir, in two stages. First the players
+// deliver their last messages. Then the saved state travels to the heir. The players stay connected
+// here until it has arrived, so that none of them times out, and another heir can be chosen.
+type handover struct {
+	env    *env
+	roster *roster
+	guests *guestList
+
+	drainBy  time.Time
+	drains   map[*link]*drain
+	noHeirAt time.Time // when all heirs were last silent
+
+	state []byte           // empty if it is too large to send
+	heirs []*link          // those that the state was sent to; the last is the heir
+	ends  map[*link]uint64 // how far each link must be acknowledged before the players are sent on
+}
+
+// drain counts one link's progress towards its "paused".
+type drain struct {
+	ackEnd, receiveEnd uint64 // bytes beyond these cannot have been queued when the pause began
+	moved              uint64
+}
+
+func startHandover(e *env, r *roster, guests *guestList) *handover {
+	guests.announce(wire.KindPause.With(), nil)
+	return &handover{env: e, roster: r, guests: guests, drainBy: e.now.Add(e.cfg.Timeout), drains: map[*link]*drain{}}
+}
+
+// drained reports whether the first stage is over: Update has dispatched the last message of everyone
+// who can be waited for. ownPending says that some of the host's own have yet to be dispatched.
+func (h *handover) drained(ownPending bool) bool {
+	recovering, awaited := h.recovering(), ownPending
+	for _, m := range h.roster.members {
+		waiting := m.ID != h.roster.self && !m.tool && !m.paused && (!m.Away || recovering)
+		awaited = awaited || waiting || m.gone
+		if waiting && m.link != nil {
+			h.noteProgress(m.link)
+		}
+	}
+	return h.env.now.After(h.drainBy) || !awaited && !h.dropStranded()
+}
+
+// noteProgress gives the players more time for each byte that has moved on l, but never more than the time-out ahead.
+func (h *handover) noteProgress(l *link) {
+	d, known := h.drains[l]
+	if !known {
+		d = &drain{ackEnd: l.conn.Written(), receiveEnd: l.conn.Received() + 2*uint64(h.env.cfg.Limits.PeerQueue)}
+		h.drains[l] = d
+	}
+	moved := min(l.conn.Acked(), d.ackEnd) + min(l.conn.Received(), d.receiveEnd)
+	if known {
+		earned := time.Duration(moved-d.moved) * (time.Second / minDrainRate)
+		h.drainBy = earlier(h.drainBy.Add(earned), h.env.now.Add(h.env.cfg.Timeout))
+	}
+	d.moved = moved
+}
+
+// recovering reports whether all heirs are silent, or were a moment ago, which suggests an outage at
+// this end. The players then come back one by one, and the first is not the only one to wait for.
+func (h *handover) recovering() bool {
+	away := h.env.cfg.Limits.Away
+	heard := func(m *member) bool { return m.link != nil && m.link.silence() < away/2 }
+	if len(h.roster.succession()) > 0 && h.roster.heir(heard) == nil {
+		h.noHeirAt = h.env.now
+	}
+	return h.env.now.Sub(h.noHeirAt) < away
+}
+
+// dropStranded removes the players whose transport leads to this host alone, so that the
+// game sees them leave before it saves. It reports whether there were any.
+func (h *handover) dropStranded() (dropped bool) {
+	for _, m := range h.roster.members {
+		if m.ID != h.roster.self && !m.tool && !m.canHost {
+			h.guests.drop(m, DisconnectError{ReasonEnded, "the session moved to a host that this player's transport cannot reach"})
+			dropped = true
+		}
+	}
+	return dropped
+}
+
+// setState begins the second stage.
+func (h *handover) setState(state []byte) {
+	if len(state) > h.env.cfg.Limits.Snapshot {
+		h.env.log(slog.LevelWarn, "the state is too large to hand over; the heir keeps its own view", slog.Int("bytes", len(state)))
+		return
+	}
+	h.state = state
+}
+
+// poll moves the second stage on. Once that is over it returns the reason with which the session ends here.
+func (h *handover) poll() *DisconnectError {
+	for _, m := range h.roster.members {
+		if m.Away && m.link != nil { // an outage is no stall
+			m.link.progressAt = h.env.now
+		}
+	}
+	recovering := h.recovering()
+	if heir := h.heir(); heir == nil || !h.delivered(heir) && !recovering && (heir.member.Away || heir.stalled(linger)) {
+		h.tryNextHeir()
+	}
+	heir := h.heir()
+	if heir == nil && h.roster.heir(func(m *member) bool { return m.link != nil }) == nil {
+		return &DisconnectError{Reason: ReasonEnded}
+	}
+	if heir == nil || !h.delivered(heir) && !heir.stalled(h.env.cfg.Timeout/2) {
+		return nil
+	}
+	behind := func(m *member) bool { return isReachable(m) && !h.delivered(m.link) && !m.link.stalled(linger) }
+	if h.roster.find(behind) != nil {
+		return nil
+	}
+	h.sendPlayersTo(heir)
+	return &DisconnectError{Reason: ReasonLeft}
+}
+
+// heir returns the link on which the state was last sent, if that is still open.
+func (h *handover) heir() *link {
+	if len(h.heirs) == 0 || !h.heirs[len(h.heirs)-1].open() {
+		return nil
+	}
+	return h.heirs[len(h.heirs)-1]
+}
+
+// delivered reports whether l has all that was queued for it when the state left.
+func (h *handover) delivered(l *link) bool { return l.conn.Acked() >= h.ends[l] }
+
+// tryNextHeir sends the state to the best heir that has not had it, if there is one.
+func (h *handover) tryNextHeir() {
+	untried := func(m *member) bool { return isReachable(m) && !slices.Contains(h.heirs, m.link) }
+	heir := cmp.Or(h.roster.heir(func(m *member) bool { return untried(m) && m.paused }), h.roster.heir(untried))
+	if heir == nil {
+		return
+	}
+	if len(h.state) > 0 {
+		heir.sendSnapshot(FromHandover, h.state)
+	}
+	h.heirs, h.ends = append(h.heirs, heir.link), map[*link]uint64{}
+	for _, m := range h.roster.members {
+		if m.link != nil {
+			h.ends[m.link] = m.link.conn.Written()
+		}
+	}
+}
+
+func (h *handover) sendPlayersTo(heir *link) {
+	if !h.delivered(heir) {
+		h.env.log(slog.LevelWarn, "the state does not get through; the heir keeps its own view", peerAttr(heir.member.ID))
+	}
+	move := wire.Control(wire.KindMove, wire.HostChange{Epoch: h.roster.epoch.Next(uint32(heir.member.ID))})
+	for _, l := range h.heirs {
+		if l.open() && !h.delivered(l) { // it must not wait behind the rest of the state
+			l.cut(move, abruptLinger)
+		}
+	}
+	h.guests.sendOn(func(*link) []byte { return move })
+	heir.goodbye.linger = h.env.cfg.Timeout // the others would wait in vain for an heir that missed the move
+}
+
+// lostData reports, of a handover that found no heir, whether a player went without all that was queued for it.
+func (h *handover) lostData() bool {
+	for l, d := range h.drains {
+		if l.conn.Acked() < d.ackEnd {
+			return true
+		}
+	}
+	return slices.ContainsFunc(h.heirs, func(l *link) bool { return !h.delivered(l) })
+}

@@ -1,0 +1,58 @@
+package endpoint
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Own is where this peer can be reached.
+type Own struct {
+	Socket     *Port            // the first transport, which dials
+	Bound      netip.AddrPort   // its address; invalid if that is no IP address
+	Local      []netip.AddrPort // that address or, for a wildcard, the interfaces', best first
+	Configured []netip.AddrPort // replaces Local
+
+	lent []*[]netip.AddrPort // by a relay or a router, the latest first
+}
+
+// WithPort returns a copy of addrs in which port 0 is the socket's.
+func (o *Own) WithPort(addrs []netip.AddrPort) []netip.AddrPort {
+	addrs = slices.Clone(addrs)
+	for i, addr := range addrs {
+		port := addr.Port()
+		if port == 0 {
+			port = o.Bound.Port()
+		}
+		addrs[i] = netip.AddrPortFrom(addr.Addr().Unmap(), port)
+	}
+	return addrs
+}
+
+// Advertise adds addresses that something else has lent to this peer, until withdraw is called.
+func (o *Own) Advertise(addrs []netip.AddrPort) (withdraw func()) {
+	lent := o.WithPort(addrs)
+	o.lent = slices.Insert(o.lent, 0, &lent)
+	return func() {
+		o.lent = slices.DeleteFunc(o.lent, func(other *[]netip.AddrPort) bool { return other == &lent })
+	}
+}
+
+// Advertised returns the lent addresses, which do not give away where this peer is.
+func (o *Own) Advertised() []netip.AddrPort {
+	var all []netip.AddrPort
+	for _, addrs := range o.lent {
+		all = Merge(all, *addrs)
+	}
+	return all
+}
+
+// Direct returns the addresses that are not lent. loopback says that the session never leaves this machine.
+func (o *Own) Direct(loopback bool) []netip.AddrPort {
+	switch {
+	case len(o.Configured) > 0:
+		return Merge(o.Configured)
+	case loopback && o.Bound.Addr().IsUnspecified():
+		return []netip.AddrPort{netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), o.Bound.Port())}
+	}
+	return Merge(o.Local)
+}

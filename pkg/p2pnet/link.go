@@ -1,0 +1,241 @@
+package p2pnet
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/flow"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/paths"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
+
+const (
+	// What one link may have waiting for the game. Past it reliable messages stay in the link, and unreliable ones are dropped.
+	maxWaiting           = 8192
+	maxWaitingUnreliable = 1 << 20 // bytes
+
+	// burstPackets bounds what one link sends in one poll, and so how long the lock is held.
+	burstPackets = 64
+
+	addrChangesPerSecond = 5
+	// statsPerSecond bounds a request that is far cheaper to make than to answer.
+	statsPerSecond = 100
+)
+
+var errTooManyRequests = errors.New("too many requests")
+
+type linkState uint8
+
+const (
+	linkDialed    linkState = iota // the keys exist, but the host has not used them yet
+	linkOpen                       // in use
+	linkClosing                    // a goodbye is queued behind the data
+	linkRepeating                  // the data was abandoned, and the goodbye is repeated until it is seen
+	linkDraining                   // the peer said goodbye, and may need to hear that we saw it
+	linkDead
+)
+
+// link is one connection, and what the session keeps for it.
+type link struct {
+	env      *env
+	table    *linkTable
+	conn     *conn.Conn
+	id       uint32
+	state    linkState
+	toHost   bool
+	member   *member       // the other end; nil until a joiner is welcomed
+	features wire.Features // of the other end
+
+	heard      time.Time
+	progressAt time.Time // when it last acknowledged data, or had none to acknowledge
+	due        time.Time
+	dirty      bool
+
+	paths   paths.Set
+	punched bool
+	flow    *flow.Account
+	holdsUp bool // a raise that others wanted was refused for its sake
+	goodbye goodbye
+	tracer  linkTracer
+
+	sentNames  wire.NameTable[sentName]
+	heardNames wire.NameTable[string]
+	streams    receivedStreams
+
+	waiting           int         // its reliable messages and notices in the inbox
+	waitingUnreliable int         // bytes of its unreliable messages there
+	muted             atomic.Bool // drop what it sent that the game has not seen yet
+
+	events              *eventLimit
+	addrRate, statsRate *rate.Limiter
+}
+
+// sentName is a name that a link has carried. The peer knows it once the stream is acknowledged up to end.
+type sentName struct {
+	name string
+	end  uint64
+}
+
+func (l *link) open() bool    { return l != nil && l.state == linkOpen }
+func (l *link) sending() bool { return l.state == linkOpen || l.state == linkClosing }
+func (l *link) queued() int   { return int(l.conn.Written() - l.conn.Acked()) }
+
+// slack is added to every wait for progress, since a loss on a long path takes many seconds to repair.
+// The round trip is capped, because a peer can stretch it at will.
+func (l *link) slack() time.Duration { return 8 * min(l.conn.RTT(), 2*time.Second) }
+
+// stalled reports whether the link has had data waiting, and acknowledged none, for that long.
+func (l *link) stalled(d time.Duration) bool { return l.env.now.Sub(l.progressAt) > d+l.slack() }
+
+func (l *link) silence() time.Duration { return l.env.now.Sub(l.heard) }
+
+// touch notes that the link may have something to send.
+func (l *link) touch() {
+	if !l.dirty {
+		l.dirty, l.table.dirty = true, append(l.table.dirty, l)
+	}
+}
+
+// release opens the peer's window.
+func (l *link) release(bytes int) {
+	if l.state != linkDead {
+		l.conn.Release(bytes)
+		l.touch()
+	}
+}
+
+func (l *link) sendControl(msg []byte) { l.sendReliable(msg, nil) }
+
+// sendReliable queues head and body as one message, and returns how much of the window that takes.
+func (l *link) sendReliable(head, body []byte) int {
+	l.conn.SendReliable(head, body)
+	return l.noteQueued(head, len(body))
+}
+
+func (l *link) noteQueued(head []byte, bodySize int) int {
+	l.touch()
+	if l.env.cfg.Trace != nil {
+		l.traceQueued(head, bodySize)
+	}
+	return conn.Cost(len(head) + bodySize)
+}
+
+// sendReply queues the answer to a request, and charges it to the peer's own window.
+// That bounds what a peer can make this one queue by asking.
+func (l *link) sendReply(head, body []byte) error {
+	if l.flow.Owes(l.flow) > 2*max(l.env.cfg.Limits.PeerQueue, wire.MaxControl) {
+		return errTooManyRequests
+	}
+	l.charge(l.flow, l.sendReliable(head, body))
+	return nil
+}
+
+// charge books the last cost bytes that were queued as sender's.
+func (l *link) charge(sender *flow.Account, cost int) { l.flow.Charge(sender, cost, l.conn.Written()) }
+
+func (l *link) sendUnreliable(head, body []byte) {
+	l.conn.SendUnreliable(head, body)
+	l.touch()
+}
+
+// sendOutOfBand sends one message in a packet of its own, whatever is queued.
+func (l *link) sendOutOfBand(to endpoint.Route, msg []byte) {
+	l.tracer.route = to
+	to.Send(l.conn.AppendOutOfBand(to.Port.Out.Tail(), l.env.now, msg))
+}
+
+// send queues an event, with its name if the peer may lack it, and returns how much of the window that takes.
+func (l *link) send(m *message) (cost int) {
+	e := l.env
+	sent, known := l.sentNames.Get(m.ID)
+	named := m.Name != "" && sent.name != m.Name
+	remembered := named && l.sentNames.Fits(m.ID)
+	if m.Reliable() {
+		e.head = m.AppendHeader(e.head[:0], l.toHost, named)
+		if m.change != nil { // its data never changes, so a burst for many players is in memory only once
+			l.conn.SendShared(e.head, m.Data)
+		} else {
+			l.conn.SendReliable(e.head, m.Data)
+		}
+		if remembered {
+			l.sentNames.Set(m.ID, sentName{m.Name, l.conn.Written()})
+		}
+		return l.noteQueued(e.head, len(m.Data))
+	}
+	// Only reliable events may give an id another name, since flow control bounds how often they do.
+	if remembered && !known {
+		l.sendControl(wire.KindName.With([]byte(m.Name)...))
+		l.sentNames.Set(m.ID, sentName{m.Name, l.conn.Written()})
+	}
+	named = named || m.Name != "" && l.conn.Acked() < sent.end
+	e.head = m.AppendHeader(e.head[:0], l.toHost, named)
+	if len(e.head)+len(m.Data) > conn.MaxUnreliable {
+		e.head = m.AppendHeader(e.head[:0], l.toHost, false)
+	}
+	l.sendUnreliable(e.head, m.Data)
+	return 0
+}
+
+// receive decrypts a packet, and books what it acknowledges.
+func (l *link) receive(from endpoint.Route, packet []byte) (conn.Receipt, error) {
+	now, acked, lastAck := l.env.now, l.conn.Acked(), l.conn.LastAck()
+	l.tracer.route = from
+	receipt, err := l.conn.Receive(now, packet)
+	if err != nil {
+		return receipt, err
+	}
+	l.heard = now
+	l.touch()
+	l.events.excuse(now, l.conn.LastAck().Sub(lastAck))
+	if l.conn.Acked() > acked {
+		l.progressAt, l.holdsUp = now, false
+		l.flow.Acknowledge(l.conn.Acked())
+	}
+	if l.state == linkDialed {
+		l.state = linkOpen
+	}
+	if l.open() {
+		l.paths.Heard(now, from, receipt.Newest, len(receipt.Unreliable) == 1 && isPathProbe(receipt.Unreliable[0]))
+	}
+	return receipt, nil
+}
+
+func isPathProbe(msg []byte) bool {
+	return len(msg) > 0 && (wire.Kind(msg[0]) == wire.KindChallenge || wire.Kind(msg[0]) == wire.KindResponse)
+}
+
+// transmit puts the packets that are due into the port's batch.
+func (l *link) transmit() {
+	to := l.paths.Current.Route
+	l.tracer.route = to
+	for range burstPackets {
+		packet := l.conn.AppendPacket(to.Port.Out.Tail(), l.env.now)
+		if len(packet) == 0 {
+			break
+		}
+		to.Send(packet)
+	}
+	l.due = l.conn.Deadline()
+}
+
+func (l *link) tick() {
+	if l.queued() == 0 {
+		l.progressAt = l.env.now
+	}
+	if !l.open() {
+		l.tickGoodbye()
+		return
+	}
+	if l.toHost && l.conn.NeedsReply() { // only a host answers probes
+		l.sendControl(wire.AppendNumbers(nil, wire.KindProbe, 0, uint64(wire.Reliable)))
+	}
+	l.paths.Tick(l.env.now, paths.ProbeInterval+l.slack())
+	if l.waiting >= maxWaiting || l.conn.WindowFull() {
+		l.events.holdBack(l.env.now, tickInterval)
+	}
+}

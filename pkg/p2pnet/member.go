@@ -1,0 +1,114 @@
+package p2pnet
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
+
+// member is a peer as the core knows it, which may be ahead of what the game has been told.
+type member struct {
+	Peer
+	canHost bool
+	addrs   []netip.AddrPort // where to reach it should it become host
+	tool    bool
+	gone    bool  // its departure waits behind its messages
+	link    *link // a client has one only to the host
+
+	guest
+}
+
+// guest is what only the host keeps for a member. It starts afresh when this peer begins or stops hosting.
+type guest struct {
+	since    time.Time // when it was last known to be there, if it has no link
+	private  bool
+	reported wire.AddrList
+
+	// Reliable messages are held while the member's snapshot is saved, or until it has come over from the last host.
+	holding   bool
+	held      []message
+	heldBytes int
+	missed    []departure // senders of held messages who have left since
+
+	wantsSync   bool
+	synced      bool
+	snapshotEnd uint64 // where a large snapshot ends in its link's stream
+
+	paused    bool       // it has sent its last message before a handover
+	deposedBy wire.Epoch // it says that it follows this other host
+	mark      uint64     // see router.audience
+}
+
+type departure struct {
+	Peer
+	why DisconnectError
+}
+
+func memberOf(e wire.Entry) *member {
+	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}, canHost: e.CanHost, addrs: e.Addrs}
+}
+
+func (m *member) entry() wire.Entry {
+	return wire.Entry{ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, CanHost: m.canHost, Addrs: m.addrs}
+}
+
+func (d *departure) message() []byte {
+	return wire.Control(wire.KindLeft, wire.Farewell{Reason: string(d.why.Reason), Message: d.why.Message, Peer: uint32(d.ID)})
+}
+
+func isPlayer(m *member) bool    { return !m.tool && !m.Dedicated }
+func isTool(m *member) bool      { return m.tool }
+func isInRoster(m *member) bool  { return !m.tool }
+func isReachable(m *member) bool { return m.link != nil && !m.Away && !m.tool }
+
+// lastHeard is when the host last knew the member to be there.
+func (m *member) lastHeard() time.Time {
+	if m.link != nil {
+		return m.link.heard
+	}
+	return m.since
+}
+
+// fitness ranks heirs: one whom the others can dial is better, and then one whose game is running.
+func (m *member) fitness() int {
+	switch {
+	case len(m.addrs) == 0:
+		return 0
+	case !m.synced:
+		return 1
+	}
+	return 2
+}
+
+func (m *member) hold(msg *message) {
+	m.held = append(m.held, msg.clone())
+	m.heldBytes += len(msg.Data) + itemSize
+}
+
+// release sends what was held.
+func (m *member) release() {
+	if m.link == nil {
+		return
+	}
+	for i := range m.held {
+		m.link.send(&m.held[i])
+	}
+	m.holding, m.held, m.heldBytes = false, nil, 0
+}
+
+// ownQueue is what this peer's own raises have waiting for the member.
+func (m *member) ownQueue() int {
+	if m.link == nil {
+		return m.heldBytes
+	}
+	return m.heldBytes + max(0, m.link.queued()-m.link.flow.Charged())
+}
+
+// snapshotLeft returns how much of a large snapshot the member has yet to acknowledge.
+func (m *member) snapshotLeft() int {
+	if m.link == nil {
+		return 0
+	}
+	return int(m.snapshotEnd - min(m.snapshotEnd, m.link.conn.Acked()))
+}

@@ -1,0 +1,150 @@
+package p2pnet
+
+import (
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/election"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
+
+type noticeKind uint8
+
+const (
+	noticeJoin noticeKind = iota
+	noticeLeave
+	noticeAway
+	noticeRestart
+	noticePath
+	noticeSyncWanted
+	noticeSynced
+	noticeCall
+	noticePaused
+	noticeTakeOver
+	noticeHostChange
+	noticeDisconnect
+	noticeLater
+)
+
+// notice is a change in the session. It waits in line with the messages, so that the game sees both in order.
+type notice struct {
+	kind     noticeKind
+	peer     Peer
+	member   *member
+	why      DisconnectError
+	via      Via
+	snapshot *Snapshot
+	err      error
+	call     *pendingCall
+	election *election.Election
+	merged   bool
+	later    []func()
+}
+
+// announce brings the game's view up to a notice, and then tells the game.
+func (s *Session) announce(it *item) {
+	n := it.notice
+	switch n.kind {
+	case noticeJoin:
+		s.do(func(*core) { s.view.peers.put(n.peer) })
+		fire(&s.on.join, n.peer)
+	case noticeAway:
+		if _, listed := s.Peer(n.peer.ID); !listed { // the host that this peer has since replaced
+			return
+		}
+		s.do(func(*core) { s.view.peers.put(n.peer) })
+		if n.peer.Away {
+			fire(&s.on.away, n.peer)
+		} else {
+			fire(&s.on.back, n.peer)
+		}
+	case noticeRestart:
+		if n.member != nil { // the others hear of it behind the old process's last messages
+			s.asHost(func(h *host) {
+				h.guests.announce(wire.Control(wire.KindRestart, wire.Restarted{Peer: uint32(n.peer.ID)}), n.member)
+			})
+		}
+		fire(&s.on.restart, n.peer)
+	case noticeLeave:
+		s.announceLeave(n.peer, n.member, n.why)
+	case noticePath:
+		for call := range s.on.path.Each {
+			call(n.peer.ID, n.via)
+		}
+	case noticeSyncWanted:
+		s.asHost(func(h *host) { h.snapshots.want(n.member, it.origin) })
+	case noticeSynced:
+		s.loadFromHost(n.snapshot, n.err)
+	case noticeCall:
+		n.call.callback()
+	case noticeLater:
+		for _, call := range n.later {
+			call()
+		}
+	case noticePaused:
+		s.do(func(*core) { n.member.paused = true })
+	case noticeTakeOver:
+		s.takeOver(n.election)
+	case noticeHostChange:
+		s.follow(n.peer.ID, n.merged)
+	case noticeDisconnect:
+		s.over.Store(true)
+		fire(&s.on.disconnect, n.why)
+	}
+}
+
+func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
+	s.do(func(c *core) {
+		s.view.peers.remove(p.ID)
+		switch {
+		case m == nil:
+		case c.host != nil:
+			c.host.guests.finishDrop(m, why)
+		default: // this peer dropped it, and has since yielded
+			c.roster.remove(m)
+		}
+	})
+	if m != nil && m.tool {
+		fire(&s.on.toolLeave, p.ID)
+		return
+	}
+	for call := range s.on.leave.Each {
+		call(p, why)
+	}
+}
+
+// follow tells the game of a new host other than this peer.
+func (s *Session) follow(host PeerID, merged bool) {
+	release := s.holdBacklog()
+	defer release()
+	s.do(func(*core) { s.hosting, s.view.host, s.view.synced = false, host, false })
+	s.asClient(func(k *client) { k.finishFollow(merged) })
+	if merged {
+		for call := range s.on.merge.Each {
+			call()
+		}
+	}
+	fire(&s.on.hostChange, host)
+}
+
+func (s *Session) takeOver(won *election.Election) {
+	release := s.holdBacklog()
+	defer release() // also if a callback panics
+	var took *succession
+	local := localAddrs(s.core.env.own.Bound)
+	s.do(func(c *core) {
+		took = c.takeOver(won, local)
+		if took != nil {
+			s.hosting, s.view.host, s.view.synced = true, c.roster.self, true
+		}
+	})
+	if took == nil {
+		return
+	}
+	if took.state != nil {
+		if err := s.load(took.state, took.from); err != nil {
+			s.log.Error("some state was lost in the change of host", "error", err)
+		}
+	}
+	fire(&s.on.hostChange, s.self)
+	s.replayBacklog()
+	release()
+	s.announceLeave(took.old.Peer, nil, took.old.why)
+}
