@@ -50,6 +50,39 @@ func addObjects(g *game) {
 	g.objectCommand("knock", func(o *world.Object, args []string) error { return knock.Raise(o, audiences[args[0]], args[0]) })
 }
 
+// addTally offers "count", which appends 1, 2, 3 and so on to a list of the object "chest" in each frame, and "stop".
+// Each peer reports the list's length as it changes, and whether it is in sequence.
+func addTally(g *game) {
+	tally, counting, last, reported := world.NewList[int](g.w, "tally"), false, 0, 0
+	g.commands["count"] = func([]string) error {
+		counting = true
+		return nil
+	}
+	g.commands["stop"] = func([]string) error {
+		counting = false
+		emit("stopped", fields{"last": last})
+		return nil
+	}
+	g.frames = append(g.frames, func() {
+		chest := g.object("chest")
+		if chest == nil {
+			return
+		}
+		if counting {
+			last++
+			must(tally.Append(chest, last))
+		}
+		if list := tally.Get(chest); len(list) != reported {
+			reported = len(list)
+			inSequence := true
+			for i, n := range list {
+				inSequence = inSequence && n == i+1
+			}
+			emit("tally", fields{"length": len(list), "in_sequence": inSequence})
+		}
+	})
+}
+
 // objectCommand defines a command whose first argument is the kind of an object.
 func (g *game) objectCommand(name string, run func(o *world.Object, args []string) error) {
 	g.commands[name] = func(args []string) error {
