@@ -15,7 +15,7 @@ const (
 	claimPatience = 2500 * time.Millisecond
 	// claimPause is the least time between two claims to one peer.
 	claimPause = time.Second
-	// deniedPause keeps us from bothering a peer that has said that it is in another session.
+	// deniedPause keeps us from bothering a peer that will not count us: it is in another session, or its game has not approved us.
 	deniedPause = 10 * time.Minute
 )
 
@@ -27,15 +27,15 @@ type claims struct {
 }
 
 type claimDial struct {
-	key     Key
-	claim   wire.Claim
-	targets []endpoint.Route
-	dialer  *handshake.Dialer // nil once it has ended
-	endedAt time.Time
+	key      Key
+	claim    wire.Claim
+	targets  []endpoint.Route
+	dialer   *handshake.Dialer // nil once it has ended
+	restFrom time.Time         // the pause before the next claim counts from here
 }
 
-// press makes a claim to the holder of key, unless the same one is under way or the last ended less than pause ago.
-func (cs *claims) press(key Key, targets []endpoint.Route, claim wire.Claim, pause time.Duration) {
+// ensure makes a claim to the holder of key, unless the same one is under way or the last ended less than pause ago.
+func (cs *claims) ensure(key Key, targets []endpoint.Route, claim wire.Claim, pause time.Duration) {
 	i := slices.IndexFunc(cs.dials, func(d *claimDial) bool { return d.key == key })
 	if len(targets) == 0 || i < 0 && len(cs.dials) >= wire.MaxRoster {
 		return
@@ -44,7 +44,7 @@ func (cs *claims) press(key Key, targets []endpoint.Route, claim wire.Claim, pau
 		i, cs.dials = len(cs.dials), append(cs.dials, &claimDial{key: key})
 	}
 	d := cs.dials[i]
-	if d.dialer != nil && d.claim == claim || d.dialer == nil && cs.env.now.Sub(d.endedAt) < pause {
+	if d.dialer != nil && d.claim == claim || d.dialer == nil && cs.env.now.Sub(d.restFrom) < pause {
 		return
 	}
 	d.claim, d.targets = claim, targets
@@ -60,12 +60,12 @@ func (cs *claims) tick() {
 		switch {
 		case d.dialer == nil:
 		case now.Sub(d.dialer.Answered()) > claimPatience:
-			d.dialer, d.endedAt = nil, now
+			d.dialer, d.restFrom = nil, now
 		default:
 			d.dialer.Poll(now, func(target int, packet []byte) { cs.env.sendClear(d.targets[target], packet) })
 		}
 	}
-	cs.dials = slices.DeleteFunc(cs.dials, func(d *claimDial) bool { return d.dialer == nil && now.Sub(d.endedAt) > time.Minute })
+	cs.dials = slices.DeleteFunc(cs.dials, func(d *claimDial) bool { return d.dialer == nil && now.Sub(d.restFrom) > time.Minute })
 }
 
 func (cs *claims) receive(packet []byte) {
@@ -78,9 +78,9 @@ func (cs *claims) receive(packet []byte) {
 		if err == nil {
 			continue
 		}
-		d.dialer, d.endedAt = nil, now
+		d.dialer, d.restFrom = nil, now
 		if refusal, ok := errors.AsType[*handshake.RefusalError](err); ok && refusal.Code != handshake.Closed && refusal.Code != handshake.Busy {
-			d.endedAt = now.Add(deniedPause)
+			d.restFrom = now.Add(deniedPause)
 		}
 	}
 }
@@ -92,13 +92,12 @@ func (cs *claims) dialing(to endpoint.Route) bool {
 // withdraw ends all claims, for a peer that no longer follows the host that they name.
 func (cs *claims) withdraw() { cs.dials = nil }
 
-// refuseClaim turns a claim away unless this peer is a host that could count it, and reports whether it did.
-func refuseClaim(d *door, r *roster, a *applicant, hosting bool) bool {
+// refuseClaim turns a claim away unless this peer is a host that could count it.
+func refuseClaim(d *door, r *roster, a *applicant, hosting bool) {
 	switch {
 	case a.Claim.Session != r.session:
 		d.refuse(a, handshake.Denied, "that is another session")
 	case !hosting || !d.env.rules.Migrate || a.Claim.Epoch == r.epoch:
 		d.refuse(a, handshake.Closed, "this peer is not a rival host")
 	}
-	return a.settled
 }

@@ -68,12 +68,14 @@ func (k *client) tick() {
 }
 
 func (k *client) watchHost() {
-	switch silence, timeout := k.up.silence(), k.voter.timeout(); {
+	silence, timeout := k.up.silence(), k.voter.timeout()
+	if l := k.up.link; silence >= k.env.cfg.Limits.Away && silence < timeout && l.open() && !l.member.Away {
+		k.roster.setAway(l.member, true)
+	}
+	switch {
 	case silence < timeout:
-		if l := k.up.link; silence >= k.env.cfg.Limits.Away && l.open() && !l.member.Away {
-			k.roster.setAway(l.member, true)
-		}
-	case k.voter.takeOverAlone():
+	case k.voter.isLastResort():
+		k.voter.takeOverAlone()
 	case k.voter.resigned:
 		k.life.end(errReplaced)
 	default:
@@ -121,7 +123,7 @@ func (k *client) receiveHandshake(packet []byte) {
 	case refused && refusal.Code == handshake.Denied:
 		k.life.end(DisconnectError{ReasonTimeout, clip(refusal.Message)})
 	case refused && refusal.Code == handshake.Busy && k.up.election != nil:
-		k.up.election.Declined()
+		k.up.election.NoteRefusal()
 	}
 }
 
@@ -181,7 +183,7 @@ func (k *client) onMove(to *wire.HostChange) error {
 // onRival tells another host of this session that we follow ours.
 func (k *client) onRival(rival *wire.OtherHost) error {
 	if k.mayFollow() && !k.up.betweenHosts() {
-		k.claims.press(rival.Key, k.roster.routes(rival.Addrs), wire.Claim{Session: k.roster.session, Epoch: k.roster.epoch}, claimPause)
+		k.claims.ensure(rival.Key, k.roster.routes(rival.Addrs), wire.Claim{Session: k.roster.session, Epoch: k.roster.epoch}, claimPause)
 	}
 	return nil
 }
@@ -203,7 +205,7 @@ func (k *client) onMerge(winner *wire.OtherHost) error {
 func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 	first, d, r := k.life.phase == phaseJoining, k.dials.of(l), k.roster
 	switch {
-	case d == nil || w.Lists(w.You) == k.env.cfg.Tool:
+	case d == nil || w.Lists(w.You) == k.env.cfg.Tool: // a player is in its own welcome, and a tool is not
 		return wire.ErrMalformed
 	case first:
 		k.clock.set(k.env.now, w.Clock+l.conn.RTT()/2)

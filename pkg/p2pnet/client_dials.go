@@ -14,7 +14,7 @@ import (
 type dial struct {
 	dialer  *handshake.Dialer
 	targets []endpoint.Route
-	began   time.Time
+	began   time.Time  // or was last resumed
 	epoch   wire.Epoch // what it votes for, if anything
 	merge   bool       // it leads to the winner of a split, whose epoch may be lower than ours
 	hurried bool
@@ -30,11 +30,13 @@ func (d *dial) active() bool {
 	return d.lapses.IsZero() && (d.link == nil || d.link.state == linkDialed)
 }
 
+// answered is when the other end was last heard. A dial that has only just begun counts as answered.
 func (d *dial) answered() time.Time {
-	if d.link != nil && d.link.heard.After(d.dialer.Answered()) {
-		return d.link.heard
+	times := []time.Time{d.began, d.dialer.Answered()}
+	if d.link != nil {
+		times = append(times, d.link.heard)
 	}
-	return d.dialer.Answered()
+	return slices.MaxFunc(times, time.Time.Compare)
 }
 
 // dialList runs a client's handshakes, until a welcome makes one of them its link to the host.
@@ -51,6 +53,17 @@ func (ds *dialList) start(targets []endpoint.Route, hostKey Key, request wire.Re
 	}
 	ds.all = append(ds.all, d)
 	return d
+}
+
+// resume repeats a lapsed vote with the same request again, if its handshake had finished. Otherwise it returns nil.
+func (ds *dialList) resume(request wire.Request) *dial {
+	for _, d := range ds.all {
+		if d.epoch == request.Epoch && d.merge == (request.MergeID != 0) && d.link != nil && d.link.state <= linkOpen {
+			d.began, d.lapses = ds.env.now, time.Time{}
+			return d
+		}
+	}
+	return nil
 }
 
 // of returns the dial that made l, or nil once that link has been welcomed.

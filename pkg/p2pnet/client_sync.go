@@ -64,8 +64,8 @@ func (s *syncer) newHost() {
 	s.state, s.retryAt, s.got, s.total = min(s.state, syncWanted), time.Time{}, 0, 0
 }
 
-// requestDue reports whether to send "sync" now. A first request needs a settled host, and a retry does not.
-func (s *syncer) requestDue(settled bool) bool {
+// takeRequest reports whether to send "sync" now, and then counts it as sent. A first request needs a settled host, and a retry does not.
+func (s *syncer) takeRequest(settled bool) bool {
 	first := s.state == syncWanted && settled
 	if first {
 		s.state, s.retries = syncAsked, 0

@@ -84,7 +84,11 @@ func (u *uplink) requestSync() {
 }
 
 func (u *uplink) tickSync() {
-	if u.link.open() && u.sync.requestDue(!u.betweenHosts()) {
+	if !u.link.open() {
+		return
+	}
+	due := u.sync.takeRequest(!u.betweenHosts())
+	if due {
 		u.link.sendControl(wire.KindSync.With())
 	}
 }

@@ -29,7 +29,7 @@ type voter struct {
 
 // mayElect rules out two players, of whom one is no majority, unless any survivor will do.
 func (v *voter) mayElect() bool {
-	enough := v.roster.count(isInRoster) > 2 || v.env.rules.AnySurvivor
+	enough := v.roster.count(isListed) > 2 || v.env.rules.AnySurvivor
 	return v.up.election != nil || !v.env.cfg.Tool && enough && len(v.roster.succession()) > 0
 }
 
@@ -44,7 +44,7 @@ func (v *voter) timeout() time.Duration {
 func (v *voter) view() *election.View {
 	r := v.roster
 	view := &election.View{
-		Now: v.env.now, Self: uint32(r.self), Epoch: r.epoch, Roster: r.count(isInRoster), Votes: r.count(v.votesForUs),
+		Now: v.env.now, Self: uint32(r.self), Epoch: r.epoch, RosterSize: r.count(isListed), Votes: r.count(v.votesForUs),
 		Silence: v.up.silence(), Timeout: v.timeout(), Slack: v.up.slack(),
 		AnySurvivor: v.env.rules.AnySurvivor, Paused: v.up.paused, Resigned: v.resigned,
 		Unsynced: v.env.hasProviders && !v.up.sync.everDone,
@@ -74,13 +74,13 @@ func (v *voter) tick() {
 		return
 	}
 	v.dials.dropIf(func(d *dial) bool { return v.env.now.After(d.lapses) })
-	if v.up.silence() < election.After {
+	if v.up.silence() < election.SilenceLimit {
 		return
 	}
 	if v.mayElect() {
 		v.start(0)
 	}
-	if v.up.sync.inheritedFrom == FromHandover { // only the host's "move" is missing
+	if v.up.sync.inheritedFrom == FromHandover && v.isLastResort() { // we have the state, but "move" never came
 		v.takeOverAlone()
 	}
 }
@@ -101,17 +101,14 @@ func (v *voter) startMerge(winner *wire.OtherHost) {
 	v.begin(election.StartMerge(v.view(), winner.Epoch))
 }
 
-// takeOverAlone has this peer take over without votes if it may, and reports whether it may.
-func (v *voter) takeOverAlone() bool {
-	e := v.up.election
-	if !election.LastResort(e, v.view()) {
-		return false
-	}
-	if e == nil || PeerID(e.Named.Host()) != v.roster.self {
+func (v *voter) isLastResort() bool { return election.LastResort(v.up.election, v.view()) }
+
+// takeOverAlone names this peer as the next host, unless it is that already.
+func (v *voter) takeOverAlone() {
+	if e := v.up.election; e == nil || PeerID(e.Named.Host()) != v.roster.self {
 		v.vote, v.winner = nil, nil
 		v.begin(election.StartAlone(v.view()))
 	}
-	return true
 }
 
 func (v *voter) begin(e *election.Election, first election.Actions) {
@@ -136,7 +133,7 @@ func (v *voter) apply(do election.Actions) {
 func (v *voter) withdraw() {
 	v.vote = nil
 	for _, d := range v.dials.all {
-		d.lapses = v.env.now.Add(election.After)
+		d.lapses = v.env.now.Add(election.SilenceLimit)
 	}
 }
 
@@ -148,7 +145,6 @@ func (v *voter) cast(candidate PeerID) {
 		v.countVotes()
 		return
 	}
-	v.dials.dropIf(func(d *dial) bool { return PeerID(d.epoch.Host()) == candidate }) // the new connection would replace it
 	request := v.env.request()
 	request.Session, request.Epoch, request.LastID = r.session, v.up.election.Epoch(r.epoch), uint32(r.lastID)
 	var to wire.OtherHost
@@ -157,6 +153,13 @@ func (v *voter) cast(candidate PeerID) {
 	} else if m := r.get(candidate); m != nil {
 		to.Key, to.Addrs = m.Key, m.addrs
 	}
+	// An earlier vote may have elected the candidate, whose welcome and first messages are then on their way.
+	// A new connection would replace that one and lose them, so the earlier vote is taken up again.
+	v.vote = v.dials.resume(request)
+	if v.vote != nil {
+		return
+	}
+	v.dials.dropIf(func(d *dial) bool { return PeerID(d.epoch.Host()) == candidate })
 	if targets := r.routes(to.Addrs); len(targets) > 0 {
 		v.vote = v.dials.start(targets, to.Key, request)
 	}
@@ -170,7 +173,7 @@ func (v *voter) review() {
 			refuseClaim(v.door, v.roster, a, false)
 		case a.Session != v.roster.session || v.roster.withKey(a.Remote) == nil:
 			v.door.refuse(a, handshake.Closed, "that address is a player's, not the host's")
-		case election.Declines(v.up.election, v.view(), a.Epoch, a.since):
+		case election.ShouldRefuse(v.up.election, v.view(), a.Epoch, a.since):
 			v.door.refuse(a, handshake.Busy, "that player is not standing for host")
 		}
 	})
@@ -186,7 +189,7 @@ func (v *voter) countVotes() {
 	}
 }
 
-// confirm reports, as Update reaches the notice, whether the election is still won.
+// confirm is called as Update takes the notice. It reports whether the election is still won.
 func (v *voter) confirm(e *election.Election) bool {
 	if e != v.up.election {
 		return false
@@ -201,11 +204,14 @@ func (v *voter) settle() {
 	v.winner, v.resigned = nil, false
 	epoch, hosting := v.roster.epoch, v.roster.hostID() == v.roster.self
 	v.dials.dropIf(func(d *dial) bool {
-		other := d.link != v.up.link
-		if other && d.epoch < epoch && d.link != nil && d.link.state <= linkOpen {
-			d.link.depose(epoch, election.After)
+		switch {
+		case d.link == v.up.link: // it has become the link to the host
+		case d.epoch > epoch && !hosting:
+			return false // its welcome would still be followed
+		case d.epoch < epoch && d.link != nil && d.link.state <= linkOpen:
+			d.link.depose(epoch, election.SilenceLimit)
 			d.link = nil // it outlives the dial
 		}
-		return !other || d.epoch <= epoch || hosting
+		return true
 	})
 }

@@ -51,7 +51,8 @@ func insideUpdate() bool {
 	update := strings.TrimSuffix(self.Function, "insideUpdate") + "(*Session).Update"
 	for more {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.Function == update {
+		frame, more = frames.Next()
+		if frame.Function == update {
 			return true
 		}
 	}

@@ -121,9 +121,9 @@ func (c *core) advance(now time.Time) {
 	// Nobody times out before the socket has been read.
 	c.links.wake(gap)
 	if c.host != nil {
-		for _, m := range c.roster.members {
-			m.since = m.since.Add(gap)
-		}
+		c.host.wake(gap)
+	} else {
+		c.client.up.lostAt = c.client.up.lostAt.Add(gap)
 	}
 	c.env.log(slog.LevelInfo, "the process was suspended", slog.Duration("for", gap))
 }
@@ -180,7 +180,8 @@ func (c *core) tick() {
 	case c.client != nil:
 		c.client.tick()
 	default:
-		if winner := c.host.tick(); winner != nil {
+		winner := c.host.tick()
+		if winner != nil {
 			c.yield(winner)
 		}
 	}
@@ -198,7 +199,10 @@ func (c *core) close() (pending bool) {
 	if c.life.closeAt.IsZero() {
 		c.life.closeAt = c.env.now
 	}
-	return c.life.running() && c.role().close()
+	if !c.life.running() {
+		return false
+	}
+	return c.role().close()
 }
 
 // answer queues the answer to a call, even if the queue is full. Only the refusals for a caller that

@@ -151,7 +151,7 @@ func (c *core) take(l *link, msg []byte, from *endpoint.Route, how arrival) {
 	if err != nil {
 		c.violated(l, err)
 	} else if how.reliable && !waits {
-		l.release(conn.Cost(len(msg)))
+		l.openWindow(conn.Cost(len(msg)))
 	}
 }
 
@@ -201,7 +201,8 @@ func (c *core) takeUnreliable(l *link, m *message, number uint64) error {
 		return nil // it overtook its sender's arrival, or outlived its departure
 	}
 	if m.Channel == wire.Sequenced {
-		if fresh, err := l.isLatest(streamKey{m.From, m.ID, m.Stream}, number); !fresh {
+		fresh, err := l.advanceStream(streamKey{m.From, m.ID, m.Stream}, number)
+		if !fresh {
 			return err
 		}
 	}
@@ -269,7 +270,7 @@ func (c *core) onPathProbe(l *link, kind wire.Kind, token []byte, from *endpoint
 		return nil
 	}
 	via := l.paths.Current.Via
-	if !l.paths.Respond(c.env.now, paths.Token(token)) {
+	if !l.paths.OnResponse(c.env.now, paths.Token(token)) {
 		return nil
 	}
 	l.conn.PathChanged(c.env.now)

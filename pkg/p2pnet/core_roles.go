@@ -28,8 +28,8 @@ func (c *core) found() {
 	c.life.phase, c.host = phaseRunning, newHost(c)
 }
 
-// succession is what Update needs to tell the game that this peer is now the host.
-type succession struct {
+// inheritance is what Update needs to tell the game that this peer is now the host.
+type inheritance struct {
 	old   departure
 	state *Snapshot // nil if it inherits none
 	from  Source
@@ -37,15 +37,19 @@ type succession struct {
 
 // takeOver runs in Update, after the old host's last message. It returns nil if the votes have lapsed since.
 // local replaces this machine's addresses, since it may have changed networks since it joined.
-func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *succession {
+func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inheritance {
 	k, r := c.client, &c.roster
 	c.out.sendStaged()
-	if k == nil || !c.life.running() || !k.voter.confirm(won) {
+	if k == nil || !c.life.running() {
+		return nil
+	}
+	stillWon := k.voter.confirm(won)
+	if !stillWon {
 		return nil
 	}
 	old := r.get(r.hostID())
 	r.epoch, c.env.own.Local = won.Epoch(r.epoch), local
-	result := &succession{departure{old.Peer, k.up.retire(r.epoch)}, k.up.sync.inherited, k.up.sync.inheritedFrom}
+	result := &inheritance{departure{old.Peer, k.up.retire(r.epoch)}, k.up.sync.inherited, k.up.sync.inheritedFrom}
 	k.players.remove(old, result.old.why)
 	c.calls.failTo(old.ID)
 	k.voter.settle()
@@ -62,7 +66,7 @@ func (c *core) yield(winner *rival) {
 	c.roster.near = winner.near
 	if !c.env.cfg.Rejoin || !c.life.closeAt.IsZero() || len(c.roster.routes(winner.Addrs)) == 0 {
 		for _, l := range c.links.all {
-			if l.deposing() { // the winner may be the host that we deposed, which need not wait for us
+			if l.deposing() { // it may be the winner, which would keep our place until the time-out, so it gets "bye" instead
 				l.goodbye.message = bye(DisconnectError{Reason: ReasonLeft})
 			}
 		}

@@ -153,7 +153,7 @@ func (d *door) startKnocking(players *roster) {
 
 func (d *door) knock(players *roster) {
 	now := d.env.now
-	if now.After(d.knockUntil) || now.Sub(d.knockedAt) < paths.ProbeInterval || d.env.private() {
+	if now.After(d.knockUntil) || now.Sub(d.knockedAt) < paths.ChallengeInterval || d.env.private() {
 		return
 	}
 	d.knockedAt = now

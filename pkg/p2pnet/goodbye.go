@@ -17,10 +17,11 @@ const (
 
 // goodbye is how a link ends.
 type goodbye struct {
-	message []byte        // bye, or one that names the next host
-	dataEnd uint64        // where the data before it ends
-	linger  time.Duration // how long it waits without progress
-	endsAt  time.Time     // zero if it lasts for as long as it makes progress
+	message   []byte        // bye, or one that names the next host
+	dataEnd   uint64        // where the data before it ends
+	linger    time.Duration // how long it waits without progress
+	essential bool          // it is repeated even after the session has ended here
+	endsAt    time.Time     // zero if it lasts for as long as it makes progress
 }
 
 func bye(why DisconnectError) []byte {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"runtime"
 	"slices"
 	"strings"
@@ -335,4 +336,43 @@ func TestCloseSaysSoIfNoHeirGotTheState(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHandoverReturnsToAnHeirThatWasPassedOver(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 2, lan)
+		inherited := keepHoard(l, p, 100<<10)
+		p[0].conn.SetLink(narrow)
+		l.rig.StartLeaving(p[0].node)
+		l.run(time.Second)
+		l.outage(4*time.Second, p[1]) // so the state goes to peer 3
+		must(l, l.quit(p[2]))
+		l.follow(p[1], 30*time.Second)
+		if inherited[1] != 100<<10 {
+			l.Errorf("the heir has %d bytes", inherited[1])
+		}
+	})
+}
+
+func TestFollowerWhoseWelcomeIsLateLosesNothing(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 3, lan)
+		p[1].OnHostChange(func(p2pnet.PeerID) { must(l, chat.RaiseToOthers(p[1].Session, "first words")) })
+		const encrypted = 0x80
+		var deafUntil time.Time // peer 3 hears nothing of the heir, from its welcome on
+		l.net.Tap(func(from, to netip.AddrPort, datagram []byte) bool {
+			if !among(p[1:2], from) || !among(p[2:3], to) {
+				return true
+			}
+			if deafUntil.IsZero() && datagram[0] >= encrypted {
+				deafUntil = time.Now().Add(10 * time.Second)
+			}
+			return time.Now().After(deafUntil)
+		})
+		must(l, l.quit(p[0]))
+		l.follow(p[1], 20*time.Second, p[2:]...)
+		if !slices.Contains(p[2].log, "2: first words") {
+			l.Errorf("it was told %q", p[2].log)
+		}
+	})
 }

@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
@@ -44,6 +45,16 @@ func newHost(c *core) *host {
 	return h
 }
 
+// wake says that this process was suspended for gap, which is not held against the players.
+func (h *host) wake(gap time.Duration) {
+	for _, m := range h.roster.members {
+		m.since = m.since.Add(gap)
+	}
+	if h.handover != nil {
+		h.handover.drainBy = h.handover.drainBy.Add(gap)
+	}
+}
+
 // tick returns the host that this one must yield to, if there is one.
 func (h *host) tick() *rival {
 	h.guests.watchSilence()
@@ -61,8 +72,9 @@ func (h *host) review() {
 		case h.handover != nil && (a.Session == 0 || h.out.sealed):
 			h.door.refuse(a, handshake.Busy, "the session is moving to another host")
 		default:
-			if l := h.admission.review(a); l != nil && h.handover != nil {
-				l.sendControl(wire.KindPause.With())
+			admitted := h.admission.review(a)
+			if admitted != nil && h.handover != nil {
+				admitted.sendControl(wire.KindPause.With())
 			}
 		}
 	})
@@ -168,7 +180,7 @@ func (h *host) sealHandover() bool {
 		return false
 	}
 	h.out.sendStaged()
-	h.out.sealed = h.handover.drained(len(h.mail.local.items) > 0)
+	h.out.sealed = h.handover.pollDrain(len(h.mail.local.items) > 0)
 	return h.out.sealed
 }
 
@@ -186,8 +198,10 @@ func (h *host) handOver(state []byte) {
 }
 
 func (h *host) pollHandover() {
-	if why := h.handover.poll(); why != nil {
-		h.life.end(*why)
-		h.life.links.undelivered = why.Reason == ReasonEnded && h.handover.lostData()
+	why := h.handover.poll()
+	if why == nil {
+		return
 	}
+	h.life.end(*why)
+	h.life.links.undelivered = h.handover.stateLost || why.Reason == ReasonEnded && h.handover.lostData()
 }

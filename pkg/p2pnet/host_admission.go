@@ -84,7 +84,7 @@ func (ad *admission) objection(a *applicant, returning, replaced *member) (hands
 	case a.Tool:
 	case rules.Closed:
 		return handshake.Closed, "the session is closed to new players"
-	case others(isPlayer) >= rules.Players:
+	case others(takesSlot) >= rules.Players:
 		return handshake.Full, fmt.Sprintf("the session is full (%d players)", rules.Players)
 	}
 	return 0, ""
@@ -116,7 +116,7 @@ func (ad *admission) mergeObjection(a *applicant, returning *member) (handshake.
 	case ad.env.rules.Closed:
 		return handshake.Denied, "the session is closed to new players"
 	}
-	if ad.roster.count(isPlayer) >= ad.env.rules.Players {
+	if ad.roster.count(takesSlot) >= ad.env.rules.Players {
 		return handshake.Denied, "the session filled up while it was split"
 	}
 	return 0, ""
@@ -200,7 +200,7 @@ func (ad *admission) welcome(to *member) {
 	}
 	l.sendControl(wire.Control(wire.KindWelcome, w))
 	l.offerAddrs()
-	to.release()
+	to.sendHeld()
 	for _, gone := range to.missed {
 		l.sendControl(gone.message())
 	}

@@ -17,7 +17,7 @@ var (
 	errMovedOn      = DisconnectError{ReasonEnded, "the session moved to another host"}
 )
 
-// guestList is the host's hand on the roster. It decides who is away and who must go, and tells the members.
+// guestList makes the host's changes to the roster: who is away, and who must go. It tells the members of each.
 type guestList struct {
 	env    *env
 	roster *roster
@@ -109,7 +109,7 @@ func (g *guestList) removeSlow(snapshotsQueue bool) {
 func (g *guestList) holdsOthersUp(l *link) bool {
 	limits := &g.env.cfg.Limits
 	return l.holdsUp || slices.ContainsFunc(l.table.all, func(sender *link) bool {
-		return sender != l && sender.open() && l.flow.Owes(sender.flow) >= limits.PeerQueue-limits.Message
+		return sender != l && sender.open() && l.flow.UnackedOf(sender.flow) >= limits.PeerQueue-limits.Message
 	})
 }
 
@@ -122,7 +122,7 @@ func (g *guestList) drop(m *member, why DisconnectError) {
 		g.roster.former.add(g.roster.whereabouts(m), why.Reason)
 	}
 	if m.link.open() {
-		m.release()
+		m.sendHeld()
 		m.link.sayGoodbye(why)
 	}
 	m.gone, m.link, m.held, m.heldBytes = true, nil, nil, 0
@@ -147,8 +147,8 @@ func (g *guestList) finishDrop(gone *member, why DisconnectError) {
 	}
 }
 
-// sendOn ends each player's link with the message that names the next host.
-func (g *guestList) sendOn(order func(*link) []byte) {
+// redirectPlayers ends each player's link with the message that names the next host.
+func (g *guestList) redirectPlayers(order func(*link) []byte) {
 	for _, m := range slices.Clone(g.roster.members) {
 		if m.gone { // the others must not wait for its vote
 			g.finishDrop(m, DisconnectError{Reason: ReasonLeft})
@@ -162,7 +162,7 @@ func (g *guestList) sendOn(order func(*link) []byte) {
 		case m.deposedBy != 0:
 			m.link.drain()
 		default:
-			m.release()
+			m.sendHeld()
 			m.link.close(order(m.link))
 		}
 	}

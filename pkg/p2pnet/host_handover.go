@@ -21,30 +21,31 @@ type handover struct {
 	roster *roster
 	guests *guestList
 
-	drainBy  time.Time
-	drains   map[*link]*drain
-	noHeirAt time.Time // when all heirs were last silent
+	drainBy     time.Time
+	drains      map[*link]*pauseProgress
+	allSilentAt time.Time // when all heirs were last silent
 
-	state []byte           // empty if it is too large to send
-	heirs []*link          // those that the state was sent to; the last is the heir
-	ends  map[*link]uint64 // how far each link must be acknowledged before the players are sent on
+	state     []byte           // empty if it is too large to send
+	tried     []*link          // those that the state was sent on
+	stateLost bool             // the players were sent on without it
+	ends      map[*link]uint64 // how far each link must be acknowledged before the players are sent on
 }
 
-// drain counts one link's progress towards its "paused".
-type drain struct {
+// pauseProgress counts how far one player has got with the messages that must pass before its "paused".
+type pauseProgress struct {
 	ackEnd, receiveEnd uint64 // bytes beyond these cannot have been queued when the pause began
 	moved              uint64
 }
 
 func startHandover(e *env, r *roster, guests *guestList) *handover {
 	guests.announce(wire.KindPause.With(), nil)
-	return &handover{env: e, roster: r, guests: guests, drainBy: e.now.Add(e.cfg.Timeout), drains: map[*link]*drain{}}
+	return &handover{env: e, roster: r, guests: guests, drainBy: e.now.Add(e.cfg.Timeout), drains: map[*link]*pauseProgress{}}
 }
 
-// drained reports whether the first stage is over: Update has dispatched the last message of everyone
+// pollDrain moves the first stage on, and reports whether it is over: Update has dispatched the last message of everyone
 // who can be waited for. ownPending says that some of the host's own have yet to be dispatched.
-func (h *handover) drained(ownPending bool) bool {
-	recovering, awaited := h.recovering(), ownPending
+func (h *handover) pollDrain(ownPending bool) bool {
+	recovering, awaited := h.checkOwnOutage(), ownPending
 	for _, m := range h.roster.members {
 		waiting := m.ID != h.roster.self && !m.tool && !m.paused && (!m.Away || recovering)
 		awaited = awaited || waiting || m.gone
@@ -52,14 +53,21 @@ func (h *handover) drained(ownPending bool) bool {
 			h.noteProgress(m.link)
 		}
 	}
-	return h.env.now.After(h.drainBy) || !awaited && !h.dropStranded()
+	switch {
+	case h.env.now.After(h.drainBy):
+		return true
+	case awaited:
+		return false
+	}
+	dropped := h.dropStranded()
+	return !dropped
 }
 
 // noteProgress gives the players more time for each byte that has moved on l, but never more than the time-out ahead.
 func (h *handover) noteProgress(l *link) {
 	d, known := h.drains[l]
 	if !known {
-		d = &drain{ackEnd: l.conn.Written(), receiveEnd: l.conn.Received() + 2*uint64(h.env.cfg.Limits.PeerQueue)}
+		d = &pauseProgress{ackEnd: l.conn.Written(), receiveEnd: l.conn.Received() + 2*uint64(h.env.cfg.Limits.PeerQueue)}
 		h.drains[l] = d
 	}
 	moved := min(l.conn.Acked(), d.ackEnd) + min(l.conn.Received(), d.receiveEnd)
@@ -70,22 +78,22 @@ func (h *handover) noteProgress(l *link) {
 	d.moved = moved
 }
 
-// recovering reports whether all heirs are silent, or were a moment ago, which suggests an outage at
+// checkOwnOutage reports whether all heirs are silent, or were a moment ago, which suggests an outage at
 // this end. The players then come back one by one, and the first is not the only one to wait for.
-func (h *handover) recovering() bool {
+func (h *handover) checkOwnOutage() bool {
 	away := h.env.cfg.Limits.Away
 	heard := func(m *member) bool { return m.link != nil && m.link.silence() < away/2 }
 	if len(h.roster.succession()) > 0 && h.roster.heir(heard) == nil {
-		h.noHeirAt = h.env.now
+		h.allSilentAt = h.env.now
 	}
-	return h.env.now.Sub(h.noHeirAt) < away
+	return h.env.now.Sub(h.allSilentAt) < away
 }
 
 // dropStranded removes the players whose transport leads to this host alone, so that the
 // game sees them leave before it saves. It reports whether there were any.
 func (h *handover) dropStranded() (dropped bool) {
 	for _, m := range h.roster.members {
-		if m.ID != h.roster.self && !m.tool && !m.canHost {
+		if m.ID != h.roster.self && !m.tool && !m.canHost { // a peer that cannot be dialled cannot dial either
 			h.guests.drop(m, DisconnectError{ReasonEnded, "the session moved to a host that this player's transport cannot reach"})
 			dropped = true
 		}
@@ -109,11 +117,12 @@ func (h *handover) poll() *DisconnectError {
 			m.link.progressAt = h.env.now
 		}
 	}
-	recovering := h.recovering()
-	if heir := h.heir(); heir == nil || !h.delivered(heir) && !recovering && (heir.member.Away || heir.stalled(linger)) {
+	recovering := h.checkOwnOutage()
+	heir := h.current()
+	if heir == nil || !h.delivered(heir) && !recovering && (heir.member.Away || heir.stalled(linger)) {
 		h.tryNextHeir()
+		heir = h.current()
 	}
-	heir := h.heir()
 	if heir == nil && h.roster.heir(func(m *member) bool { return m.link != nil }) == nil {
 		return &DisconnectError{Reason: ReasonEnded}
 	}
@@ -128,12 +137,14 @@ func (h *handover) poll() *DisconnectError {
 	return &DisconnectError{Reason: ReasonLeft}
 }
 
-// heir returns the link on which the state was last sent, if that is still open.
-func (h *handover) heir() *link {
-	if len(h.heirs) == 0 || !h.heirs[len(h.heirs)-1].open() {
-		return nil
+// current returns the heir: the last link that the state was sent on and that is still open, or nil.
+func (h *handover) current() *link {
+	for _, l := range slices.Backward(h.tried) {
+		if l.open() {
+			return l
+		}
 	}
-	return h.heirs[len(h.heirs)-1]
+	return nil
 }
 
 // delivered reports whether l has all that was queued for it when the state left.
@@ -141,7 +152,7 @@ func (h *handover) delivered(l *link) bool { return l.conn.Acked() >= h.ends[l] 
 
 // tryNextHeir sends the state to the best heir that has not had it, if there is one.
 func (h *handover) tryNextHeir() {
-	untried := func(m *member) bool { return isReachable(m) && !slices.Contains(h.heirs, m.link) }
+	untried := func(m *member) bool { return isReachable(m) && !slices.Contains(h.tried, m.link) }
 	heir := cmp.Or(h.roster.heir(func(m *member) bool { return untried(m) && m.paused }), h.roster.heir(untried))
 	if heir == nil {
 		return
@@ -149,7 +160,7 @@ func (h *handover) tryNextHeir() {
 	if len(h.state) > 0 {
 		heir.sendSnapshot(FromHandover, h.state)
 	}
-	h.heirs, h.ends = append(h.heirs, heir.link), map[*link]uint64{}
+	h.tried, h.ends = append(h.tried, heir.link), map[*link]uint64{}
 	for _, m := range h.roster.members {
 		if m.link != nil {
 			h.ends[m.link] = m.link.conn.Written()
@@ -158,16 +169,18 @@ func (h *handover) tryNextHeir() {
 }
 
 func (h *handover) sendPlayersTo(heir *link) {
-	if !h.delivered(heir) {
+	h.stateLost = !h.delivered(heir)
+	if h.stateLost {
 		h.env.log(slog.LevelWarn, "the state does not get through; the heir keeps its own view", peerAttr(heir.member.ID))
 	}
 	move := wire.Control(wire.KindMove, wire.HostChange{Epoch: h.roster.epoch.Next(uint32(heir.member.ID))})
-	for _, l := range h.heirs {
+	for _, l := range h.tried {
 		if l.open() && !h.delivered(l) { // it must not wait behind the rest of the state
-			l.cut(move, abruptLinger)
+			l.cut(move, linger)
+			l.goodbye.essential = true
 		}
 	}
-	h.guests.sendOn(func(*link) []byte { return move })
+	h.guests.redirectPlayers(func(*link) []byte { return move })
 	heir.goodbye.linger = h.env.cfg.Timeout // the others would wait in vain for an heir that missed the move
 }
 
@@ -178,5 +191,5 @@ func (h *handover) lostData() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(h.heirs, func(l *link) bool { return !h.delivered(l) })
+	return slices.ContainsFunc(h.tried, func(l *link) bool { return !h.delivered(l) })
 }

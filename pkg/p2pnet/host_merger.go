@@ -26,8 +26,8 @@ type rival struct {
 	near netip.AddrPort // see endpoint.Port.Routes
 }
 
-// merger is a host's part in healing a split session. It looks for rival hosts, has its own side
-// counted by them, and collects the evidence on which election.Rivalry decides who yields.
+// merger is a host's part in healing a split session. It looks for rival hosts, and has each player of its
+// side send them a claim. Each peer whose claim arrives here is a witness, which election.Rivalry counts.
 type merger struct {
 	env    *env
 	roster *roster
@@ -47,9 +47,9 @@ func (g *merger) tick(compete bool) *rival {
 	witnesses := g.witnesses()
 	follows := func(m *member) bool {
 		heard := m.link != nil && !m.tool && m.link.silence() < election.WitnessLife
-		return m.ID == g.roster.self || heard && !testifies(witnesses, m.Key)
+		return m.ID == g.roster.self || heard && !hasWitness(witnesses, m.Key)
 	}
-	ours := election.Side{Epoch: g.roster.epoch, Connected: g.roster.count(follows), Roster: g.roster.count(isInRoster)}
+	ours := election.Side{Epoch: g.roster.epoch, Connected: g.roster.count(follows), RosterSize: g.roster.count(isListed)}
 	winner := g.rivalry.Judge(g.env.now, ours, witnesses, func(e wire.Epoch) ([32]byte, bool) {
 		if r := g.rival(e); r != nil {
 			return r.Key, true
@@ -67,7 +67,7 @@ func (g *merger) tick(compete bool) *rival {
 	return nil
 }
 
-func testifies(witnesses []election.Witness, key Key) bool {
+func hasWitness(witnesses []election.Witness, key Key) bool {
 	return slices.ContainsFunc(witnesses, func(w election.Witness) bool { return w.Key == key })
 }
 
@@ -84,7 +84,7 @@ func (g *merger) witnesses() []election.Witness {
 		}
 	}
 	for _, m := range g.roster.members {
-		if m.deposedBy != 0 && m.link != nil && m.link.silence() < election.WitnessLife && !testifies(list, m.Key) {
+		if m.deposedBy != 0 && m.link != nil && m.link.silence() < election.WitnessLife && !hasWitness(list, m.Key) {
 			list = append(list, election.Witness{Key: m.Key, Epoch: m.deposedBy, Member: true})
 		}
 	}
@@ -93,9 +93,10 @@ func (g *merger) witnesses() []election.Witness {
 
 // review leaves a claim pending, and marks it as approved if its sender counts as a player.
 func (g *merger) review(a *applicant) {
+	refuseClaim(g.door, g.roster, a, true)
 	former := g.roster.former.withKey(a.Remote)
 	switch {
-	case refuseClaim(g.door, g.roster, a, true), a.approved, former != nil && former.kicked:
+	case a.settled, a.approved, former != nil && former.kicked:
 	case former != nil || g.roster.withKey(a.Remote) != nil:
 		a.approved = true
 	case g.env.rules.Closed: // one who joined the other side counts only if it could have joined this one
@@ -130,12 +131,12 @@ func (g *merger) search(claim wire.Claim) {
 	try := func(p formerPlayer) {
 		pause := claimPause
 		switch absent := g.env.now.Sub(p.since); {
-		case p.kicked || absent < election.After || absent > searchLimit:
+		case p.kicked || absent < election.SilenceLimit || absent > searchLimit:
 			return
 		case absent > eagerSearch:
 			pause = slowPause
 		}
-		g.claims.press(p.Key, g.env.own.Socket.Routes(p.addrs, p.near), claim, pause)
+		g.claims.ensure(p.Key, g.env.own.Socket.Routes(p.addrs, p.near), claim, pause)
 	}
 	for _, m := range g.roster.members {
 		if !m.gone && !m.tool && m.ID != g.roster.self {
@@ -151,7 +152,7 @@ func (g *merger) search(claim wire.Claim) {
 func (g *merger) answerRivals(witnesses []election.Witness, claim wire.Claim) {
 	for _, a := range g.door.applicants {
 		if g.isLiveClaim(a) && a.Claim.Players > 0 {
-			g.claims.press(a.Remote, []endpoint.Route{a.from}, claim, claimPause)
+			g.claims.ensure(a.Remote, []endpoint.Route{a.from}, claim, claimPause)
 		}
 	}
 	if g.env.now.Sub(g.namedAt) < rivalInterval {
@@ -160,7 +161,7 @@ func (g *merger) answerRivals(witnesses []election.Witness, claim wire.Claim) {
 	for _, w := range witnesses {
 		if r := g.rival(w.Epoch); r != nil && r.Key == w.Key {
 			g.namedAt = g.env.now
-			g.claims.press(r.Key, g.env.own.Socket.Routes(r.Addrs, r.near), claim, claimPause)
+			g.claims.ensure(r.Key, g.env.own.Socket.Routes(r.Addrs, r.near), claim, claimPause)
 			g.guests.announce(wire.Control(wire.KindRival, r.OtherHost), g.roster.withKey(r.Key))
 		}
 	}
@@ -169,7 +170,7 @@ func (g *merger) answerRivals(witnesses []election.Witness, claim wire.Claim) {
 // yield sends this host's players to the winner.
 func (g *merger) yield(winner *rival) {
 	g.env.log(slog.LevelInfo, "yielding to another host", peerAttr(PeerID(winner.Epoch.Host())))
-	g.guests.sendOn(func(l *link) []byte {
+	g.guests.redirectPlayers(func(l *link) []byte {
 		switch {
 		case l.features.Has(wire.Merge):
 			return wire.Control(wire.KindMerge, winner.OtherHost)

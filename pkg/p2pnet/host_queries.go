@@ -23,7 +23,8 @@ func answerProbe(l *link, body []byte, how arrival) error {
 		return r.Err()
 	}
 	if channel == wire.Sequenced {
-		if fresh, err := l.isLatest(streamKey{}, how.number); !fresh {
+		fresh, err := l.advanceStream(streamKey{}, how.number)
+		if !fresh {
 			return err
 		}
 	}

@@ -74,7 +74,7 @@ func (s *snapshotServer) complete(m *member, l *link, data []byte) error {
 	if m.link != l || !l.open() {
 		return nil
 	}
-	defer m.release()
+	defer m.sendHeld()
 	if limit := s.env.cfg.Limits.Snapshot; len(data) > limit {
 		return s.refuse(m, wire.SyncRefusal{TooLarge: true, Message: fmt.Sprintf("the snapshot has %d bytes, and the host's limit is %d", len(data), limit)})
 	}

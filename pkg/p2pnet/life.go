@@ -51,7 +51,7 @@ func (f *life) end(why DisconnectError) {
 			f.links.remove(l)
 		default:
 		}
-		if l.state == linkRepeating { // only a goodbye that carries data is worth the caller's time
+		if l.state == linkRepeating && !l.goodbye.essential { // a mere "bye" is not worth the caller's time
 			l.abandon()
 		}
 	}

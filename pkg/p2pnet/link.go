@@ -101,8 +101,8 @@ func (l *link) touch() {
 	}
 }
 
-// release opens the peer's window.
-func (l *link) release(bytes int) {
+// openWindow lets the peer send that many more bytes.
+func (l *link) openWindow(bytes int) {
 	if l.state != linkDead {
 		l.conn.Release(bytes)
 		l.touch()
@@ -128,7 +128,7 @@ func (l *link) noteQueued(head []byte, bodySize int) int {
 // sendReply queues the answer to a request, and charges it to the peer's own window.
 // That bounds what a peer can make this one queue by asking.
 func (l *link) sendReply(head, body []byte) error {
-	if l.flow.Owes(l.flow) > 2*max(l.env.cfg.Limits.PeerQueue, wire.MaxControl) {
+	if l.flow.UnackedOf(l.flow) > 2*max(l.env.cfg.Limits.PeerQueue, wire.MaxControl) {
 		return errTooManyRequests
 	}
 	l.charge(l.flow, l.sendReliable(head, body))
@@ -234,7 +234,7 @@ func (l *link) tick() {
 	if l.toHost && l.conn.NeedsReply() { // only a host answers probes
 		l.sendControl(wire.AppendNumbers(nil, wire.KindProbe, 0, uint64(wire.Reliable)))
 	}
-	l.paths.Tick(l.env.now, paths.ProbeInterval+l.slack())
+	l.paths.Tick(l.env.now, paths.ChallengeInterval+l.slack())
 	if l.waiting >= maxWaiting || l.conn.WindowFull() {
 		l.events.holdBack(l.env.now, tickInterval)
 	}

@@ -39,7 +39,7 @@ func (t *linkTable) add(keys handshake.Keys, terms wire.Greeting, to endpoint.Ro
 	if !toHost {
 		l.events = newEventLimit(e.cfg.Limits.EventRate, e.cfg.Timeout)
 	}
-	l.flow = flow.NewAccount(l.release)
+	l.flow = flow.NewAccount(l.openWindow)
 	l.paths = paths.New(e.now, to, e.random, func(r endpoint.Route, token paths.Token) {
 		l.sendOutOfBand(r, wire.KindChallenge.With(token[:]...))
 	})

@@ -57,9 +57,10 @@ func (d *departure) message() []byte {
 	return wire.Control(wire.KindLeft, wire.Farewell{Reason: string(d.why.Reason), Message: d.why.Message, Peer: uint32(d.ID)})
 }
 
-func isPlayer(m *member) bool    { return !m.tool && !m.Dedicated }
+// A dedicated host is listed in the roster, but takes no player's slot. A tool does neither.
+func takesSlot(m *member) bool   { return !m.tool && !m.Dedicated }
 func isTool(m *member) bool      { return m.tool }
-func isInRoster(m *member) bool  { return !m.tool }
+func isListed(m *member) bool    { return !m.tool }
 func isReachable(m *member) bool { return m.link != nil && !m.Away && !m.tool }
 
 // lastHeard is when the host last knew the member to be there.
@@ -86,8 +87,8 @@ func (m *member) hold(msg *message) {
 	m.heldBytes += len(msg.Data) + itemSize
 }
 
-// release sends what was held.
-func (m *member) release() {
+// sendHeld sends what was held.
+func (m *member) sendHeld() {
 	if m.link == nil {
 		return
 	}

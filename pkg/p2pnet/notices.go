@@ -127,7 +127,7 @@ func (s *Session) follow(host PeerID, merged bool) {
 func (s *Session) takeOver(won *election.Election) {
 	release := s.holdBacklog()
 	defer release() // also if a callback panics
-	var took *succession
+	var took *inheritance
 	local := localAddrs(s.core.env.own.Bound)
 	s.do(func(c *core) {
 		took = c.takeOver(won, local)

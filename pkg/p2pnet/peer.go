@@ -105,6 +105,6 @@ func (s *Session) SetOpen(open bool) {
 // Joinable reports whether a new player would be admitted: the session is open and not full.
 func (s *Session) Joinable() bool {
 	return get(s, func(c *core) bool {
-		return c.life.running() && !c.env.rules.Closed && c.roster.count(isPlayer) < c.env.rules.Players
+		return c.life.running() && !c.env.rules.Closed && c.roster.count(takesSlot) < c.env.rules.Players
 	})
 }

@@ -45,7 +45,7 @@ func (s *sender) raise(m *message, rules Rule) error {
 	}
 	s.sendStaged()
 	if full := s.fullQueue(m, rules, len(m.Data)); full != 0 {
-		// If it has nothing to do with the other recipients, a stalled peer must not go on blocking their messages.
+		// One full queue has kept this message from the other recipients too. If that peer stays stalled, it is removed.
 		if to := s.roster.get(full); s.hosting() && to != nil && to.link != nil && !m.To.Single() {
 			to.link.holdsUp = true
 		}

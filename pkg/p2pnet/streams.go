@@ -97,8 +97,8 @@ func (r *receivedStreams) forgetUpTo(t time.Time) {
 	}
 }
 
-// isLatest reports whether a sequenced message, in the packet with that number, is its stream's newest.
-func (l *link) isLatest(key streamKey, number uint64) (bool, error) {
+// advanceStream notes a sequenced message in the packet with that number, and reports whether it is its stream's newest.
+func (l *link) advanceStream(key streamKey, number uint64) (bool, error) {
 	e := l.env
 	fresh := l.streams.advance(e.now, key, number)
 	if l.toHost { // it carries every sender's streams

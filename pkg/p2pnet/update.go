@@ -103,7 +103,9 @@ func (s *Session) step() bool {
 	s.pump(func(c *core) {
 		c.out.sendStaged()
 		c.consume(s.incoming.items)
-		pending = !c.life.closeAt.IsZero() && c.close()
+		if !c.life.closeAt.IsZero() {
+			pending = c.close()
+		}
 	})
 	return pending
 }

@@ -4,6 +4,8 @@
 // A vote is a handshake with the candidate, who leaves it pending and counts it while it is repeated.
 // Each voter gives each player in the succession a turn, and stays with one that answers. So peers that
 // started at different times, or with different rosters, still meet at the same candidate.
+//
+// An epoch names one host's term. It is the number of hosts so far together with the host's id, so a later host has a higher one.
 package election
 
 import (
@@ -14,18 +16,22 @@ import (
 )
 
 const (
-	// After is how long the host must be silent before an election begins.
-	After = 5 * time.Second
+	// SilenceLimit is how long the host must be silent before an election begins.
+	SilenceLimit = 5 * time.Second
 	// VoteLife is how long a vote counts after its last repeat. That is four of the handshake's retries.
 	VoteLife = time.Second
 	// MinTimeout keeps a short time-out from ending the session before a second candidate has had its turn.
-	MinTimeout = After + quietTurn + fullTurn
+	MinTimeout = SilenceLimit + quietTurn + fullTurn
 
 	// A turn passes after quietTurn if the candidate does not answer, or nobody votes for it.
 	// One that has votes gets fullTurn to collect the rest, and then stands aside for as long.
 	quietTurn = 2 * time.Second
 	fullTurn  = 6 * time.Second
-	minTurn   = 300 * time.Millisecond
+	// One who has missed the host for doubtAfter holds on to others' votes, since its own election is about to begin.
+	doubtAfter = SilenceLimit / 2
+	// electionTime is what the others need to elect someone else, if a named heir does not take over.
+	electionTime = fullTurn + quietTurn
+	minTurn      = 300 * time.Millisecond
 )
 
 // View is what a client knows at one moment.
@@ -34,7 +40,7 @@ type View struct {
 	Self       uint32
 	Epoch      wire.Epoch // of the host that it follows
 	Succession []uint32   // who could host, by id
-	Roster     int        // players, the host included
+	RosterSize int        // players, the host included
 	Votes      int        // for this peer, its own included
 	Ballot     Ballot
 
@@ -72,7 +78,7 @@ type Election struct {
 
 	merge     bool // the named host is the winner of a split, and is hosting already
 	alone     bool // this peer named itself, as a last resort
-	declined  bool // in this round, someone answered that it still has a host
+	refused   bool // in this round, someone refused to stand, most likely because it still hears the host
 	cast      bool
 	turnAt    time.Time // when this peer votes, or voted, for the candidate
 	restUntil time.Time
@@ -82,7 +88,7 @@ type Election struct {
 func Start(v *View, named wire.Epoch) (*Election, Actions) {
 	e := &Election{Named: named}
 	if named == 0 {
-		return e, e.startTurn(v, v.after(0))
+		return e, e.startTurn(v, v.nextInLine(0))
 	}
 	return e, e.startTurn(v, named.Host())
 }
@@ -101,8 +107,8 @@ func StartAlone(v *View) (*Election, Actions) {
 	return e, actions
 }
 
-// after returns the next in the succession, which wraps around.
-func (v *View) after(id uint32) uint32 {
+// nextInLine returns the next in the succession, which wraps around.
+func (v *View) nextInLine(id uint32) uint32 {
 	if len(v.Succession) == 0 {
 		return id
 	}
@@ -126,19 +132,19 @@ func (e *Election) Epoch(current wire.Epoch) wire.Epoch {
 	return current.Next(e.Candidate)
 }
 
-// Declined notes that the candidate has refused to stand.
-func (e *Election) Declined() { e.declined = true }
+// NoteRefusal notes that the candidate has refused to stand.
+func (e *Election) NoteRefusal() { e.refused = true }
 
 // Tick moves the election on.
 func (e *Election) Tick(v *View) Actions {
 	switch {
-	case e.Named == 0 && v.Silence < After:
+	case e.Named == 0 && v.Silence < SilenceLimit:
 		return Actions{Abandon: true, Withdraw: true}
 	case e.Named.Host() == v.Self:
 		// If the game does not call Update to take over, the others must elect someone before they time out.
-		if v.Silence > v.Timeout-fullTurn-quietTurn && !LastResort(e, v) {
+		if v.Silence > v.Timeout-electionTime && !LastResort(e, v) {
 			e.Named, e.restUntil = 0, v.Now.Add(fullTurn)
-			return e.startTurn(v, v.after(v.Self))
+			return e.startTurn(v, v.nextInLine(v.Self))
 		}
 	case !e.cast:
 		e.cast = !v.Now.Before(e.turnAt)
@@ -151,12 +157,12 @@ func (e *Election) Tick(v *View) Actions {
 		return e.startTurn(v, v.Self) // others are voting for this peer, so it gave up its turn too soon
 	case e.turnIsOver(v):
 		if e.Candidate == v.Self {
-			e.declined = false
+			e.refused = false
 			if v.Votes > 1 {
 				e.restUntil = v.Now.Add(fullTurn)
 			}
 		}
-		return e.startTurn(v, v.after(e.Candidate))
+		return e.startTurn(v, v.nextInLine(e.Candidate))
 	}
 	return Actions{}
 }
@@ -171,7 +177,7 @@ func (e *Election) turnIsOver(v *View) bool {
 	case !v.Ballot.Open || v.Now.Sub(v.Ballot.Answered) > quiet:
 		return true
 	}
-	// A named heir that answers may still be getting the state, from a host of the first release.
+	// A named heir that answers may still be getting the state, since older builds send "move" without waiting for that.
 	return e.Candidate != e.Named.Host() && age > full+quiet
 }
 
@@ -182,10 +188,10 @@ func (e *Election) Won(v *View) bool {
 		return false
 	case e.Named.Host() == v.Self:
 		return true
-	case e.Named == 0 && v.Silence < After, !mayStand(e, v):
+	case e.Named == 0 && v.Silence < SilenceLimit, !mayStand(e, v):
 		return false
 	}
-	return 2*v.Votes > v.Roster || v.AnySurvivor && (v.Votes > 1 || !e.declined)
+	return 2*v.Votes > v.RosterSize || v.AnySurvivor && (v.Votes > 1 || !e.refused)
 }
 
 // mayStand keeps a peer that has never had the game's state from wiping it, while another could take over.
@@ -194,13 +200,13 @@ func mayStand(e *Election, v *View) bool {
 	return !resting && (!v.Unsynced || v.Silence > MinTimeout)
 }
 
-// Declines reports whether a member that has been voting for this peer since the given time, for the
+// ShouldRefuse reports whether a member that has been voting for this peer since the given time, for the
 // given epoch, should try the next in line instead. e is nil if this peer has not begun an election itself.
-func Declines(e *Election, v *View, ballot wire.Epoch, since time.Time) bool {
+func ShouldRefuse(e *Election, v *View, votedEpoch wire.Epoch, since time.Time) bool {
 	switch {
 	case e == nil && v.Paused, e != nil && e.Named.Host() == v.Self:
 		return false
-	case e == nil && v.Silence < After/2, v.Resigned, !mayStand(e, v), ballot > v.Epoch.Next(v.Self):
+	case e == nil && v.Silence < doubtAfter, v.Resigned, !mayStand(e, v), votedEpoch > v.Epoch.Next(v.Self):
 		return true
 	case e != nil && v.Ballot.Open && v.Ballot.Connected && (e.Candidate < v.Self || e.Candidate == e.Named.Host()):
 		return v.Now.Sub(since) > VoteLife // wait a moment, in case our own candidate is about to decline too
@@ -214,7 +220,7 @@ func LastResort(e *Election, v *View) bool {
 	if v.Resigned || !slices.Contains(v.Succession, v.Self) {
 		return false
 	}
-	onlyHeir := v.Roster <= 2 && (v.Paused || e != nil && e.Named.Host() == v.Self)
-	survivor := v.AnySurvivor && e != nil && (e.alone || !e.declined && v.Silence >= v.Timeout)
+	onlyHeir := v.RosterSize <= 2 && (v.Paused || e != nil && e.Named.Host() == v.Self)
+	survivor := v.AnySurvivor && e != nil && (e.alone || !e.refused && v.Silence >= v.Timeout)
 	return onlyHeir || survivor
 }

@@ -13,8 +13,8 @@ var first = wire.Epoch(0).Next(1)
 // silentHost is the view of peer 3 of 4, whose host has just been silent for long enough.
 func silentHost() *View {
 	return &View{
-		Now: time.Unix(0, 0), Self: 3, Epoch: first, Succession: []uint32{2, 3, 4}, Roster: 4, Votes: 1,
-		Silence: After, Timeout: 30 * time.Second,
+		Now: time.Unix(0, 0), Self: 3, Epoch: first, Succession: []uint32{2, 3, 4}, RosterSize: 4, Votes: 1,
+		Silence: SilenceLimit, Timeout: 30 * time.Second,
 	}
 }
 
@@ -60,7 +60,7 @@ func TestWhoWins(t *testing.T) {
 		"a majority, but no state":   {func(_ *Election, v *View) { v.Votes, v.Unsynced = 3, true }, false},
 		"the host is back":           {func(_ *Election, v *View) { v.Votes, v.Silence = 3, 0 }, false},
 		"any survivor":               {func(_ *Election, v *View) { v.AnySurvivor = true }, true},
-		"another still has its host": {func(e *Election, v *View) { v.AnySurvivor = true; e.Declined() }, false},
+		"another still has its host": {func(e *Election, v *View) { v.AnySurvivor = true; e.NoteRefusal() }, false},
 	} {
 		v := silentHost()
 		e, _ := Start(v, 0)
@@ -99,7 +99,7 @@ func TestWhoYields(t *testing.T) {
 		judge := func(after time.Duration) wire.Epoch {
 			return r.Judge(time.Unix(0, 0).Add(after), Side{ours, c.connected, 8}, c.witnesses, func(wire.Epoch) ([32]byte, bool) { return [32]byte{}, c.trusted })
 		}
-		if early, settled := judge(0), judge(settleTime); early != 0 || settled != c.want {
+		if early, settled := judge(0), judge(loneSettleTime); early != 0 || settled != c.want {
 			t.Errorf("%s: it yields to %#x at once, and to %#x later", name, early, settled)
 		}
 	}

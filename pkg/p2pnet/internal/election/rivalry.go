@@ -10,11 +10,13 @@ import (
 const (
 	// WitnessLife is how recently a player must have been heard to count for a side.
 	WitnessLife = 3 * time.Second
-	// A rival must stay ahead for settleTime. After an outage its word may simply arrive before our own players' packets.
+	// A rival must stay ahead for settleTime. After an outage its claim may simply arrive before our own players' packets.
 	settleTime = 2 * time.Second
+	// A host that nobody follows waits longer. It believes the rival's own count, which may be out of date for WitnessLife.
+	loneSettleTime = WitnessLife + time.Second
 )
 
-// Witness is one peer's word, by its own connection, that it follows or is the host of another epoch.
+// Witness is a peer that says, by its own connection, that it follows or is the host of another epoch.
 type Witness struct {
 	Key    [32]byte
 	Epoch  wire.Epoch
@@ -25,9 +27,9 @@ type Witness struct {
 
 // Side is what a host knows of its own part of a split session.
 type Side struct {
-	Epoch     wire.Epoch
-	Connected int // this host, and the players whom it hears and who are no witnesses
-	Roster    int
+	Epoch      wire.Epoch
+	Connected  int // this host, and the players whom it hears and who are no witnesses
+	RosterSize int
 }
 
 // Rivalry decides whether a host must yield to another host of the same session.
@@ -46,13 +48,13 @@ func (r *Rivalry) Judge(now time.Time, ours Side, witnesses []Witness, trusted f
 			continue
 		}
 		players, members, stated := count(witnesses, rival, hostKey)
-		if 2*members > ours.Roster { // our own side cannot be larger, whoever else turns up
+		if 2*members > ours.RosterSize { // our own side cannot be larger, whoever else turns up
 			return rival
 		}
 		if stated == 0 { // its host has not reached us, so our players might not reach it
 			continue
 		}
-		if ours.Connected == 1 { // nobody follows us, so one player's word will do
+		if ours.Connected == 1 { // nobody follows us, so the rival host's own count will do
 			players = max(players, stated)
 		}
 		if players > most || players == most && rival > leader {
@@ -62,7 +64,8 @@ func (r *Rivalry) Judge(now time.Time, ours Side, witnesses []Witness, trusted f
 	if leader != r.leader {
 		r.leader, r.since = leader, now
 	}
-	if leader == ours.Epoch || now.Sub(r.since) < settleTime {
+	settled := now.Sub(r.since) >= loneSettleTime || ours.Connected > 1 && now.Sub(r.since) >= settleTime
+	if leader == ours.Epoch || !settled {
 		return 0
 	}
 	return leader

@@ -5,7 +5,7 @@
 // bytes are a debt of the recipient, and the sender's window opens only as the slowest recipient acknowledges them.
 package flow
 
-// grain bounds how many bytes are booked as one debt, and so how many are released at once.
+// Small debts to one sender are merged until they reach grain bytes. They are then released together.
 const grain = 16 << 10
 
 // Account is one link's part in flow control, as a sender and as a recipient.
@@ -13,15 +13,16 @@ type Account struct {
 	release func(bytes int)
 
 	// As a sender:
-	consumed int              // taken by the game, but not yet released
-	owed     map[*Account]int // forwarded, but not yet acknowledged, by recipient
+	consumed  int              // taken by the game, but not yet released
+	unackedBy map[*Account]int // forwarded, but not yet acknowledged, by recipient
 
 	// As a recipient:
 	debts   []debt // oldest first
 	charged int    // their sum
 }
 
-// debt is a stretch of a recipient's stream that was queued on another's behalf.
+// debt is a stretch of a recipient's stream that the host's own game did not raise:
+// a forwarded message, a reply to the recipient's own request, or a snapshot.
 type debt struct {
 	end    uint64
 	cost   int
@@ -37,8 +38,8 @@ func (a *Account) Consume(bytes int) { a.consumed += bytes }
 // Reopen releases what the game has taken and no recipient still owes.
 func (a *Account) Reopen() {
 	most := 0
-	for _, owed := range a.owed {
-		most = max(most, owed)
+	for _, unacked := range a.unackedBy {
+		most = max(most, unacked)
 	}
 	if free := a.consumed - most; free > 0 {
 		a.consumed -= free
@@ -57,10 +58,10 @@ func (a *Account) Charge(sender *Account, cost int, end uint64) {
 	if sender == nil {
 		return
 	}
-	if sender.owed == nil {
-		sender.owed = map[*Account]int{}
+	if sender.unackedBy == nil {
+		sender.unackedBy = map[*Account]int{}
 	}
-	sender.owed[a] += cost
+	sender.unackedBy[a] += cost
 }
 
 // Acknowledge settles the debts up to offset acked, and reopens their senders' windows.
@@ -72,9 +73,9 @@ func (a *Account) Acknowledge(acked uint64) {
 		if d.sender == nil {
 			continue
 		}
-		d.sender.owed[a] -= d.cost
-		if d.sender.owed[a] == 0 {
-			delete(d.sender.owed, a)
+		d.sender.unackedBy[a] -= d.cost
+		if d.sender.unackedBy[a] == 0 {
+			delete(d.sender.unackedBy, a)
 		}
 		d.sender.Reopen()
 	}
@@ -89,11 +90,11 @@ func (a *Account) Acknowledge(acked uint64) {
 // Close settles all debts of a link that will acknowledge no more.
 func (a *Account) Close() { a.Acknowledge(^uint64(0)) }
 
-// Charged returns how much of this link's queue is there on others' behalf.
+// Charged returns the sum of this link's debts. The rest of its queue is the host's own.
 func (a *Account) Charged() int { return a.charged }
 
-// Owes returns how much of sender's window waits for this link.
-func (a *Account) Owes(sender *Account) int { return sender.owed[a] }
+// UnackedOf returns how many of sender's bytes this link has yet to acknowledge.
+func (a *Account) UnackedOf(sender *Account) int { return sender.unackedBy[a] }
 
 // Settled reports whether the link neither owes nor is owed anything.
-func (a *Account) Settled() bool { return a.charged == 0 && a.consumed == 0 && len(a.owed) == 0 }
+func (a *Account) Settled() bool { return a.charged == 0 && a.consumed == 0 && len(a.unackedBy) == 0 }

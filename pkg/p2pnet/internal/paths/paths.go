@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	// ProbeInterval is the time between two challenges on one path.
-	ProbeInterval = 200 * time.Millisecond
+	// ChallengeInterval is the time between two challenges on one path.
+	ChallengeInterval = 200 * time.Millisecond
 
 	maxPaths = wire.MaxAddrs + 4
 	// How many challenges an unproved path gets: one that a packet came from, and one that the peer only named.
-	roamProbes  = 5
-	punchProbes = 25
+	roamChallenges  = 5
+	punchChallenges = 25
 	// A spare path is challenged this often, which also keeps routers and relays from forgetting it.
 	spareInterval = 5 * time.Second
 	spareLife     = time.Minute
-	// Once the path in use has been silent this long, all paths are challenged and any that answers takes over.
+	// Once the path in use has been silent this long, all paths are challenged. One interval later, any that answers takes over.
 	doubtAfter = 1200 * time.Millisecond
 )
 
@@ -37,12 +37,12 @@ type Path struct {
 	// Via is the kind of path. A joiner learns from its host that a plain address is in fact a relay's.
 	Via string
 
-	proved bool
-	heard  time.Time // its last answer, or last packet other than a probe
-	seen   time.Time // its first packet
-	token  Token     // the open challenge, or zero
-	probed time.Time
-	probes int // left, while unproved
+	proved         bool
+	lastHeard      time.Time // its last answer, or last packet other than a challenge or a response
+	firstSeen      time.Time // its first packet
+	token          Token     // the open challenge, or zero
+	lastChallenge  time.Time
+	challengesLeft int // while it is unproved
 }
 
 // rank orders paths: a LAN beats the internet, which beats a relay.
@@ -68,7 +68,7 @@ type Set struct {
 
 // New starts with the route that the handshake has proved. challenge sends a token by a route.
 func New(now time.Time, first endpoint.Route, random io.Reader, challenge func(endpoint.Route, Token)) Set {
-	p := &Path{Route: first, Via: first.Via(), proved: true, heard: now}
+	p := &Path{Route: first, Via: first.Via(), proved: true, lastHeard: now}
 	return Set{Current: p, all: []*Path{p}, random: random, send: challenge}
 }
 
@@ -88,11 +88,11 @@ func (s *Set) find(r endpoint.Route) *Path {
 }
 
 // add returns nil if there are too many paths.
-func (s *Set) add(r endpoint.Route, probes int) *Path {
+func (s *Set) add(r endpoint.Route, challengesLeft int) *Path {
 	if len(s.all) >= maxPaths {
 		i := -1
-		for j, p := range s.all { // the spare that has been silent longest makes room
-			if p != s.Current && p.proved && (i < 0 || p.heard.Before(s.all[i].heard)) {
+		for j, p := range s.all { // the spare that has been silent longest makes room, but never a relay
+			if p != s.Current && p.proved && p.Via == endpoint.Direct && (i < 0 || p.lastHeard.Before(s.all[i].lastHeard)) {
 				i = j
 			}
 		}
@@ -101,28 +101,29 @@ func (s *Set) add(r endpoint.Route, probes int) *Path {
 		}
 		s.all = slices.Delete(s.all, i, i+1)
 	}
-	p := &Path{Route: r, Via: r.Via(), probes: probes}
+	p := &Path{Route: r, Via: r.Via(), challengesLeft: challengesLeft}
 	s.all = append(s.all, p)
 	return p
 }
 
 // Heard notes where an authentic packet came from. Only the newest packet can introduce a
-// path, since an older one may be a copy that someone held back. probe says that it holds nothing but a probe.
-func (s *Set) Heard(now time.Time, from endpoint.Route, newest, probe bool) {
+// path, since an older one may be a copy that someone held back.
+// challengeOnly says that the packet held only a challenge or a response, which does not show that traffic flows.
+func (s *Set) Heard(now time.Time, from endpoint.Route, newest, challengeOnly bool) {
 	p := s.find(from)
 	if p == nil && newest {
-		p = s.add(from, roamProbes)
+		p = s.add(from, roamChallenges)
 	}
 	if p == nil {
 		return
 	}
 	p.Addr = from.Addr // which also holds the local address to answer from
 	switch {
-	case !p.proved && p.seen.IsZero():
-		p.seen, p.probes = now, max(p.probes, roamProbes)
+	case !p.proved && p.firstSeen.IsZero():
+		p.firstSeen, p.challengesLeft = now, max(p.challengesLeft, roamChallenges)
 		s.challenge(now, p)
-	case p.proved && !probe:
-		p.heard = now
+	case p.proved && !challengeOnly:
+		p.lastHeard = now
 	}
 }
 
@@ -132,7 +133,7 @@ func (s *Set) Punch(now time.Time, candidates []endpoint.Route) {
 		if s.Has(r) {
 			continue
 		}
-		if p := s.add(r, punchProbes); p != nil {
+		if p := s.add(r, punchChallenges); p != nil {
 			s.challenge(now, p)
 		}
 	}
@@ -142,21 +143,21 @@ func (s *Set) challenge(now time.Time, p *Path) {
 	if p.token == (Token{}) {
 		_, _ = s.random.Read(p.token[:]) // neither crypto/rand nor a seeded source fails
 	}
-	p.probed, p.probes = now, p.probes-1
+	p.lastChallenge, p.challengesLeft = now, p.challengesLeft-1
 	s.send(p.Route, p.token)
 }
 
-// Respond takes the peer's response to a challenge, and reports whether Current has changed.
-func (s *Set) Respond(now time.Time, token Token) bool {
+// OnResponse takes the peer's response to a challenge, and reports whether Current has changed.
+func (s *Set) OnResponse(now time.Time, token Token) bool {
 	i := slices.IndexFunc(s.all, func(p *Path) bool { return p.token == token })
 	if i < 0 || token == (Token{}) {
 		return false
 	}
 	p, old := s.all[i], s.Current
 	// The peer has moved if nothing has come the old way since this path first showed.
-	moved := !p.proved && !p.seen.IsZero() && !old.heard.After(p.seen) && p.rank() >= old.rank()
-	p.token, p.proved, p.heard = Token{}, true, now
-	if moved || p.rank() > old.rank() || now.Sub(old.heard) > doubtAfter+ProbeInterval {
+	moved := !p.proved && !p.firstSeen.IsZero() && !old.lastHeard.After(p.firstSeen) && p.rank() >= old.rank()
+	p.token, p.proved, p.lastHeard = Token{}, true, now
+	if moved || p.rank() > old.rank() || now.Sub(old.lastHeard) > doubtAfter+ChallengeInterval {
 		s.Current = p
 	}
 	return s.Current != old
@@ -167,17 +168,20 @@ func (s *Set) Tick(now time.Time, patience time.Duration) {
 	if len(s.all) == 1 {
 		return
 	}
-	inDoubt := now.Sub(s.Current.heard) > doubtAfter
+	inDoubt := now.Sub(s.Current.lastHeard) > doubtAfter
 	s.all = slices.DeleteFunc(s.all, func(p *Path) bool {
 		if !p.proved {
-			return p.probes <= 0 && now.Sub(p.probed) > patience
+			return p.challengesLeft <= 0 && now.Sub(p.lastChallenge) > patience
 		}
-		return p != s.Current && p.Via == endpoint.Direct && now.Sub(p.heard) > spareLife
+		return p != s.Current && p.Via == endpoint.Direct && now.Sub(p.lastHeard) > spareLife
 	})
 	for _, p := range s.all {
-		switch since := now.Sub(p.probed); {
-		case since < ProbeInterval:
-		case !p.proved && p.probes > 0, p.proved && inDoubt, p.proved && p != s.Current && since >= spareInterval:
+		since := now.Sub(p.lastChallenge)
+		due := p.challengesLeft > 0
+		if p.proved {
+			due = inDoubt || p != s.Current && since >= spareInterval
+		}
+		if due && since >= ChallengeInterval {
 			s.challenge(now, p)
 		}
 	}

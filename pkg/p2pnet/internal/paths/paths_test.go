@@ -31,10 +31,10 @@ func TestNewAddressIsUsedOnlyOnceItAnswers(t *testing.T) {
 		t.Fatal("an old packet introduced a path")
 	}
 	s.Heard(now, moved, true, false)
-	if s.Respond(now, Token{1}) || s.Respond(now, Token{}) || s.Current.Same(moved) {
+	if s.OnResponse(now, Token{1}) || s.OnResponse(now, Token{}) || s.Current.Same(moved) {
 		t.Fatal("it moved without the right answer")
 	}
-	if !s.Respond(now, (*sent)[0]) || !s.Current.Same(moved) {
+	if !s.OnResponse(now, (*sent)[0]) || !s.Current.Same(moved) {
 		t.Error("it did not move")
 	}
 }
@@ -48,7 +48,7 @@ func TestSilentAddressGetsAFewChallengesAndIsForgotten(t *testing.T) {
 		s.Heard(now, s.Current.Route, true, false)
 		s.Tick(now, time.Second)
 	}
-	if len(*sent) != roamProbes || s.Has(forged) {
+	if len(*sent) != roamChallenges || s.Has(forged) {
 		t.Errorf("%d challenges; still known: %t", len(*sent), s.Has(forged))
 	}
 }
@@ -57,7 +57,7 @@ func TestPunchedPathTakesOverOnlyIfItIsBetter(t *testing.T) {
 	now, lan := time.Unix(0, 0), route("192.168.1.2:1")
 	s, sent := newSet(now, route("203.0.113.1:1"))
 	s.Punch(now, []endpoint.Route{route("203.0.113.2:1"), lan})
-	if s.Respond(now, (*sent)[0]) || !s.Respond(now, (*sent)[1]) || !s.Current.Same(lan) {
+	if s.OnResponse(now, (*sent)[0]) || !s.OnResponse(now, (*sent)[1]) || !s.Current.Same(lan) {
 		t.Errorf("it uses %v", s.Current.Addr)
 	}
 }
