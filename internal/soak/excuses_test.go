@@ -1,0 +1,126 @@
+package soak
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+)
+
+// This file lists what the manual allows a session to lose. The rules excuse nothing else.
+
+// lostHost reports whether a host was replaced without a handover, or yielded to another.
+func (v verdict) lostHost() bool {
+	return slices.ContainsFunc(v.takeovers, func(t takeover) bool { return !t.handedOver }) || v.lastMerge() > 0
+}
+
+func (v verdict) lastMerge() (at time.Duration) {
+	for _, c := range v.conduct {
+		at = max(at, c.merged)
+	}
+	return at
+}
+
+// sound reports whether p is still in the session or left it properly, and no host gave up on it in between.
+func (v verdict) sound(p *player) bool {
+	return !v.of(p).dropped && (p.going || p.Err() == nil)
+}
+
+// yielded reports whether p hosted the side that lost a merge.
+func (v verdict) yielded(p *player) bool {
+	return v.of(p).yielded || endOf(p).Reason == p2pnet.ReasonReplaced
+}
+
+func endOf(p *player) p2pnet.DisconnectError {
+	if why, ok := errors.AsType[*p2pnet.DisconnectError](p.Err()); ok {
+		return *why
+	}
+	return p2pnet.DisconnectError{}
+}
+
+// acceptedAt returns when a host first saw a.
+func acceptedAt(a *act) (at time.Duration, ok bool) {
+	for _, s := range a.seen {
+		if s.asHost && (!ok || s.at < at) {
+			at, ok = s.at, true
+		}
+	}
+	return at, ok
+}
+
+// mayLoseChange reports whether a change to the world may be missing at the end of the round.
+func (v verdict) mayLoseChange(a *act) bool {
+	// Its author went before any host had it.
+	if _, accepted := acceptedAt(a); !accepted && !v.sound(a.by) {
+		return true
+	}
+	// It was made or accepted on the side that yielded.
+	if a.at <= v.of(a.by).merged {
+		return true
+	}
+	for p, s := range a.seen {
+		if s.asHost && v.yielded(p) {
+			return true
+		}
+	}
+	// A host that was lost had it, and its heir did not.
+	return slices.ContainsFunc(v.takeovers, func(t takeover) bool {
+		_, old := a.seen[t.from]
+		heirs, inherited := a.seen[t.to]
+		oldHostWon := t.from == v.host && !v.yielded(t.from)
+		return !t.handedOver && !oldHostWon && old && (!inherited || heirs.at > t.at)
+	})
+}
+
+// mayLoseMessage reports whether a message may have missed one of its recipients.
+func (v verdict) mayLoseMessage(a *act, to *player) bool {
+	if !v.sound(a.by) || !v.sound(to) || to.going || a.at <= v.lastMerge() {
+		return true
+	}
+	// A new host holds only so much for a player who has not reached it, and does not pass that on to the next host.
+	if len(v.takeovers) > 0 && a.at <= v.of(to).synced {
+		overflows, hostLeftAgain := v.settings.salvos, len(v.takeovers) > 1
+		if overflows && (v.silence > 0 || hostLeftAgain) || hostLeftAgain && v.of(to).disturbed {
+			return true
+		}
+	}
+	// For a player who is away during a handover, that handover is like a crash.
+	missedHandover := slices.ContainsFunc(v.takeovers, func(t takeover) bool {
+		return v.of(a.by).disturbed || v.of(to).disturbed || v.of(t.from).disturbed || v.of(t.to).disturbed
+	})
+	// Whatever happened, what a player raises once it has reached the last host must arrive.
+	reachedHost := v.of(a.by).hostChange
+	return (v.lostHost() || missedHandover) && (a.at <= reachedHost || reachedHost == 0)
+}
+
+// mayComeLate reports whether an object's event may have waited for the snapshot, while later acts did not.
+// A new host sends it again behind the snapshot, since a player who has missed changes may lack the object.
+func (v verdict) mayComeLate(a *act, to *player) bool {
+	if a.kind != objectEvent || a.at > v.of(to).synced {
+		return false
+	}
+	return v.lostHost() || v.settings.salvos || v.of(to).disturbed || slices.Contains(v.joiners, to)
+}
+
+// mayEnd reports whether p's session had cause to end by itself.
+func (v verdict) mayEnd(p *player) bool {
+	reason := endOf(p).Reason
+	switch {
+	case reason == p2pnet.ReasonTooSlow || v.of(p).tooSlow: // One who is cut off does not hear why.
+		return v.settings.salvos
+	case reason == p2pnet.ReasonReplaced && p.IsHost():
+		return !v.settings.rejoin && len(v.takeovers) > 0
+	case reason == p2pnet.ReasonProtocol:
+		return false
+	case slices.Contains(v.joiners, p) && len(v.takeovers) > 0: // Its join may not have reached the heir.
+		return true
+	}
+	return v.silence > timeout-10*time.Second || !v.settings.anySurvivor && v.lacksMajority()
+}
+
+// lacksMajority reports whether a crash may have left too few of the roster to elect a host.
+func (v verdict) lacksMajority() bool {
+	voters := slices.DeleteFunc(slices.Clone(v.starters), func(p *player) bool { return p.going })
+	return v.crashes && 2*len(voters) <= len(v.starters)+v.joins
+}
