@@ -173,7 +173,8 @@ func (j *jitterBuffer) adjust(frame []float32, excess int64) []float32 {
 	if excess > farLate || excess < tooEarly {
 		pause, patience = 2, 2
 	}
-	if j.untouched++; j.untouched < pause || excess >= tooEarly && excess <= tooLate {
+	j.untouched++
+	if j.untouched < pause || excess >= tooEarly && excess <= tooLate {
 		return frame
 	}
 	period, likeness := findPeriod(frame, 1)

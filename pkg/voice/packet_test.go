@@ -26,7 +26,8 @@ func TestEachFrameDecodesAlone(t *testing.T) {
 			frame := make([]float32, FrameSamples)
 			got.frame.get(frame)
 			decoded = append(decoded, frame...)
-			if got.frame = sent.frame; got != sent {
+			got.frame = sent.frame
+			if got != sent {
 				t.Fatalf("%v: the header changed", codec)
 			}
 		}

@@ -20,7 +20,8 @@ func TestPushToTalkAndMute(t *testing.T) {
 	expect := func(when string, want ...uint32) {
 		t.Helper()
 		numbers = nil
-		if sender.Write(speech); !slices.Equal(numbers, want) {
+		sender.Write(speech)
+		if !slices.Equal(numbers, want) {
 			t.Errorf("%s: sent frames %v, want %v", when, numbers, want)
 		}
 	}

@@ -45,7 +45,8 @@ func TestSilentHostsExpire(t *testing.T) {
 	listener.hear(0, wired, hostNode(1).tick(0))
 	for now, want := time.Duration(0), 1; want >= 0; want-- {
 		now += hostExpiry
-		if listener.tick(now); len(listener.with(roleHosting)) != want {
+		listener.tick(now)
+		if len(listener.with(roleHosting)) != want {
 			t.Errorf("after %v, want %d sessions", now, want)
 		}
 	}
@@ -80,7 +81,8 @@ func TestIncompatibleAdvertsAreIgnored(t *testing.T) {
 	} {
 		host, listener := hostNode(1), newNode(2, "chess")
 		spoil(&host.self)
-		if listener.hear(0, wired, host.tick(0)); len(listener.neighbours) != 0 {
+		listener.hear(0, wired, host.tick(0))
+		if len(listener.neighbours) != 0 {
 			t.Errorf("an advert with %s was taken", name)
 		}
 	}

@@ -51,7 +51,8 @@ type antenna struct {
 }
 
 func openRadio(bind netip.Addr) (medium, error) {
-	if bind = bind.Unmap(); bind.IsUnspecified() {
+	bind = bind.Unmap()
+	if bind.IsUnspecified() {
 		bind = netip.Addr{}
 	}
 	if bind.Is6() {

@@ -122,7 +122,8 @@ func TestInspectNamesTheKind(t *testing.T) {
 			network := netsim.NewNetwork()
 			var names []string
 			for server, translate := range c.servers {
-				if names = append(names, server); translate != nil {
+				names = append(names, server)
+				if translate != nil {
 					go serveSTUN(listen(t, network, server), translate)
 				}
 			}

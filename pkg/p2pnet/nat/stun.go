@@ -52,7 +52,8 @@ func (m stunMapper) renew(ctx context.Context) (netip.AddrPort, time.Duration, e
 func (stunMapper) remove(context.Context) error { return nil }
 
 func ask(ctx context.Context, s *p2pnet.Session, server string) (probe Probe) {
-	if probe.Server, probe.Err = lookup.Server(ctx, server, stunPort); probe.Err != nil {
+	probe.Server, probe.Err = lookup.Server(ctx, server, stunPort)
+	if probe.Err != nil {
 		probe.Err = fmt.Errorf("STUN server: %w", probe.Err)
 	} else if probe.Public, probe.RTT, probe.Err = bind(ctx, s, probe.Server); probe.Err != nil {
 		probe.Err = fmt.Errorf("STUN server %v: %w", probe.Server, probe.Err)
@@ -108,7 +109,8 @@ func parseBinding(datagram []byte) (netip.AddrPort, error) {
 		mapped = stun.XORMappedAddress(old)
 	}
 	ip, ok := netip.AddrFromSlice(mapped.IP)
-	if ip = ip.Unmap(); !ok || ip.IsUnspecified() || mapped.Port == 0 {
+	ip = ip.Unmap()
+	if !ok || ip.IsUnspecified() || mapped.Port == 0 {
 		return netip.AddrPort{}, errors.New("the answer holds no address")
 	}
 	return netip.AddrPortFrom(ip, uint16(mapped.Port)), nil

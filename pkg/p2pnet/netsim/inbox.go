@@ -65,7 +65,8 @@ func (b *inbox) pop() (d datagram, ok bool) {
 func (b *inbox) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.queue = nil; !isDone(b.closed) {
+	b.queue = nil
+	if !isDone(b.closed) {
 		close(b.closed)
 	}
 }

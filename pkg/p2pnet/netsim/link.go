@@ -118,7 +118,8 @@ func ParseLink(spec string) (Link, error) {
 	var preset string
 	var settings []string
 	for item := range strings.SplitSeq(strings.ToLower(spec), ",") {
-		switch item = strings.TrimSpace(item); {
+		item = strings.TrimSpace(item)
+		switch {
 		case item == "":
 		case strings.Contains(item, "="):
 			settings = append(settings, item)

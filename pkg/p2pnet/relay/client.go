@@ -56,7 +56,8 @@ func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, e
 		if now.public == told.public && (now.err == nil) == (told.err == nil) {
 			return
 		}
-		if told = now; config.OnChange != nil && s.Err() == nil {
+		told = now
+		if config.OnChange != nil && s.Err() == nil {
 			config.OnChange(now.public, now.err)
 		}
 	})

@@ -132,7 +132,8 @@ func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.T
 	l.refreshed = now
 	l.setHostAddr(d.From)
 	answer := leased{public: netip.AddrPortFrom(s.config.Advertise, l.port), seen: d.From.Key.IP}
-	if l.leads = r.hosting && (l.leads || !r.scope.delegated() || !s.hasLeader(l.group, now)); l.leads {
+	l.leads = r.hosting && (l.leads || !r.scope.delegated() || !s.hasLeader(l.group, now))
+	if l.leads {
 		renewed := scope{group: l.group, expires: now.Add(s.config.credentialLifetime).Unix()}
 		answer.sealed = held.seal(s.tokenKeys[0].credentialFor(renewed))
 	}
@@ -223,7 +224,8 @@ func (s *Server) openPort(want uint16, lent map[uint16]bool) (net.PacketConn, ui
 		if err == nil {
 			return conn, uint16(port)
 		}
-		if failures++; failures == maxBindFailures {
+		failures++
+		if failures == maxBindFailures {
 			s.config.Logger.Warn("cannot open a port to lend", "error", err)
 		}
 	}

@@ -154,7 +154,8 @@ func (l *lease) forgetIdleVisitors(now time.Time) {
 		}
 		delete(l.visitors, from)
 		network := perip.Network(from.Addr())
-		if l.perIP[network]--; l.perIP[network] == 0 {
+		l.perIP[network]--
+		if l.perIP[network] == 0 {
 			delete(l.perIP, network)
 		}
 	}

@@ -136,7 +136,8 @@ func (r *registrar) stop() {
 
 func (r *registrar) register(now time.Time) {
 	r.due = now.Add(retryInterval)
-	if r.unanswered++; r.unanswered > maxUnanswered {
+	r.unanswered++
+	if r.unanswered > maxUnanswered {
 		r.due = now.Add(refreshInterval)
 		r.fail(p2pnet.ErrNoAnswer)
 	}

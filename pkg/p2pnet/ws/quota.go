@@ -35,7 +35,8 @@ func (q *quota) take(from netip.AddrPort) (release func(), ok bool) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.total--
-		if q.perIP[network]--; q.perIP[network] == 0 {
+		q.perIP[network]--
+		if q.perIP[network] == 0 {
 			delete(q.perIP, network)
 		}
 	}), true

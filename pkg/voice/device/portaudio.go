@@ -89,7 +89,8 @@ func acquire() ([]*portaudio.DeviceInfo, []Info, error) {
 
 func release() {
 	_ = portaudio.Terminate() // fails only if Initialize did
-	if library.users--; library.users == 0 {
+	library.users--
+	if library.users == 0 {
 		C.silence_c_stderr(0)
 	}
 }

@@ -44,7 +44,8 @@ func TestPortAudioRecordsAndPlaysEverySample(t *testing.T) {
 	var recorded []float32
 	ctx, stop := context.WithCancel(t.Context())
 	err = in.Run(ctx, func(samples []float32) {
-		if recorded = append(recorded, samples...); len(recorded) >= len(sound) {
+		recorded = append(recorded, samples...)
+		if len(recorded) >= len(sound) {
 			stop()
 		}
 	})

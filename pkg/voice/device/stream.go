@@ -121,7 +121,8 @@ func openStream(d direction, open func() (*port, error)) (*stream, error) {
 // run moves blocks until it is stopped, calling before and after around each.
 func (s *stream) run(ctx context.Context, before, after func()) error {
 	first := false
-	if s.running.Do(func() { first = true }); !first {
+	s.running.Do(func() { first = true })
+	if !first {
 		return fmt.Errorf("%s has already run", s.label)
 	}
 	var pace pacer

@@ -130,7 +130,8 @@ func TestAGameIsNotThrottledByRandomLoss(t *testing.T) {
 		waited, checks := 0, 0
 		s.run(ms)
 		s.every(50*ms, func() bool {
-			if checks++; !a.unreliable.empty() {
+			checks++
+			if !a.unreliable.empty() {
 				waited++
 			}
 			return true

@@ -51,7 +51,8 @@ func (s *numberSet) runStart(end, floor uint64, present bool) uint64 {
 		if present {
 			word = ^word
 		}
-		if word <<= 63 - top%64; word != 0 {
+		word <<= 63 - top%64
+		if word != 0 {
 			return max(floor, end-uint64(bits.LeadingZeros64(word)))
 		}
 		end = top - top%64

@@ -33,8 +33,10 @@ func TestNumberSetAgreesWithAMap(t *testing.T) {
 
 		var want tally
 		for i := set.next - min(set.next, shortHistory); i < set.next; i++ {
-			if want.numbers++; !seen[i] {
-				if want.missing++; seen[i+1] {
+			want.numbers++
+			if !seen[i] {
+				want.missing++
+				if seen[i+1] {
 					want.runs++
 				}
 			}

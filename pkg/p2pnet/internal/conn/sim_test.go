@@ -120,7 +120,8 @@ func (s *sim) runUntil(limit time.Duration, done func() bool) bool {
 			s.now = stop
 			return false
 		}
-		if s.now = next; last >= 0 && s.events[last].at == next {
+		s.now = next
+		if last >= 0 && s.events[last].at == next {
 			do := s.events[last].do
 			s.events = s.events[:last]
 			do()

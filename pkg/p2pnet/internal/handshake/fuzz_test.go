@@ -40,7 +40,8 @@ func FuzzExchange(f *testing.F) {
 	f.Fuzz(func(t *testing.T, at uint8, forged []byte) {
 		b, step := newBench(stretched(1)), uint8(0)
 		b.tamper = func(packet []byte) [][]byte {
-			if step++; step == at%6+1 {
+			step++
+			if step == at%6+1 {
 				return [][]byte{forged, packet}
 			}
 			return [][]byte{packet}
@@ -66,7 +67,8 @@ func TestInitsAreAnsweredWithinABudget(t *testing.T) {
 	if one, all := answered(1, 1000), answered(1000, 1); one != initsPerPath || one+all != initsInAll {
 		t.Errorf("answered %d from one path, then %d from many", one, all)
 	}
-	if now = now.Add(budgetWindow); answered(1, 1) != 1 {
+	now = now.Add(budgetWindow)
+	if answered(1, 1) != 1 {
 		t.Error("the budget did not come back")
 	}
 }

@@ -35,7 +35,8 @@ func (g *guessLimiter) allow(now time.Time, from netip.Addr) bool {
 }
 
 func (g *guessLimiter) count(now time.Time, from netip.Addr) {
-	if g.forget(now); len(g.recent) < guessesPerSession {
+	g.forget(now)
+	if len(g.recent) < guessesPerSession {
 		g.recent = append(g.recent, guess{now, perip.Network(from)})
 	}
 }

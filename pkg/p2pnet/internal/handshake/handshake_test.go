@@ -55,7 +55,8 @@ func (b *bench) dial(secret Secret) (joiner *Established, host *Applicant, err e
 		d.Poll(b.now, func(_ int, packet []byte) {
 			for _, arrived := range b.tamper(packet) {
 				reply, applicant := b.acceptor.Receive(b.now, b.from, arrived)
-				if replies = append(replies, reply); applicant != nil {
+				replies = append(replies, reply)
+				if applicant != nil {
 					host = applicant
 				}
 			}
@@ -187,7 +188,8 @@ func TestEvictedJoinerStartsAgain(t *testing.T) {
 	if n := len(b.acceptor.pending); n != b.acceptor.cfg.MaxPending {
 		t.Fatalf("%d attempts are remembered", n)
 	}
-	if b.acceptor.Expire(b.now.Add(time.Minute)); len(b.acceptor.pending) != 0 {
+	b.acceptor.Expire(b.now.Add(time.Minute))
+	if len(b.acceptor.pending) != 0 {
 		t.Fatal("attempts never expire")
 	}
 }

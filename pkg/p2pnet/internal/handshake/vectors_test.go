@@ -39,7 +39,8 @@ func TestHandshakeMatchesTheManual(t *testing.T) {
 			v.Expect(t, KindName(packet), packet)
 			reply, host = acceptor.Receive(now, Source{Path: "vector"}, packet)
 		})
-		if now = now.Add(50 * time.Millisecond); reply != nil {
+		now = now.Add(50 * time.Millisecond)
+		if reply != nil {
 			v.Expect(t, KindName(reply), reply)
 			joiner, _ = dialer.Receive(now, reply)
 		}

@@ -31,7 +31,8 @@ func newFast(conn *net.UDPConn) Socket {
 		family, err := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DOMAIN)
 		_, _, sendErr := unix.Syscall6(unix.SYS_SENDMMSG, fd, 0, 0, 0, 0, 0)
 		_, _, receiveErr := unix.Syscall6(unix.SYS_RECVMMSG, fd, 0, 0, unix.MSG_DONTWAIT, 0, 0)
-		if usable = err == nil && sendErr == 0 && receiveErr == 0; !usable {
+		usable = err == nil && sendErr == 0 && receiveErr == 0
+		if !usable {
 			return
 		}
 		setOptions(int(fd), family, local.IP.IsUnspecified())

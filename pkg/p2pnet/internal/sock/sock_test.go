@@ -143,7 +143,8 @@ type brokenConn struct {
 }
 
 func (c *brokenConn) ReadFrom(p []byte) (int, net.Addr, error) {
-	if c.failures--; c.failures >= 0 {
+	c.failures--
+	if c.failures >= 0 {
 		return 0, nil, []error{syscall.ECONNRESET, syscall.EMSGSIZE}[c.failures%2]
 	}
 	return copy(p, "ok"), &net.UnixAddr{Name: "far"}, nil

@@ -25,7 +25,8 @@ func Read(tb testing.TB, path, info string) []Vector {
 		v, last := Vector{}, ""
 		for line := range strings.Lines(block) {
 			key, value, _ := strings.Cut(strings.TrimRight(line, "\n"), " ")
-			if value = strings.TrimSpace(value); key != "" {
+			value = strings.TrimSpace(value)
+			if key != "" {
 				v[key], last = append(v[key], value), key
 			} else if last != "" {
 				v[last][len(v[last])-1] += value
