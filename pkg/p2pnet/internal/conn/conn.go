@@ -111,7 +111,7 @@ func New(cfg Config, now time.Time) *Conn {
 		mtu:        newMTUFinder(),
 	}
 	if cfg.PeerFixedSize {
-		c.fixedPeer = &fixedSizePeer{oversizeAt: longAgo}
+		c.fixedPeer = &fixedSizePeer{oversizeAt: longAgo, replyAfter: math.MaxUint64}
 	}
 	return c
 }
@@ -133,6 +133,9 @@ func (c *Conn) NeedsReply() bool {
 	c.fixedPeer.blind = 0
 	return true
 }
+
+// ExpectReply says, after NeedsReply, that the peer will answer the last reliable message at once.
+func (c *Conn) ExpectReply() { c.fixedPeer.expectReply(c.Written()) }
 
 // advance moves the connection's clock, which never runs backwards.
 func (c *Conn) advance(now time.Time) {

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
@@ -35,12 +36,13 @@ type fixedSizePeer struct {
 	// A round ends once the peer has heard from us, and one of its packets has gone missing
 	// while a later one arrived. On a link that only loses at random, a resend is likelier
 	// to arrive than a round is to end.
-	rounds     int // with a gap in the stream
-	blind      int // without one
+	rounds     int // in which the peer is known to have data for us
+	blind      int // in which it may have none
 	roundAt    instant
 	roundFirst uint64 // our first packet in this round
 	missed     bool
-	prefix     uint64 // how much of the stream had arrived when the rounds began
+	arrived    uint64 // how much of the stream had arrived when the rounds began
+	replyAfter uint64 // see expectReply
 }
 
 // onOversize notes an unreliable message that was dropped for its size, and reports whether that keeps happening.
@@ -56,20 +58,30 @@ func (f *fixedSizePeer) starved(narrow bool) bool {
 	return f.rounds >= starvedRounds || narrow && f.rounds >= narrowStarvedRounds
 }
 
-// onPacket takes the state after a packet that arrived, perhaps with earlier ones missing.
-// It reports whether the path has just become suspect.
-func (f *fixedSizePeer) onPacket(now instant, missed bool, in *stream.Receiver, sent *flight, resendInterval time.Duration) bool {
+// expectReply notes that the peer will send reliable data once it has our stream up to offset.
+func (f *fixedSizePeer) expectReply(offset uint64) { f.replyAfter = min(f.replyAfter, offset) }
+
+// endsRound takes the state after a packet that arrived, perhaps with earlier ones missing.
+func (f *fixedSizePeer) endsRound(now instant, missed bool, arrived uint64, sent *flight, resendInterval time.Duration) bool {
 	f.missed = f.missed || missed
-	switch {
-	case in.Arrived() != f.prefix:
-		f.rounds, f.blind, f.prefix = 0, 0, in.Arrived()
-	case !f.missed || sent.ackEnd <= f.roundFirst || now < f.roundAt+max(minRoundTime, resendInterval):
+	moved := arrived != f.arrived
+	if moved {
+		f.rounds, f.blind, f.arrived, f.replyAfter = 0, 0, arrived, math.MaxUint64
+	} else if !f.missed || sent.ackEnd <= f.roundFirst || now < f.roundAt+max(minRoundTime, resendInterval) {
 		return false
-	case in.AwaitsData():
-		f.rounds++
-	default:
-		f.blind++
 	}
 	f.roundAt, f.roundFirst, f.missed = now, sent.next(), false
-	return f.rounds == hurriedRounds
+	return !moved
+}
+
+// countRound takes a round that has ended, and reports whether our own direction should be tested.
+// An overdue reply counts only on a narrow path, since a peer that is overloaded is late too.
+func (f *fixedSizePeer) countRound(in *stream.Receiver, acked uint64, narrow bool) (suspect bool) {
+	overdue := acked >= f.replyAfter && in.Arrived() < in.Limit()
+	if in.AwaitsData() || overdue && narrow {
+		f.rounds++
+		return f.rounds == hurriedRounds
+	}
+	f.blind++
+	return overdue
 }

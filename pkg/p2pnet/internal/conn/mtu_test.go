@@ -111,6 +111,16 @@ func TestAPathThatCannotWorkIsAnErrorThatNamesTheSize(t *testing.T) {
 			a.peer.beforeSend = func() { a.peer.mtu = newMTUFinder() } // it never learns
 			a.peer.send(3000)
 		}, "up to 1168 bytes"},
+		"a fixed-size peer's long backlog": {1000, true, func(a *end) {
+			a.peer.beforeSend = func() {
+				a.peer.mtu = newMTUFinder()
+				if a.NeedsReply() { // the reply would queue behind the backlog
+					a.send(10)
+					a.ExpectReply()
+				}
+			}
+			a.peer.send(500_000)
+		}, "up to 1168 bytes"},
 		"the end of a fixed-size peer's stream": {1000, true, func(a *end) {
 			a.peer.beforeSend = func() {
 				a.peer.mtu = newMTUFinder()

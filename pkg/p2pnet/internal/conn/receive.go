@@ -69,14 +69,19 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 	if len(p.ack.ranges) > 0 {
 		c.onAck(&p.ack)
 	}
-	if peer := c.fixedPeer; peer != nil {
-		suspect := peer.onPacket(c.now, missed, &c.in, &c.flight, c.congestion.RTT.ResendInterval(0))
-		c.keepalive.hurried = peer.rounds >= hurriedRounds
-		if suspect {
-			c.mtu.onLost(c.now, MaxPacket, 0) // a path that is narrow one way is usually so both ways
-		}
+	if c.fixedPeer != nil {
+		c.watchFixedPeer(missed)
 	}
 	return receipt, nil
+}
+
+func (c *Conn) watchFixedPeer(missed bool) {
+	peer := c.fixedPeer
+	ended := peer.endsRound(c.now, missed, c.in.Arrived(), &c.flight, c.congestion.RTT.ResendInterval(0))
+	if ended && peer.countRound(&c.in, c.Acked(), c.mtu.limit < MaxPacket) {
+		c.mtu.onLost(c.now, MaxPacket, 0) // a path that is narrow one way is usually so both ways
+	}
+	c.keepalive.hurried = peer.rounds >= hurriedRounds
 }
 
 // admit checks a packet's frames before any of them takes effect.
