@@ -5,7 +5,7 @@ import "slices"
 const (
 	transitMemory = 2500 * millisecond
 	delayMargin   = 10 * millisecond
-	maxJitter     = 400 * millisecond // what is later than this is given up
+	maxJitter     = 400 * millisecond // a packet that is later than this is concealed, not waited for
 )
 
 // transits remembers how late recent packets were, and from that chooses when to play.

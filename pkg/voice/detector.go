@@ -20,8 +20,8 @@ const (
 	unvoicedFrames    = 75   // how long after a pitch any sound still counts as speech
 
 	headroomShare = 0.4  // how far from the floor to the voice a sound must rise to open the gate
-	highestBar    = 18.0 // dB, however great that distance
-	openShare     = 0.45 // of the bar, to keep the gate open
+	maxThreshold  = 18.0 // dB above the floor, however loud the voice is
+	openShare     = 0.45 // of the threshold, to keep the gate open
 )
 
 var (
@@ -47,21 +47,21 @@ var (
 // floor, has a pitch and does not die away at once. Its consonants and murmurs have no pitch, so
 // for a while after each pitch, standing above the floor is enough.
 type detector struct {
-	strictness float64 // scales the thresholds: 1 by default
-	window     [windowSamples]float32
-	started    bool
-	work       [fftSize]complex128
-	power      spectrum
-	noise      noiseFloor
-	voiceLevel float64 // dBFS of recent loud vowels
-	trust      int     // frames left in which sound without a pitch counts as speech
+	strictness   float64 // scales the thresholds: 1 by default
+	window       [windowSamples]float32
+	started      bool
+	work         [fftSize]complex128
+	power        spectrum
+	noise        noiseFloor
+	voiceLevel   float64 // dBFS of recent loud vowels
+	unvoicedLeft int     // frames left in which sound without a pitch counts as speech
 }
 
 func newDetector(sensitivity float64) *detector {
 	return &detector{strictness: math.Pow(1.8, -sensitivity), voiceLevel: usualVoiceLevel}
 }
 
-// hear takes the next frame and reports whether it is speech. It takes less to keep an open gate open.
+// hear takes the next frame and reports whether it is speech. A gate that is open has lower thresholds.
 func (d *detector) hear(frame []float32, open bool) bool {
 	copy(d.window[:], d.window[FrameSamples:])
 	copy(d.window[FrameSamples:], frame)
@@ -71,7 +71,7 @@ func (d *detector) hear(frame []float32, open bool) bool {
 	}
 	d.analyse()
 	d.noise.update(&d.power)
-	d.trust = max(d.trust-1, 0)
+	d.unvoicedLeft = max(d.unvoicedLeft-1, 0)
 
 	snr := d.power.above(&d.noise.power)
 	if snr <= steadySNR {
@@ -82,18 +82,18 @@ func (d *detector) hear(frame []float32, open bool) bool {
 		d.followVoice()
 	}
 	// A quiet room has rustles and distant voices far above its floor, while in a loud one speech
-	// barely clears it. So the bar stands part of the way from the floor to the voice.
-	bar := max(steadySNR, min(headroomShare*(d.voiceLevel-d.noise.power.speechLevel()), highestBar)) * d.strictness
+	// barely clears it. So the threshold stands part of the way from the floor to the voice.
+	threshold := max(steadySNR, min(headroomShare*(d.voiceLevel-d.noise.power.speechLevel()), maxThreshold)) * d.strictness
 	if open {
-		bar *= openShare
+		threshold *= openShare
 	}
-	if snr <= bar {
+	if snr <= threshold {
 		return false
 	}
 	if voiced {
-		d.trust = unvoicedFrames
+		d.unvoicedLeft = unvoicedFrames
 	}
-	return d.trust > 0
+	return d.unvoicedLeft > 0
 }
 
 func (d *detector) analyse() {

@@ -121,7 +121,7 @@ func (j *jitterBuffer) refill(need int) {
 			return
 		}
 	}
-	// Time that went on waiting for a lost frame has already taken its place.
+	// The samples that were concealed while waiting for a lost frame have already filled its time.
 	for j.stored > 0 && !j.slot(j.next).full && j.lag()-FrameSamples >= j.wantedLag() {
 		j.stats.Lost++
 		j.advance()
@@ -167,7 +167,7 @@ func (j *jitterBuffer) play() {
 	j.ready = frame
 }
 
-// adjust shortens or lengthens a frame now and then. It waits a while for one in which that cannot be heard.
+// adjust shortens or lengthens a frame now and then. It waits a while for a frame in which the change cannot be heard.
 func (j *jitterBuffer) adjust(frame []float32, excess int64) []float32 {
 	pause, patience := 4, 10
 	if excess > farLate || excess < tooEarly {

@@ -52,13 +52,13 @@ func (s *spectrum) speechLevel() float64 {
 
 func bin(hz float64) int { return int(hz * fftSize / SampleRate) }
 
-// noiseFloor follows the steady part of a signal by minimum statistics. It needs no verdict on
-// what is speech, so a wrong verdict cannot lock it.
+// noiseFloor follows the steady part of a signal by minimum statistics. It does not depend on
+// the detector, so a wrong decision there cannot leave it stuck.
 type noiseFloor struct {
 	power    spectrum // the estimate
 	smoothed spectrum
 	least    [noiseSpans]spectrum
-	recent   spectrum // the least of least, without its bias
+	recent   spectrum // the minimum over all of least, corrected for its bias
 	frames   int64
 	steady   int // frames in a row
 }

@@ -17,7 +17,7 @@ func findPeriod(x []float32, direction int) (period int, likeness float64) {
 	period, likeness = longestPitch, -1
 	for shift := shortestPitch; shift <= longestPitch; shift++ {
 		other := x[at+direction*shift:][:overlap]
-		// The small terms make silence like itself.
+		// The small constants make silence match silence, instead of dividing by zero.
 		r := (float64(dot(model, other)) + 1e-12) / (math.Sqrt(energy*float64(dot(other, other))) + 1e-12)
 		if r >= likeness {
 			period, likeness = shift, r

@@ -130,7 +130,7 @@ func (s *Sender) Write(samples []float32) {
 		piece := s.input[:copy(s.input, samples)]
 		samples = samples[len(piece):]
 		for i, v := range piece {
-			piece[i] = legal(v)
+			piece[i] = clampSample(v)
 			if max(v, -v) >= clipLevel {
 				s.clipped++
 			}

@@ -68,8 +68,8 @@ func dot(a, b []float32) float32 {
 	return (s0 + s1) + (s2 + s3)
 }
 
-// legal brings a sample from outside into range. One NaN would otherwise stay in every running average.
-func legal(x float32) float32 {
+// clampSample brings a sample from outside into range. One NaN would otherwise stay in every running average.
+func clampSample(x float32) float32 {
 	if math.IsNaN(float64(x)) {
 		return 0
 	}

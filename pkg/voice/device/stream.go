@@ -81,7 +81,7 @@ func (w *worker) do(ctx context.Context, limit time.Duration, call func() error)
 			if extended {
 				return ErrStalled
 			}
-			// The whole process may have been suspended: the device gets a moment awake.
+			// The whole process may have been suspended, so the device gets a little more time now that it is awake.
 			w.timer.Reset(limit / 10)
 		}
 	}

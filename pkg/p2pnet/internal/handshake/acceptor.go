@@ -186,7 +186,7 @@ func (p *Applicant) readRequest(now time.Time, state *noise.HandshakeState, psk 
 		return false
 	}
 	p.RemoteID, p.Request = binary.BigEndian.Uint32(request), request[8:]
-	// Our own timing includes the joiner's password hashing.
+	// The joiner's estimate is usually the lower, since ours includes the time that it took to hash the password.
 	p.RTT = min(now.Sub(p.began), time.Duration(binary.BigEndian.Uint32(request[4:]))*time.Microsecond, maxSeedRTT)
 	p.Send, p.Receive, p.Remote = toJoiner.UnsafeKey(), toHost.UnsafeKey(), [32]byte(state.PeerStatic())
 	p.answer = header(kindPending, p.id)

@@ -166,13 +166,14 @@ func (d *Dialer) restart() {
 	}
 }
 
-// advance makes packet the one to repeat. Timing from the first copy can only overestimate, so the least wins.
+// advance makes packet the one to repeat.
 func (d *Dialer) advance(now time.Time, packet []byte) {
 	d.timeAnswer(now)
 	d.sent, d.answered = packet, now
 	d.Hurry(now)
 }
 
+// timeAnswer measures from the first copy of a packet. That can only overestimate the round trip, so it keeps the lowest.
 func (d *Dialer) timeAnswer(now time.Time) {
 	if !d.sentAt.IsZero() {
 		d.rtt = min(d.rtt, now.Sub(d.sentAt))

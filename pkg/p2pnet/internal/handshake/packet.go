@@ -58,7 +58,7 @@ const (
 	helloSize = 64
 	offerSize = headerSize + termsSize + cookieSize
 	initSize  = headerSize + proposalSize + termsSize + cookieSize + 32 + tagSize
-	// Noise does not undo its reading of a message that is cut short.
+	// A shorter reply is dropped before Noise sees it, since Noise cannot undo reading half a message.
 	leastReplySize = headerSize + 32 + 32 + 2*tagSize
 
 	flagPassword = 1
@@ -103,7 +103,7 @@ const (
 	Busy
 )
 
-// RefusalError is a host's no.
+// RefusalError is a host's refusal.
 type RefusalError struct {
 	Code    Code
 	Message string

@@ -103,9 +103,8 @@ func (s *slot) attach(header *mmsghdr, data []byte) {
 	header.Control = &s.control[0]
 }
 
-// mmsg calls sendmmsg or recvmmsg, which never wait. Telling the scheduler
-// about a call can wake its monitor thread, which takes longer than a short
-// call itself, so only long ones are announced.
+// mmsg calls sendmmsg or recvmmsg, which never wait. Short calls bypass Go's scheduler:
+// telling it of a call can wake its monitor thread, which takes longer than the call itself.
 func mmsg(call, fd uintptr, headers []mmsghdr, long bool) (int, unix.Errno) {
 	first, count := unsafe.Pointer(&headers[0]), uintptr(len(headers))
 	for {

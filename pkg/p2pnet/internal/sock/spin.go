@@ -24,7 +24,7 @@ func (s *spinner) spin(poll func() bool, now func() time.Time) bool {
 	}
 	for end := now().Add(spinLimit); ; {
 		arrived := poll()
-		if now().After(end) { // a miss even if it arrived: another program had the core
+		if now().After(end) { // Even if the answer has arrived, the spin failed: another program had the core.
 			s.penalty = min(s.penalty+3, maxSpinPenalty)
 			s.skip = 1 << s.penalty
 			return arrived
