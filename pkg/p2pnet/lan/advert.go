@@ -4,7 +4,7 @@
 // does both: it joins an open session, or elects a host among those who search.
 //
 // Discovery uses IPv4 broadcast and multicast on UDP port [Port]. Adverts are
-// neither secret nor authenticated; the session's password still guards the door.
+// neither secret nor authenticated; joining still takes the session's password.
 package lan
 
 import (

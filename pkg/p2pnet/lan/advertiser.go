@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 // Advertiser makes a session visible on the local network. It is safe for concurrent use.
@@ -25,7 +26,7 @@ func Advertise(s *p2pnet.Session) (*Advertiser, error) {
 	if !ok {
 		return nil, fmt.Errorf("%w: only a session on UDP can be advertised", p2pnet.ErrBadConfig)
 	}
-	m, err := openRadio(local.Addr())
+	m, err := openUDPMedium(local.Addr())
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +38,7 @@ func advertiseOn(m medium, s *p2pnet.Session) *Advertiser {
 	a.station.start(func(time.Duration) bool {
 		a.station.node.say(describe(s, a.info))
 		return !isDone(s.Done())
-	})
+	}, func(cause error) { guard.EndSession(s, cause) })
 	return a
 }
 
@@ -54,8 +55,7 @@ func (a *Advertiser) SetInfo(info string) error {
 
 // Close withdraws the advert, and leaves the session running.
 func (a *Advertiser) Close() error {
-	a.station.close()
-	return nil
+	return a.station.close()
 }
 
 func udpAddr(s *p2pnet.Session) (netip.AddrPort, bool) {

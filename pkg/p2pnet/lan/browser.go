@@ -31,7 +31,7 @@ func Browse(cfg BrowseConfig) (*Browser, error) {
 	if err := checkGame(cfg.Game); err != nil {
 		return nil, err
 	}
-	m, err := openRadio(cfg.Bind)
+	m, err := openUDPMedium(cfg.Bind)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func browseOn(m medium, game string) *Browser {
 	b := &Browser{station: newStation(m, game), changed: make(chan struct{}, 1)}
 	b.station.node.anyGame = game == ""
 	b.station.node.say(claim{Role: roleBrowsing})
-	b.station.start(b.refresh)
+	b.station.start(b.refresh, func(error) {}) // there is no session to end, so only Close reports a panic
 	return b
 }
 
@@ -84,6 +84,5 @@ func (b *Browser) Changed() <-chan struct{} { return b.changed }
 
 // Close stops looking.
 func (b *Browser) Close() error {
-	b.station.close()
-	return nil
+	return b.station.close()
 }

@@ -11,14 +11,14 @@ const (
 	gatherTime = 300 * time.Millisecond
 	// searchTime passes before anyone hosts.
 	searchTime = 3 * time.Second
-	// settleTime lets searchers who have just met hear each other's willingness.
+	// settleTime lets searchers who have just met hear whether the others are willing to host.
 	settleTime = time.Second
-	// lonelyTime is how long an elected host waits for a guest before it concludes that nobody can reach it.
-	lonelyTime = 4 * time.Second
+	// noGuestTime is how long an elected host waits for a guest before it concludes that nobody can reach it.
+	noGuestTime = 4 * time.Second
 
 	// A session that could not be joined is left alone for a while, and for longer if it would refuse again.
-	briefShun = 10 * time.Second
-	longShun  = time.Minute
+	briefAvoidance = 10 * time.Second
+	longAvoidance  = time.Minute
 )
 
 // elector decides whom to join, when to host and when to merge. Like its node,
@@ -32,11 +32,11 @@ type elector struct {
 	willingSince   time.Duration
 	aloneSince     time.Duration
 	preferred      uint64 // where our lobby's host has gone
-	shunned        map[uint64]time.Duration
+	avoided        map[uint64]time.Duration
 }
 
 func newElector(n *node, priority int32, minPlayers int) *elector {
-	return &elector{node: n, priority: priority, minPlayers: minPlayers, shunned: map[uint64]time.Duration{}}
+	return &elector{node: n, priority: priority, minPlayers: minPlayers, avoided: map[uint64]time.Duration{}}
 }
 
 // search starts a search, which favours the session preferred, if that is not 0.
@@ -63,8 +63,8 @@ func (e *elector) sessionToJoin(now time.Duration) (neighbour, bool) {
 // elected reports whether a searcher should host now. Only the willing are
 // candidates, so one who hears nobody, or wants more players, holds nobody up.
 func (e *elector) elected(now time.Duration) bool {
-	rivals := e.with(roleSearching)
-	willing := len(rivals)+1 >= e.minPlayers
+	others := e.with(roleSearching)
+	willing := len(others)+1 >= e.minPlayers
 	if willing && !e.self.Willing {
 		e.willingSince = now
 	}
@@ -72,10 +72,10 @@ func (e *elector) elected(now time.Duration) bool {
 	if !willing || now-e.searchingSince < searchTime || now-e.willingSince < settleTime {
 		return false
 	}
-	return !slices.ContainsFunc(rivals, func(n neighbour) bool { return n.Willing && rank(n.beacon, e.self) < 0 })
+	return !slices.ContainsFunc(others, func(n neighbour) bool { return n.Willing && rank(n.beacon, e.self) < 0 })
 }
 
-// inSession is told, again and again, how this node's session stands.
+// inSession takes the state of this node's session, at every tick.
 func (e *elector) inSession(now time.Duration, c claim) {
 	if c.Role == roleHosting {
 		c.Priority = e.priority
@@ -97,15 +97,15 @@ func (e *elector) yieldsTo(now time.Duration, other neighbour) bool {
 	if e.self.Role != roleHosting || !e.self.Movable || !e.self.Open {
 		return false
 	}
-	return rank(other.beacon, e.self) < 0 || now-e.aloneSince > lonelyTime && other.Players > 1
+	return rank(other.beacon, e.self) < 0 || now-e.aloneSince > noGuestTime && other.Players > 1
 }
 
-func (e *elector) shun(id uint64, until time.Duration) { e.shunned[id] = until }
+func (e *elector) avoid(id uint64, until time.Duration) { e.avoided[id] = until }
 
 func (e *elector) openSessions(now time.Duration) []neighbour {
-	maps.DeleteFunc(e.shunned, func(_ uint64, until time.Duration) bool { return now >= until })
+	maps.DeleteFunc(e.avoided, func(_ uint64, until time.Duration) bool { return now >= until })
 	return slices.DeleteFunc(e.with(roleHosting), func(n neighbour) bool {
-		_, shunned := e.shunned[n.ID]
-		return shunned || !n.Open
+		_, avoided := e.avoided[n.ID]
+		return avoided || !n.Open
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 // connectTimeout is short, since a host on the same network answers at once or not at all.
@@ -50,11 +51,11 @@ type Progress struct {
 //
 // Its methods are safe for concurrent use, with one Find at a time.
 type Matchmaker struct {
-	cfg      MatchConfig
-	station  *station
-	ctx      context.Context // ends with Close
-	cancel   context.CancelFunc
-	crossing sync.WaitGroup
+	cfg     MatchConfig
+	station *station
+	ctx     context.Context // ends with Close, or a panic in the station
+	cancel  context.CancelFunc
+	moving  sync.WaitGroup
 
 	// Guarded by station.mu.
 	elector *elector
@@ -67,7 +68,7 @@ func NewMatchmaker(cfg MatchConfig) (*Matchmaker, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := openRadio(bind)
+	m, err := openUDPMedium(bind)
 	if err != nil {
 		return nil, err
 	}
@@ -105,15 +106,24 @@ func matchOn(via medium, cfg MatchConfig) *Matchmaker {
 	cfg.Session.Listen = cmp.Or(cfg.Session.Listen, ":0")
 	cfg.Session.ConnectTimeout = cmp.Or(cfg.Session.ConnectTimeout, connectTimeout)
 	m := &Matchmaker{cfg: cfg, station: newStation(via, cfg.Session.Game)}
-	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.ctx, m.cancel = context.WithCancel(m.station.ctx)
 	m.elector = newElector(m.station.node, int32(cfg.Priority), cmp.Or(cfg.MinPlayers, 2))
 	m.station.start(func(now time.Duration) bool {
 		if m.current != nil {
 			m.elector.inSession(now, m.current.describe())
 		}
 		return true
-	})
+	}, m.onPanic)
 	return m
+}
+
+// onPanic ends the session that was found. A search ends by itself, with the station.
+func (m *Matchmaker) onPanic(cause error) {
+	var current *membership
+	m.station.locked(func() { current = m.current })
+	if current != nil {
+		guard.EndSession(current.s, cause)
+	}
 }
 
 // Find joins an open session. If there is none after 3 s, and enough peers are
@@ -140,7 +150,9 @@ func (m *Matchmaker) Find(ctx context.Context) (*p2pnet.Session, error) {
 	m.station.mu.Lock()
 	defer m.station.mu.Unlock()
 	m.elector.say(claim{Role: roleGone})
-	if m.ctx.Err() != nil {
+	if cause := context.Cause(m.ctx); guard.IsPanic(cause) {
+		return nil, cause
+	} else if cause != nil {
 		return nil, p2pnet.ErrClosed
 	}
 	return nil, err
@@ -219,7 +231,7 @@ func (m *Matchmaker) report(p Progress) {
 	}
 }
 
-// join tries a session from the local address listen, and shuns it if that fails.
+// join tries a session from the local address listen, and avoids it for a while if that fails.
 func (m *Matchmaker) join(ctx context.Context, listen string, target Advert) (*p2pnet.Session, error) {
 	s, err := m.open(listen, func(cfg p2pnet.Config) (*p2pnet.Session, error) {
 		return p2pnet.Join(ctx, target.Addr.String(), cfg)
@@ -227,18 +239,18 @@ func (m *Matchmaker) join(ctx context.Context, listen string, target Advert) (*p
 	if err == nil || ctx.Err() != nil {
 		return s, err
 	}
-	shun := briefShun
+	avoid := briefAvoidance
 	if refused, ok := errors.AsType[*p2pnet.RefusedError](err); ok {
 		switch refused.Reason {
 		case p2pnet.RefusedFull, p2pnet.RefusedClosed, p2pnet.RefusedBusy:
-			shun = slowBeacon // by then its advert tells
+			avoid = slowBeacon // by then its advert says whether it has room
 		default:
-			shun = longShun
+			avoid = longAvoidance
 		}
 	}
 	m.station.mu.Lock()
 	defer m.station.mu.Unlock()
-	m.elector.shun(target.ID, m.station.now()+shun)
+	m.elector.avoid(target.ID, m.station.now()+avoid)
 	return nil, err
 }
 
@@ -275,12 +287,11 @@ func (m *Matchmaker) Merged() bool {
 // Close stops searching and advertising. A session that Find has returned goes on.
 func (m *Matchmaker) Close() error {
 	m.station.mu.Lock()
-	m.cancel() // under the lock, so that no crossing starts after the wait below
+	m.cancel() // under the lock, so that no move starts after the wait below
 	m.station.mu.Unlock()
-	m.crossing.Wait()
+	m.moving.Wait()
 	if next, _ := m.leave(); next != nil {
 		_ = next.Close()
 	}
-	m.station.close()
-	return nil
+	return m.station.close()
 }

@@ -182,7 +182,7 @@ func TestARefusalIsReportedAndTheSearchGoesOn(t *testing.T) {
 	inRoom(t, func(t *testing.T, r *room) {
 		locked, _ := r.advertise(p2pnet.Config{Name: "Ada", Approve: func(p2pnet.Applicant) error { return errors.New("private") }})
 		gamers := []*gamer{r.play(MatchConfig{Priority: 1}), r.play(MatchConfig{})}
-		time.Sleep(longShun + 5*time.Second)
+		time.Sleep(longAvoidance + 5*time.Second)
 		r.together(locked, 1)
 		r.together(gamers[0].session.Load(), 2, gamers...)
 		failure := gamers[1].failure.Load()

@@ -32,25 +32,25 @@ type medium interface {
 	close()
 }
 
-// radio is the real medium: broadcast and multicast, since networks filter one or the other.
-type radio struct {
-	bind     netip.Addr // if valid, the only address to use
-	listener *net.UDPConn
-	scanned  time.Time
-	patience time.Duration // with one send: an interface that is going down must not stall the others
+// udpMedium is the real medium. It uses both broadcast and multicast, since networks filter one or the other.
+type udpMedium struct {
+	bind        netip.Addr // if valid, the only address to use
+	listener    *net.UDPConn
+	scanned     time.Time
+	sendTimeout time.Duration // an interface that is going down must not stall the others
 
-	mu       sync.Mutex
-	antennas []antenna
+	mu      sync.Mutex
+	outlets []outlet
 }
 
-// antenna sends from one local address, so that those who hear it learn where the session is.
-type antenna struct {
+// An outlet sends from one local address, so that those who hear it learn where the session is.
+type outlet struct {
 	nic    net.Interface
 	prefix netip.Prefix
 	conn   *net.UDPConn
 }
 
-func openRadio(bind netip.Addr) (medium, error) {
+func openUDPMedium(bind netip.Addr) (medium, error) {
 	bind = bind.Unmap()
 	if bind.IsUnspecified() {
 		bind = netip.Addr{}
@@ -67,10 +67,10 @@ func openRadio(bind netip.Addr) (medium, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for LAN discovery on UDP port %d: %w", Port, err)
 	}
-	r := &radio{bind: bind, patience: 20 * time.Millisecond}
+	r := &udpMedium{bind: bind, sendTimeout: 20 * time.Millisecond}
 	r.listener, _ = pc.(*net.UDPConn)
 	r.maintain()
-	if bind.IsValid() && len(r.antennas) == 0 {
+	if bind.IsValid() && len(r.outlets) == 0 {
 		r.close()
 		return nil, fmt.Errorf("%w: no interface has the address %v", p2pnet.ErrBadConfig, bind)
 	}
@@ -78,8 +78,8 @@ func openRadio(bind netip.Addr) (medium, error) {
 }
 
 // scan lists the addresses to send from, the best for a join code first.
-func (r *radio) scan() []antenna {
-	var found []antenna
+func (r *udpMedium) scan() []outlet {
+	var found []outlet
 	nics, _ := net.Interfaces()
 	for _, nic := range nics {
 		if nic.Flags&net.FlagUp == 0 {
@@ -91,36 +91,36 @@ func (r *radio) scan() []antenna {
 			switch {
 			case err != nil || !prefix.Addr().Is4():
 			case !r.bind.IsValid():
-				found = append(found, antenna{nic: nic, prefix: prefix})
+				found = append(found, outlet{nic: nic, prefix: prefix})
 			case r.bind == prefix.Addr() || r.bind.IsLoopback() && prefix.Contains(r.bind):
-				return []antenna{{nic: nic, prefix: netip.PrefixFrom(r.bind, prefix.Bits())}}
+				return []outlet{{nic: nic, prefix: netip.PrefixFrom(r.bind, prefix.Bits())}}
 			}
 		}
 	}
 	best := p2pnet.Interfaces()
-	place := func(a antenna) int {
+	place := func(a outlet) int {
 		if i := slices.IndexFunc(best, func(b p2pnet.Interface) bool { return b.Addr == a.prefix.Addr() }); i >= 0 {
 			return i
 		}
 		return len(best)
 	}
-	slices.SortStableFunc(found, func(a, b antenna) int { return place(a) - place(b) })
+	slices.SortStableFunc(found, func(a, b outlet) int { return place(a) - place(b) })
 	return found
 }
 
-func (r *radio) maintain() {
+func (r *udpMedium) maintain() {
 	if time.Since(r.scanned) < rescanEvery {
 		return
 	}
 	r.scanned = time.Now()
-	stale := slices.Clone(r.antennas)
-	var current []antenna
+	stale := slices.Clone(r.outlets)
+	var current []outlet
 	for _, a := range r.scan() {
-		i := slices.IndexFunc(stale, func(old antenna) bool { return old.prefix == a.prefix && old.nic.Index == a.nic.Index })
+		i := slices.IndexFunc(stale, func(old outlet) bool { return old.prefix == a.prefix && old.nic.Index == a.nic.Index })
 		if i >= 0 {
 			current = append(current, stale[i])
 			stale = slices.Delete(stale, i, i+1)
-		} else if r.raise(&a) == nil {
+		} else if r.open(&a) == nil {
 			current = append(current, a)
 		}
 	}
@@ -129,10 +129,10 @@ func (r *radio) maintain() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.antennas = current
+	r.outlets = current
 }
 
-func (r *radio) raise(a *antenna) (err error) {
+func (r *udpMedium) open(a *outlet) (err error) {
 	a.conn, err = net.ListenUDP("udp4", &net.UDPAddr{IP: a.prefix.Addr().AsSlice()})
 	if err != nil {
 		return err
@@ -143,9 +143,9 @@ func (r *radio) raise(a *antenna) (err error) {
 	return nil
 }
 
-func (r *radio) send(datagram []byte) {
-	for _, a := range r.antennas {
-		_ = a.conn.SetWriteDeadline(time.Now().Add(r.patience))
+func (r *udpMedium) send(datagram []byte) {
+	for _, a := range r.outlets {
+		_ = a.conn.SetWriteDeadline(time.Now().Add(r.sendTimeout))
 		if a.nic.Flags&(net.FlagBroadcast|net.FlagLoopback) != 0 && a.prefix.Bits() < 31 {
 			_, _ = a.conn.WriteToUDPAddrPort(datagram, netip.AddrPortFrom(broadcastAddr(a.prefix), Port))
 		}
@@ -163,7 +163,7 @@ func broadcastAddr(prefix netip.Prefix) netip.Addr {
 	return netip.AddrFrom4(ip)
 }
 
-func (r *radio) receive(buf []byte) (int, netip.Addr, error) {
+func (r *udpMedium) receive(buf []byte) (int, netip.Addr, error) {
 	for {
 		n, from, err := r.listener.ReadFromUDPAddrPort(buf)
 		switch ip := from.Addr().Unmap(); {
@@ -178,17 +178,17 @@ func (r *radio) receive(buf []byte) (int, netip.Addr, error) {
 }
 
 // isNearby keeps the internet out: it can reach the port by unicast on a machine with a public address.
-func (r *radio) isNearby(ip netip.Addr) bool {
+func (r *udpMedium) isNearby(ip netip.Addr) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.antennas, func(a antenna) bool {
+	return slices.ContainsFunc(r.outlets, func(a outlet) bool {
 		return a.prefix.Contains(ip) || !r.bind.IsValid() && ip.IsPrivate()
 	})
 }
 
-func (r *radio) close() {
+func (r *udpMedium) close() {
 	_ = r.listener.Close()
-	for _, a := range r.antennas {
+	for _, a := range r.outlets {
 		_ = a.conn.Close()
 	}
 }

@@ -9,21 +9,21 @@ import (
 )
 
 // Radios are opened inside the lab, and never maintained, so their sockets all stay there.
-func labRadio(t *testing.T, lab *natlab.Lab, machine string, bind netip.Addr) *radio {
+func labMedium(t *testing.T, lab *natlab.Lab, machine string, bind netip.Addr) *udpMedium {
 	t.Helper()
 	var m medium
 	var err error
-	lab.On(machine, func() { m, err = openRadio(bind) })
+	lab.On(machine, func() { m, err = openUDPMedium(bind) })
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, _ := m.(*radio)
-	r.patience = time.Minute // each beacon is sent once, so a busy machine must not drop it
+	r, _ := m.(*udpMedium)
+	r.sendTimeout = time.Minute // each beacon is sent once, so a busy machine must not drop it
 	t.Cleanup(r.close)
 	return r
 }
 
-func hears(t *testing.T, r *radio, want, from string) {
+func hears(t *testing.T, r *udpMedium, want, from string) {
 	t.Helper()
 	limit := time.AfterFunc(20*time.Second, func() { _ = r.listener.Close() })
 	defer limit.Stop()
@@ -37,9 +37,9 @@ func hears(t *testing.T, r *radio, want, from string) {
 func TestBeaconsReachEveryProgramInOneHome(t *testing.T) {
 	lab := natlab.Up(t, natlab.Cone, natlab.Cone)
 	all := netip.Addr{}
-	private := labRadio(t, lab, "a1", netip.MustParseAddr("127.0.0.2"))
-	sender := labRadio(t, lab, "a1", all)
-	neighbours := []*radio{labRadio(t, lab, "a2", all), labRadio(t, lab, "a2", all)}
+	private := labMedium(t, lab, "a1", netip.MustParseAddr("127.0.0.2"))
+	sender := labMedium(t, lab, "a1", all)
+	neighbours := []*udpMedium{labMedium(t, lab, "a2", all), labMedium(t, lab, "a2", all)}
 
 	private.send([]byte("private"))
 	hears(t, sender, "private", "127.0.0.2")

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
-// strangerTime is how long a guest has to say that it can follow a merge.
-const strangerTime = 3 * time.Second
+// confirmTime is how long a guest has to say that it can follow a merge.
+const confirmTime = 3 * time.Second
 
 var (
 	// followEvent tells the host that the sender has a Matchmaker.
@@ -23,26 +24,26 @@ type membership struct {
 	m       *Matchmaker
 	s       *p2pnet.Session
 	settled bool
-	// unheard holds the guests who have not said that they can follow, and since when.
-	// One who joined by code would be stranded by a merge, and so pins the lobby.
-	unheard map[p2pnet.PeerID]time.Time
+	// unconfirmed holds the guests who have not said that they can follow, and since when.
+	// A guest who joined by code has no Matchmaker to follow with, so it keeps the lobby from merging.
+	unconfirmed map[p2pnet.PeerID]time.Time
 
 	// The host joins the other session first, and dissolves its own only once that has worked.
-	crossing   bool
+	moving     bool
 	target     uint64
 	next       *p2pnet.Session
 	mergedInto uint64
 }
 
 func (m *Matchmaker) enter(s *p2pnet.Session) error {
-	ms := &membership{m: m, s: s, unheard: map[p2pnet.PeerID]time.Time{}}
-	s.OnJoin(func(p p2pnet.Peer) { ms.locked(func() { ms.unheard[p.ID] = time.Now() }) })
-	heard := func(id p2pnet.PeerID) { ms.locked(func() { delete(ms.unheard, id) }) }
+	ms := &membership{m: m, s: s, unconfirmed: map[p2pnet.PeerID]time.Time{}}
+	s.OnJoin(func(p p2pnet.Peer) { ms.locked(func() { ms.unconfirmed[p.ID] = time.Now() }) })
+	heard := func(id p2pnet.PeerID) { ms.locked(func() { delete(ms.unconfirmed, id) }) }
 	s.OnLeave(func(p p2pnet.Peer, _ p2pnet.DisconnectError) { heard(p.ID) })
 	s.OnHostChange(func(p2pnet.PeerID) {
 		ms.locked(func() {
-			for id := range ms.unheard {
-				ms.unheard[id] = time.Now()
+			for id := range ms.unconfirmed {
+				ms.unconfirmed[id] = time.Now()
 			}
 		})
 		_ = followEvent.RaiseToHost(s, nil) // failing that, the lobby merely stays where it is
@@ -60,11 +61,7 @@ func (m *Matchmaker) enter(s *p2pnet.Session) error {
 	return nil
 }
 
-func (ms *membership) locked(f func()) {
-	ms.m.station.mu.Lock()
-	defer ms.m.station.mu.Unlock()
-	f()
-}
+func (ms *membership) locked(f func()) { ms.m.station.locked(f) }
 
 func (ms *membership) describe() claim {
 	c := describe(ms.s, "")
@@ -72,8 +69,8 @@ func (ms *membership) describe() claim {
 		return claim{Role: roleGone}
 	}
 	c.Movable = !ms.settled
-	for _, since := range ms.unheard {
-		if time.Since(since) > strangerTime {
+	for _, since := range ms.unconfirmed {
+		if time.Since(since) > confirmTime {
 			c.Movable = false
 		}
 	}
@@ -95,13 +92,13 @@ func (ms *membership) update() {
 // decide returns what must be done outside the lock, if anything.
 func (ms *membership) decide() func() {
 	m, now := ms.m, ms.m.station.now()
-	if m.current != ms || m.ctx.Err() != nil || ms.crossing || ms.mergedInto != 0 {
+	if m.current != ms || m.ctx.Err() != nil || ms.moving || ms.mergedInto != 0 {
 		return nil
 	}
 	if ms.next == nil {
 		if targets := m.elector.mergeTargets(now); len(targets) > 0 && !ms.settled {
-			ms.crossing, ms.target = true, targets[0].ID
-			m.crossing.Go(func() { ms.cross(targets[0].advert()) })
+			ms.moving, ms.target = true, targets[0].ID
+			m.moving.Go(func() { guard.Serve(ms.s, func() { ms.joinTarget(targets[0].advert()) }) })
 		}
 		return nil
 	}
@@ -109,11 +106,11 @@ func (ms *membership) decide() func() {
 	target := m.elector.neighbours[ms.target]
 	if next := ms.next; target.Role != roleHosting || isDone(next.Done()) || !m.elector.yieldsTo(now, target) {
 		ms.next = nil
-		m.elector.shun(ms.target, now+slowBeacon)
-		m.crossing.Go(func() { _ = next.Close() })
+		m.elector.avoid(ms.target, now+slowBeacon)
+		m.moving.Go(func() { _ = next.Close() })
 		return nil
 	}
-	if len(ms.unheard) > 0 {
+	if len(ms.unconfirmed) > 0 {
 		return nil
 	}
 	ms.mergedInto = ms.target
@@ -124,12 +121,12 @@ func (ms *membership) decide() func() {
 	}
 }
 
-func (ms *membership) cross(target Advert) {
+func (ms *membership) joinTarget(target Advert) {
 	ip, _, _ := net.SplitHostPort(ms.m.cfg.Session.Listen)
 	next, err := ms.m.join(ms.m.ctx, net.JoinHostPort(ip, "0"), target) // our own session still has its port
 	var abandoned bool
 	ms.locked(func() {
-		ms.crossing, abandoned = false, ms.m.current != ms
+		ms.moving, abandoned = false, ms.m.current != ms
 		if !abandoned {
 			ms.next = next
 		}

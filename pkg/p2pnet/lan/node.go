@@ -83,7 +83,7 @@ func (n *node) hear(now time.Duration, ip netip.Addr, datagram []byte) {
 	}
 	known, found := n.neighbours[b.ID]
 	if b.Seq < known.Seq {
-		return // late; a goodbye stays in the table so that this also holds after it
+		return // It was overtaken. A goodbye stays in the table, so that a late beacon cannot bring its sender back.
 	}
 	if !found && len(n.neighbours) >= maxNeighbours {
 		n.forgetOldest()

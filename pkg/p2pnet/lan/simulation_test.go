@@ -132,9 +132,9 @@ func (sim *simulation) answer(p *simPlayer) {
 	p.dialling = nil
 	switch {
 	case target.host != target || target.unreachable:
-		p.shun(target.self.ID, sim.now+briefShun)
+		p.avoid(target.self.ID, sim.now+briefAvoidance)
 	case len(sim.lobbyOf(target)) >= int(target.seats):
-		p.shun(target.self.ID, sim.now+slowBeacon)
+		p.avoid(target.self.ID, sim.now+slowBeacon)
 	case p.host == nil || p.yieldsTo(sim.now, p.neighbours[target.self.ID]):
 		for _, guest := range sim.lobbyOf(p) {
 			guest.host = nil

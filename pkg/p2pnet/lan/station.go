@@ -1,10 +1,13 @@
 package lan
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"sync"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 const tickEvery = 25 * time.Millisecond
@@ -12,9 +15,9 @@ const tickEvery = 25 * time.Millisecond
 // station runs a node on a medium and the real clock.
 type station struct {
 	medium  medium
-	epoch   time.Time
-	stop    chan struct{}
-	once    sync.Once
+	started time.Time
+	ctx     context.Context // ends when the station stops
+	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 
 	mu   sync.Mutex // guards node, and whatever the station's owner keeps beside it
@@ -24,30 +27,35 @@ type station struct {
 func newStation(m medium, game string) *station {
 	var id [8]byte
 	_, _ = rand.Read(id[:])
+	ctx, stop := context.WithCancelCause(context.Background())
 	return &station{
-		medium: m, epoch: time.Now(), stop: make(chan struct{}),
+		medium: m, started: time.Now(), ctx: ctx, stop: stop,
 		node: newNode(binary.BigEndian.Uint64(id[:])|1, game),
 	}
 }
 
-func (st *station) now() time.Duration { return time.Since(st.epoch) }
+func (st *station) now() time.Duration { return time.Since(st.started) }
 
-// start runs the station until close, or until refresh returns false. It calls
-// refresh before each tick, with mu held.
-func (st *station) start(refresh func(now time.Duration) bool) {
-	st.running.Go(st.listen)
-	st.running.Go(func() {
-		defer st.signOff()
-		ticker := time.NewTicker(tickEvery)
-		defer ticker.Stop()
-		for st.tick(refresh) {
-			select {
-			case <-ticker.C:
-			case <-st.stop:
-				return
-			}
+// start runs the station until close, or until refresh returns false. It calls refresh
+// before each tick, with mu held. A panic stops the station, and is passed to onPanic.
+func (st *station) start(refresh func(now time.Duration) bool, onPanic func(error)) {
+	guarded := func(f func()) {
+		if err := guard.Run(f); err != nil {
+			st.stop(err)
+			onPanic(err)
 		}
+	}
+	st.running.Go(func() { guarded(st.listen) })
+	st.running.Go(func() {
+		guarded(func() { st.tickUntilStopped(refresh) })
+		guarded(st.sayGoodbye)
 	})
+}
+
+func (st *station) locked(f func()) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	f()
 }
 
 func (st *station) listen() {
@@ -57,38 +65,53 @@ func (st *station) listen() {
 		if err != nil {
 			return
 		}
-		st.mu.Lock()
-		st.node.hear(st.now(), from, buf[:n])
-		st.mu.Unlock()
+		st.locked(func() { st.node.hear(st.now(), from, buf[:n]) })
 	}
 }
 
-func (st *station) tick(refresh func(now time.Duration) bool) bool {
-	st.medium.maintain()
-	st.mu.Lock()
-	now := st.now()
-	alive := refresh(now)
-	datagram := st.node.tick(now)
-	st.mu.Unlock()
-	if alive && datagram != nil {
-		st.medium.send(datagram)
+func (st *station) tickUntilStopped(refresh func(now time.Duration) bool) {
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	for {
+		st.medium.maintain()
+		var alive bool
+		var datagram []byte
+		st.locked(func() {
+			now := st.now()
+			alive = refresh(now)
+			datagram = st.node.tick(now)
+		})
+		if !alive {
+			return
+		}
+		if datagram != nil {
+			st.medium.send(datagram)
+		}
+		select {
+		case <-ticker.C:
+		case <-st.ctx.Done():
+			return
+		}
 	}
-	return alive
 }
 
-func (st *station) signOff() {
-	st.mu.Lock()
-	goodbye := st.node.goodbye()
-	st.mu.Unlock()
+func (st *station) sayGoodbye() {
+	defer st.medium.close()
+	var goodbye []byte
+	st.locked(func() { goodbye = st.node.goodbye() })
 	for i := 0; goodbye != nil && i < repeats; i++ {
 		st.medium.send(goodbye)
 	}
-	st.medium.close()
 }
 
-func (st *station) close() {
-	st.once.Do(func() { close(st.stop) })
+// close returns the panic that stopped the station, if one did.
+func (st *station) close() error {
+	st.stop(nil)
 	st.running.Wait()
+	if cause := context.Cause(st.ctx); guard.IsPanic(cause) {
+		return cause
+	}
+	return nil
 }
 
 func isDone(c <-chan struct{}) bool {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -46,7 +47,8 @@ func Inspect(ctx context.Context, s *p2pnet.Session, servers ...string) Report {
 	probes := make([]Probe, len(servers))
 	var asking sync.WaitGroup
 	for i, server := range servers {
-		asking.Go(func() { probes[i] = ask(ctx, s, server) })
+		probes[i].Err = p2pnet.ErrClosed // stands if a panic ends the session
+		asking.Go(func() { guard.Serve(s, func() { probes[i] = ask(ctx, s, server) }) })
 	}
 	asking.Wait()
 	return Report{Kind: classify(probes, localAddrs(s)), Probes: probes}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 // A Method is how a [Mapping] was made.
@@ -55,7 +56,7 @@ func keep(s *p2pnet.Session, how mapper, public netip.AddrPort, again time.Durat
 	ctx, stop := context.WithCancel(context.Background())
 	m := &Mapping{method: how.method(), stop: stop, done: make(chan struct{}), public: public}
 	withdraw := s.Advertise(public)
-	go func() {
+	go guard.Serve(s, func() {
 		defer close(m.done)
 		defer stop()
 		for sleep(ctx, s, again) {
@@ -71,11 +72,11 @@ func keep(s *p2pnet.Session, how mapper, public netip.AddrPort, again time.Durat
 		}
 		withdraw()
 		m.err = remove(how)
-	}()
+	})
 	return m
 }
 
-// sleep reports false if the mapping's time is over.
+// sleep waits for d, and reports false if the mapping or the session was closed first.
 func sleep(ctx context.Context, s *p2pnet.Session, d time.Duration) bool {
 	select {
 	case <-time.After(d):

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -233,6 +234,20 @@ func FuzzSTUNAnswer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		if public, err := parseBinding(datagram); err == nil && (!public.IsValid() || public.Port() == 0) {
 			t.Fatalf("accepted %v", public)
+		}
+	})
+}
+
+func TestAPanicWhileRenewingEndsTheSessionWithTheStack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := p2pnet.Host(p2pnet.Config{Transports: []net.PacketConn{listen(t, netsim.NewNetwork(), "10.0.1.1:7777")}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := keep(s, &upnpMapper{}, addr("203.0.113.10:7777"), time.Second) // it has no router to call
+		<-s.Done()
+		if err := errors.Join(m.Close(), s.Err()); !strings.Contains(err.Error(), "renew") {
+			t.Errorf("got %v", err)
 		}
 	})
 }

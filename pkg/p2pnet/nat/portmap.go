@@ -10,6 +10,7 @@ import (
 	"github.com/jackpal/gateway"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -48,7 +49,10 @@ func MapPort(ctx context.Context, s *p2pnet.Session) (*Mapping, error) {
 	defer cancel()
 	// The search for UPnP takes 2 s, so it starts before NAT-PMP has failed.
 	found := make(chan []mapper, 1)
-	go func() { found <- findUPnP(search, router, local) }()
+	go guard.Serve(s, func() {
+		defer close(found)
+		found <- findUPnP(search, s, router, local)
+	})
 
 	var failure error
 	try := func(how mapper) *Mapping {

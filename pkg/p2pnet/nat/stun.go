@@ -54,8 +54,10 @@ func (stunMapper) remove(context.Context) error { return nil }
 func ask(ctx context.Context, s *p2pnet.Session, server string) (probe Probe) {
 	probe.Server, probe.Err = lookup.Server(ctx, server, stunPort)
 	if probe.Err != nil {
-		probe.Err = fmt.Errorf("STUN server: %w", probe.Err)
-	} else if probe.Public, probe.RTT, probe.Err = bind(ctx, s, probe.Server); probe.Err != nil {
+		return Probe{Server: probe.Server, Err: fmt.Errorf("STUN server: %w", probe.Err)}
+	}
+	probe.Public, probe.RTT, probe.Err = bind(ctx, s, probe.Server)
+	if probe.Err != nil {
 		probe.Err = fmt.Errorf("STUN server %v: %w", probe.Server, probe.Err)
 	}
 	return probe

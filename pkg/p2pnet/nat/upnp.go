@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"hash/crc32"
 	"net/netip"
 	"slices"
 	"sync"
@@ -13,6 +13,9 @@ import (
 	"github.com/huin/goupnp"
 	igd "github.com/huin/goupnp/dcps/internetgateway2"
 	"github.com/huin/goupnp/soap"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 const (
@@ -31,23 +34,26 @@ type upnpService interface {
 }
 
 // searchUPnP looks for every kind of service at once, which takes 2 s.
-func searchUPnP(ctx context.Context) []upnpService {
+func searchUPnP(ctx context.Context, s *p2pnet.Session) []upnpService {
 	var kinds [3][]upnpService
 	var searching sync.WaitGroup
-	searching.Go(func() { kinds[0] = services(igd.NewWANIPConnection2ClientsCtx(ctx)) })
-	searching.Go(func() { kinds[1] = services(igd.NewWANIPConnection1ClientsCtx(ctx)) })
-	searching.Go(func() { kinds[2] = services(igd.NewWANPPPConnection1ClientsCtx(ctx)) })
+	search := func(f func()) { searching.Go(func() { guard.Serve(s, f) }) }
+	search(func() { kinds[0] = services(igd.NewWANIPConnection2ClientsCtx(ctx)) })
+	search(func() { kinds[1] = services(igd.NewWANIPConnection1ClientsCtx(ctx)) })
+	search(func() { kinds[2] = services(igd.NewWANPPPConnection1ClientsCtx(ctx)) })
 	searching.Wait()
 	return slices.Concat(kinds[:]...)
 }
 
 // findUPnP leaves out other devices if the default router is among those that answer.
-func findUPnP(ctx context.Context, router netip.Addr, local netip.AddrPort) []mapper {
-	found := searchUPnP(ctx)
+func findUPnP(ctx context.Context, s *p2pnet.Session, router netip.Addr, local netip.AddrPort) []mapper {
+	found := searchUPnP(ctx, s)
 	if len(found) == 0 && ctx.Err() == nil { // Wi-Fi loses multicast, and routers can be slow
-		found = searchUPnP(ctx)
+		found = searchUPnP(ctx, s)
 	}
-	isRouter := func(s upnpService) bool { return s.GetServiceClient().Location.Hostname() == router.String() }
+	isRouter := func(service upnpService) bool {
+		return service.GetServiceClient().Location.Hostname() == router.String()
+	}
 	hasRouter := slices.ContainsFunc(found, isRouter)
 	var mappers []mapper
 	for _, service := range found {
@@ -114,7 +120,8 @@ func (m *upnpMapper) add(ctx context.Context) error {
 		}
 		switch refusal := fault.Detail.UPnPError; refusal.Errorcode {
 		case upnpPortTaken:
-			external = uint16(20000 + rand.IntN(40000))
+			// Hosts behind one router differ in their address or port, so each tries ports of its own.
+			external = uint16(20000 + crc32.ChecksumIEEE(fmt.Appendln(nil, m.client, m.private, external, time.Now().Unix()))%40000)
 		case upnpOnlyPermanent:
 			m.lifetime = 0
 		default:

@@ -7,14 +7,17 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 // Conn is a net.PacketConn behind a simulated link. It is safe for concurrent use.
 type Conn struct {
-	under   medium
-	out, in *line
-	inbox   *inbox
-	closed  atomic.Bool
+	under    medium
+	out, in  *line
+	inbox    *inbox
+	closed   atomic.Bool
+	panicked atomic.Pointer[error] // in the wrapped socket
 }
 
 var _ net.PacketConn = (*Conn)(nil)
@@ -46,10 +49,22 @@ func (c *Conn) SetLink(link Link) {
 // ReadFrom waits for the next datagram. Like UDP, it cuts one that is longer than p.
 func (c *Conn) ReadFrom(p []byte) (int, net.Addr, error) {
 	d, err := c.inbox.take()
+	if cause := c.panicked.Load(); cause != nil {
+		err = *cause
+	}
 	if err != nil {
 		return 0, nil, c.opError("read", err)
 	}
 	return copy(p, d.data), d.remote, nil
+}
+
+// fail makes reads report err if that is a caught panic, which ends the session that reads.
+func (c *Conn) fail(err error) {
+	if guard.IsPanic(err) {
+		cause := err // a copy, so that only a panic costs an allocation
+		c.panicked.CompareAndSwap(nil, &cause)
+		c.inbox.close()
+	}
 }
 
 // WriteTo sends a copy of p. It never blocks, and does not report a lost datagram.

@@ -32,7 +32,7 @@ type line struct {
 	deliver func(datagram) // called in order of arrival, with no lock held
 	perPath bool           // a model for each remote address, instead of one for all
 	stream  uint64
-	epoch   time.Time
+	start   time.Time
 
 	mu         sync.Mutex
 	link       Link
@@ -49,7 +49,7 @@ type line struct {
 
 func newLine(link Link, stream uint64, perPath bool, deliver func(datagram)) *line {
 	return &line{
-		deliver: deliver, perPath: perPath, stream: stream, epoch: time.Now(),
+		deliver: deliver, perPath: perPath, stream: stream, start: time.Now(),
 		link: link, models: map[string]*Model{}, drained: make(chan struct{}),
 	}
 }
@@ -99,7 +99,7 @@ func (l *line) send(data []byte, remote net.Addr) {
 	}
 	d := datagram{data: data, remote: remote}
 	var copies int
-	d.due, copies = l.modelFor(remote).Send(time.Since(l.epoch), len(data))
+	d.due, copies = l.modelFor(remote).Send(time.Since(l.start), len(data))
 	if l.heldCost+d.cost() > maxHeld {
 		copies = 0
 	}
@@ -122,7 +122,7 @@ func (l *line) run() {
 		return
 	}
 	l.delivering = true
-	for len(l.held) > 0 && l.held[0].due <= time.Since(l.epoch) {
+	for len(l.held) > 0 && l.held[0].due <= time.Since(l.start) {
 		d := l.held[0]
 		l.held[0] = datagram{}
 		l.held = l.held[1:]
@@ -134,15 +134,16 @@ func (l *line) run() {
 	l.delivering = false
 	switch {
 	case len(l.held) == 0:
-		l.settle()
+		l.onEmpty()
 	case l.timer == nil:
-		l.timer = time.AfterFunc(l.held[0].due-time.Since(l.epoch), l.run)
+		l.timer = time.AfterFunc(l.held[0].due-time.Since(l.start), l.run)
 	default:
-		l.timer.Reset(l.held[0].due - time.Since(l.epoch))
+		l.timer.Reset(l.held[0].due - time.Since(l.start))
 	}
 }
 
-func (l *line) settle() {
+// onEmpty stops the timer, and reports a closed line as drained.
+func (l *line) onEmpty() {
 	if l.timer != nil {
 		l.timer.Stop()
 	}
@@ -165,7 +166,7 @@ func (l *line) discard() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed, l.held, l.heldCost = true, nil, 0
-	l.settle()
+	l.onEmpty()
 }
 
 func (l *line) count() Counters {

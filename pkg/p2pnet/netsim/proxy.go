@@ -85,7 +85,7 @@ func ListenProxy(listen, server string, link Link) (*Proxy, error) {
 		front: Wrap(pc, link), server: unmap(to.AddrPort()),
 		closed: make(chan struct{}), clients: map[string]*proxyClient{},
 	}
-	p.running.Go(func() { readAll(p.front, p.forward) })
+	p.running.Go(func() { _ = readAll(p.front, p.forward) })
 	p.running.Go(p.sweep)
 	return p, nil
 }
@@ -150,7 +150,7 @@ func (p *Proxy) sweep() {
 
 func (p *Proxy) forward(data []byte, from net.Addr) {
 	if upstream, err := p.upstreamFor(from); err == nil {
-		_, _ = upstream.Write(data) // a server that is down is the clients' business
+		_, _ = upstream.Write(data) // if the server is down, the clients see silence, as they would without the proxy
 	}
 }
 
@@ -172,7 +172,7 @@ func (p *Proxy) upstreamFor(from net.Addr) (*net.UDPConn, error) {
 	client := &proxyClient{upstream: upstream, lastUsed: time.Now()}
 	p.clients[from.String()] = client
 	p.running.Go(func() {
-		readAll(upstream, func(data []byte, _ net.Addr) {
+		_ = readAll(upstream, func(data []byte, _ net.Addr) {
 			p.mu.Lock()
 			client.lastUsed = time.Now()
 			p.mu.Unlock()

@@ -6,6 +6,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
 const (
@@ -22,7 +24,7 @@ func Wrap(pc net.PacketConn, link Link) *Conn {
 	enlargeBuffers(pc)
 	s.conn = newConn(s, link, 0, true)
 	go func() {
-		readAll(pc, s.conn.in.send)
+		s.guard(func() { s.conn.fail(readAll(pc, s.conn.in.send)) })
 		<-s.conn.in.finish()
 		s.conn.inbox.close()
 	}()
@@ -40,8 +42,10 @@ func (s *socket) localAddr() net.Addr { return s.pc.LocalAddr() }
 func (s *socket) check(net.Addr) error { return nil }
 
 func (s *socket) transmit(d datagram) {
-	_, _ = s.pc.WriteTo(d.data, d.remote) // the writer has long gone: a failure is one more loss
+	s.guard(func() { _, _ = s.pc.WriteTo(d.data, d.remote) }) // the writer has long gone: an error is one more loss
 }
+
+func (s *socket) guard(f func()) { s.conn.fail(guard.Run(f)) }
 
 func (s *socket) close(sent <-chan struct{}) error {
 	limit := time.NewTimer(closeWait)
@@ -63,7 +67,7 @@ func enlargeBuffers(pc net.PacketConn) {
 
 // readAll hands a copy of each datagram to receive until pc is closed or broken. The
 // system's errors pass: it reports a reset when an earlier datagram bounced.
-func readAll(pc net.PacketConn, receive func([]byte, net.Addr)) {
+func readAll(pc net.PacketConn, receive func([]byte, net.Addr)) error {
 	buf := make([]byte, maxDatagram)
 	for failures := 0; ; {
 		n, from, err := pc.ReadFrom(buf)
@@ -75,8 +79,8 @@ func readAll(pc net.PacketConn, receive func([]byte, net.Addr)) {
 		failures++
 		_, passing := errors.AsType[syscall.Errno](err)
 		switch persistent := failures > 8; {
-		case errors.Is(err, net.ErrClosed), persistent && !passing:
-			return
+		case errors.Is(err, net.ErrClosed), guard.IsPanic(err), persistent && !passing:
+			return err
 		case persistent:
 			time.Sleep(10 * ms)
 		}

@@ -298,3 +298,25 @@ func TestATokenIsTheSameInEveryUnicodeSpelling(t *testing.T) {
 		mustTalk(t, "hello", host, r.join(2, host.Code()))
 	})
 }
+
+func TestAPanicWhileRegisteringEndsTheSessionWithTheStack(t *testing.T) {
+	inBubble(t, ServerConfig{}, func(t *testing.T, r *rig) {
+		s, err := p2pnet.Host(p2pnet.Config{Transports: []net.PacketConn{r.conn("10.0.1.1:7777")}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		client, err := Register(t.Context(), s, Config{Addr: relayAddr.Addr().String()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer client.Close()
+		synctest.Wait()
+		client.link.mu.Lock()
+		client.link.session = nil // the next registration follows a nil pointer
+		client.link.mu.Unlock()
+		<-s.Done()
+		if err := s.Err(); !strings.Contains(err.Error(), "register") {
+			t.Errorf("got %v", err)
+		}
+	})
+}

@@ -1,13 +1,12 @@
 package relay
 
 import (
-	"math/rand/v2"
+	"encoding/binary"
 	"net"
 	"net/netip"
 	"strconv"
 	"time"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/perip"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -132,8 +131,8 @@ func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.T
 	l.refreshed = now
 	l.setHostAddr(d.From)
 	answer := leased{public: netip.AddrPortFrom(s.config.Advertise, l.port), seen: d.From.Key.IP}
-	l.leads = r.hosting && (l.leads || !r.scope.delegated() || !s.hasLeader(l.group, now))
-	if l.leads {
+	l.hosting = r.hosting && (l.hosting || !r.scope.delegated() || !s.hasHost(l.group, now))
+	if l.hosting {
 		renewed := scope{group: l.group, expires: now.Add(s.config.credentialLifetime).Unix()}
 		answer.sealed = held.seal(s.tokenKeys[0].credentialFor(renewed))
 	}
@@ -156,10 +155,10 @@ func (s *Server) authenticate(claimed scope, registration []byte, now time.Time)
 	return key{}, false
 }
 
-// hasLeader keeps an heir from renewing its own credential while the host lives.
-func (s *Server) hasLeader(group groupID, now time.Time) bool {
+// hasHost keeps an heir from renewing its own credential while the host lives.
+func (s *Server) hasHost(group groupID, now time.Time) bool {
 	for _, l := range s.leases {
-		if l.group == group && l.leads && now.Sub(l.refreshed) < s.config.credentialLifetime/2 {
+		if l.group == group && l.hosting && now.Sub(l.refreshed) < s.config.credentialLifetime/2 {
 			return true
 		}
 	}
@@ -178,29 +177,28 @@ func (s *Server) leaseFor(r registration, from sock.Addr) (*lease, refusal) {
 		}
 		return l, 0
 	}
-	if len(s.leases) >= s.config.MaxSessions {
-		return nil, refusedFull
-	}
-	network, inGroup, atIP := perip.Network(from.Key.IP.Addr()), 0, 0
+	inGroup := 0
 	lent := make(map[uint16]bool, len(s.leases))
 	for _, l := range s.leases {
 		lent[l.port] = true
 		if l.group == group {
 			inGroup++
 		}
-		if l.lentTo == network {
-			atIP++
-		}
 	}
-	if inGroup >= maxGroupPorts || atIP >= s.config.MaxPerIP {
+	if inGroup >= maxGroupPorts {
 		return nil, refusedFull
 	}
-	conn, port := s.openPort(r.port, lent)
+	release, ok := s.places.Take(from.Key.IP.Addr())
+	if !ok {
+		return nil, refusedFull
+	}
+	conn, port := s.openPort(r, lent)
 	if conn == nil {
+		release()
 		return nil, refusedFull
 	}
 	l := newLease(s, r.id, group, port, sock.New(conn))
-	l.lentTo = network
+	l.release = release
 	s.leases[r.id] = l
 	s.running.Go(l.serve)
 	s.count.registered.Add(1)
@@ -208,12 +206,13 @@ func (s *Server) leaseFor(r registration, from sock.Addr) (*lease, refusal) {
 	return l, 0
 }
 
-// openPort starts at the wanted port, or else at a random one.
-func (s *Server) openPort(want uint16, lent map[uint16]bool) (net.PacketConn, uint16) {
+// openPort starts at the wanted port, or else at one that follows from the lease's random id.
+func (s *Server) openPort(r registration, lent map[uint16]bool) (net.PacketConn, uint16) {
 	first, size := int(s.config.FirstPort), int(s.config.LastPort-s.config.FirstPort)+1
-	start := int(want) - first
+	start := int(r.port) - first
 	if start < 0 || start >= size {
-		start = rand.IntN(size)
+		hash := groupOf(r.id) // the port is public, and the id is secret
+		start = int(binary.BigEndian.Uint32(hash[:]) % uint32(size))
 	}
 	for i, failures := 0, 0; i < size && failures < maxBindFailures; i++ {
 		port := first + (start+i)%size

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/perip"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
@@ -22,30 +24,33 @@ type lease struct {
 	group  groupID
 	port   uint16
 	socket sock.Socket
-	lentTo netip.Prefix // counts against this for good, or moving would evade the cap
+	// release frees its place in the quota of the address that first registered, even if the host has moved since.
+	release func()
 
 	// Guarded by the server's mutex.
 	refreshed time.Time
-	leads     bool // it gets the group's fresh credentials
+	hosting   bool // it is the session's host, and so gets fresh credentials for the heirs
 
 	mu       sync.Mutex
 	host     sock.Addr
 	visitors map[netip.AddrPort]*visitor
-	perIP    map[netip.Prefix]int
-	in, out  bucket
+	places   perip.Quota // of the visitors
+	in, out  *rate.Limiter
 }
 
 // A visitor is an address that has answered a challenge.
 type visitor struct {
-	addr  sock.Addr
-	heard time.Time
+	addr    sock.Addr
+	heard   time.Time
+	release func()
 }
 
 func newLease(s *Server, id leaseID, group groupID, port uint16, socket sock.Socket) *lease {
 	return &lease{
 		server: s, id: id, group: group, port: port, socket: socket,
 		visitors: make(map[netip.AddrPort]*visitor),
-		perIP:    make(map[netip.Prefix]int),
+		places:   perip.Quota{Most: maxVisitors, MostPerIP: maxVisitorsPerIP},
+		in:       newByteLimiter(s.config.Rate), out: newByteLimiter(s.config.Rate),
 	}
 }
 
@@ -92,7 +97,7 @@ func (l *lease) handle(d *sock.Datagram, now time.Time, toHost, challenges *sock
 	from := withoutZone(d.From.Key.IP)
 	switch k, v := kind(d.Data[0]), l.visitors[from]; {
 	case k < firstSessionKind || k == kindChallenge:
-		// Not a player's. Answering could set two relays talking for ever.
+		// No player sends these. Answering could make two relays challenge each other for ever.
 	case k == kindResponse:
 		if v == nil && len(d.Data) == challengeSize && l.server.nonceKey.issued(nonce(d.Data[1:]), l.port, from, now) {
 			l.admit(from, d.From, now)
@@ -100,7 +105,7 @@ func (l *lease) handle(d *sock.Datagram, now time.Time, toHost, challenges *sock
 	case v != nil:
 		v.addr, v.heard = d.From, now
 		framed := appendData(toHost.Tail(), l.id, from, d.Data)
-		if len(framed) <= sock.MaxDatagram && l.charge(&l.in, len(d.Data), now) {
+		if len(framed) <= sock.MaxDatagram && l.charge(l.in, len(d.Data), now) {
 			toHost.Add(l.host, framed)
 		}
 	case len(d.Data) >= challengeSize:
@@ -116,9 +121,8 @@ func withoutZone(addr netip.AddrPort) netip.AddrPort {
 }
 
 func (l *lease) admit(from netip.AddrPort, addr sock.Addr, now time.Time) {
-	if network := perip.Network(from.Addr()); len(l.visitors) < maxVisitors && l.perIP[network] < maxVisitorsPerIP {
-		l.visitors[from] = &visitor{addr: addr, heard: now}
-		l.perIP[network]++
+	if release, ok := l.places.Take(from.Addr()); ok {
+		l.visitors[from] = &visitor{addr: addr, heard: now, release: release}
 	}
 }
 
@@ -127,16 +131,18 @@ func (l *lease) routeOut(to netip.AddrPort, size int, now time.Time) (sock.Addr,
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	v := l.visitors[to]
-	if v == nil || !l.charge(&l.out, size, now) {
+	if v == nil || !l.charge(l.out, size, now) {
 		return sock.Addr{}, false
 	}
 	return v.addr, true
 }
 
-// charge counts a datagram as forwarded, or as over the rate.
-func (l *lease) charge(b *bucket, size int, now time.Time) bool {
+// charge counts a datagram as forwarded, or as over the rate. The last quarter of a
+// burst is kept for small datagrams, so that play goes on beside a transfer.
+func (l *lease) charge(limiter *rate.Limiter, size int, now time.Time) bool {
 	count := &l.server.count
-	if !b.take(size, l.server.config.Rate, now) {
+	reserved := size > sock.MaxDatagram/2 && limiter.TokensAt(now) < float64(size+limiter.Burst()/4)
+	if reserved || !limiter.AllowN(now, size) {
 		count.limited.Add(1)
 		return false
 	}
@@ -149,36 +155,14 @@ func (l *lease) forgetIdleVisitors(now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for from, v := range l.visitors {
-		if now.Sub(v.heard) <= visitorIdle {
-			continue
-		}
-		delete(l.visitors, from)
-		network := perip.Network(from.Addr())
-		l.perIP[network]--
-		if l.perIP[network] == 0 {
-			delete(l.perIP, network)
+		if now.Sub(v.heard) > visitorIdle {
+			delete(l.visitors, from)
+			v.release()
 		}
 	}
 }
 
-// A bucket limits bytes a second, and allows a quarter of a second's worth at once.
-// Its last quarter is for small datagrams, so that play goes on beside a transfer.
-type bucket struct {
-	bytes  float64
-	filled time.Time
-}
-
-func (b *bucket) take(size, rate int, now time.Time) bool {
-	burst := max(float64(rate)/4, 2*sock.MaxDatagram)
-	b.bytes = min(burst, b.bytes+now.Sub(b.filled).Seconds()*float64(rate))
-	b.filled = now
-	needed := float64(size)
-	if size > sock.MaxDatagram/2 {
-		needed += burst / 4
-	}
-	if b.bytes < needed {
-		return false
-	}
-	b.bytes -= float64(size)
-	return true
+// newByteLimiter limits bytes a second, and allows a quarter of a second's worth at once.
+func newByteLimiter(perSecond int) *rate.Limiter {
+	return rate.NewLimiter(rate.Limit(perSecond), max(perSecond/4, 2*sock.MaxDatagram))
 }

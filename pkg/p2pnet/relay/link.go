@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
 const (
 	refreshInterval = 2 * time.Second // also holds the router's mapping open
 	retryInterval   = 250 * time.Millisecond
-	maxUnanswered   = 20 // tries, not time, so that a suspended process does not blame the relay
+	maxUnanswered   = 20 // counted in tries, not time, so that a suspended process does not take its pause for the relay's silence
 )
 
 // A link holds one port on one relay for a session. It registers until it is
@@ -51,7 +52,7 @@ func dial(s *p2pnet.Session, server netip.AddrPort, held credential) *link {
 	l.use(held)
 	l.control = s.SideConn(l.accepts(false))
 	l.data = &transport{PacketConn: s.SideConn(l.accepts(true)), link: l, visitors: make(map[netip.AddrPort]*visitorAddr)}
-	go (&registrar{link: l}).run()
+	go guard.Serve(s, (&registrar{link: l}).run)
 	return l
 }
 
@@ -72,7 +73,7 @@ func (l *link) status() status {
 	return l.current
 }
 
-// use takes a credential from the host or from the relay. The token, once held, stays.
+// use takes a credential from the host or from the relay. It never replaces the token itself.
 func (l *link) use(c credential) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -156,25 +157,25 @@ func (r *registrar) handle(datagram []byte, now time.Time) {
 	case k == kindUnknown && r.unanswered == 0 && r.status().err == nil:
 		r.due = now // the relay restarted, or our address changed
 	case k == kindRefused && len(body) > 0:
-		r.rest(now)
+		r.onAnswered(now)
 		r.fail(refusal(body[0]).err())
 	case k == kindLeased:
 		if answer, ok := parseLeased(body); ok {
-			r.rest(now)
+			r.onAnswered(now)
 			r.accept(answer)
 		}
 	}
 }
 
-// hurry registers again at once, but so rarely that a nonce which never
-// satisfies the relay cannot start a storm.
+// hurry registers again at once, but only once in a retryInterval: a relay that
+// rejected every nonce would otherwise cause a flood of registrations.
 func (r *registrar) hurry(now time.Time) {
 	if now.Sub(r.hurried) >= retryInterval {
 		r.hurried, r.due = now, now
 	}
 }
 
-func (r *registrar) rest(now time.Time) {
+func (r *registrar) onAnswered(now time.Time) {
 	r.unanswered, r.due = 0, now.Add(refreshInterval)
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/perip"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -105,6 +106,7 @@ type Server struct {
 
 	mu     sync.Mutex
 	leases map[leaseID]*lease
+	places perip.Quota // of the leases
 	closed bool
 
 	stop    chan struct{}
@@ -132,6 +134,7 @@ func Listen(config ServerConfig) (*Server, error) {
 		control:   sock.New(conn),
 		tokenKeys: tokenKeys(config.Token),
 		leases:    make(map[leaseID]*lease),
+		places:    perip.Quota{Most: config.MaxSessions, MostPerIP: config.MaxPerIP},
 		stop:      make(chan struct{}),
 	}
 	_, _ = rand.Read(s.nonceKey[:]) // never fails
@@ -211,6 +214,7 @@ func (s *Server) sweep(now time.Time) {
 // endLease needs s.mu.
 func (s *Server) endLease(l *lease, why string) {
 	delete(s.leases, l.id)
+	l.release()
 	s.running.Go(func() { _ = l.socket.Close() }) // which may wait for queued writes
 	s.config.Logger.Info("port returned", "port", l.port, "why", why)
 }

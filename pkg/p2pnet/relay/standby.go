@@ -36,8 +36,8 @@ type heirs struct {
 	check, renew time.Time
 }
 
-// offer tells the first in the succession when they change, and again now and
-// then, since credentials expire and a restarted peer has forgotten.
+// offer sends the relay's address and a credential to the first peers in the succession. It does so when
+// they change, and every offerInterval, since credentials expire and a restarted peer has lost its own.
 func (h *heirs) offer(s *p2pnet.Session, l *link) {
 	now := time.Now()
 	if now.Before(h.check) || !s.IsHost() {

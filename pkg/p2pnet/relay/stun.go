@@ -8,9 +8,9 @@ import (
 
 const maxSTUNCredits = 4096
 
-// A stunResponder answers binding requests. STUN has no challenge, and the
-// barest request is shorter than its answer, so such a request is answered
-// when its repeats have added up to the answer's size.
+// A stunResponder answers binding requests. It never sends more bytes than it got, since the
+// sender's address may be forged. The smallest request is shorter than its answer, so it is
+// answered only once its repeats have added up to the answer's size.
 type stunResponder struct {
 	credit map[netip.AddrPort]int // bytes received and not yet answered
 }

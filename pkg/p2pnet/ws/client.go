@@ -49,10 +49,13 @@ func Dial(ctx context.Context, target string, config Config) (*Conn, error) {
 	}
 	conn, err := c.dial(ctx)
 	if err != nil {
-		c.close()
+		c.close(nil)
 		return nil, fmt.Errorf("connecting to %v: %w", c.remote, err)
 	}
-	go c.run(conn)
+	go func() {
+		defer close(c.done)
+		c.guard(func() { c.run(conn) })
+	}()
 	return c, nil
 }
 
@@ -77,7 +80,6 @@ func cause(err error) error {
 }
 
 func (c *Conn) run(conn *websocket.Conn) {
-	defer close(c.done)
 	for conn != nil {
 		c.carry(conn, c.remote, c.queue, clientIdle)
 		conn = c.redial()
@@ -117,7 +119,7 @@ func (c *Conn) WriteTo(p []byte, to net.Addr) (int, error) {
 
 // Close gives queued datagrams a moment to leave, and ends the connection.
 func (c *Conn) Close() error {
-	c.close()
+	c.close(nil)
 	<-c.done
 	return nil
 }

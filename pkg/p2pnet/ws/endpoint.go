@@ -9,6 +9,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/deadline"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
@@ -27,20 +28,30 @@ type endpoint struct {
 	local    net.Addr
 	received chan datagram
 	deadline deadline.Deadline
-	// closing ends at Close, and the connections then have closeLinger to finish.
+	// closing ends at Close or with a panic as its cause, and the connections then have closeLinger to finish.
 	closing context.Context
-	close   context.CancelFunc
+	close   context.CancelCauseFunc
 }
 
 func newEndpoint(local net.Addr) *endpoint {
 	e := &endpoint{local: local, received: make(chan datagram, queueLength)}
-	e.closing, e.close = context.WithCancel(context.Background())
+	e.closing, e.close = context.WithCancelCause(context.Background())
 	return e
+}
+
+// guard runs f, on one of the endpoint's goroutines. A panic closes the endpoint, and ReadFrom reports it to the session.
+func (e *endpoint) guard(f func()) {
+	if err := guard.Run(f); err != nil {
+		e.close(err)
+	}
 }
 
 // ReadFrom returns the next datagram.
 func (e *endpoint) ReadFrom(p []byte) (int, net.Addr, error) {
 	d, err := deadline.Receive(&e.deadline, e.received, e.closing.Done())
+	if err != nil && guard.IsPanic(context.Cause(e.closing)) {
+		err = context.Cause(e.closing)
+	}
 	return copy(p, d.data), d.from, err
 }
 
@@ -74,6 +85,7 @@ func (e *endpoint) enqueue(queue chan<- []byte, p []byte) (int, error) {
 // carry moves datagrams both ways until the connection fails, is silent for
 // idle, or the endpoint closes.
 func (e *endpoint) carry(conn *websocket.Conn, remote net.Addr, queue <-chan []byte, idle time.Duration) {
+	defer func() { _ = conn.CloseNow() }() // it has usually failed already
 	conn.SetReadLimit(sock.MaxDatagram)
 	ctx, cut := context.WithCancel(context.Background())
 	silence := time.AfterFunc(idle, cut)
@@ -83,7 +95,7 @@ func (e *endpoint) carry(conn *websocket.Conn, remote net.Addr, queue <-chan []b
 	var writing sync.WaitGroup
 	writing.Go(func() {
 		defer cut()
-		e.write(ctx, conn, queue)
+		e.guard(func() { e.write(ctx, conn, queue) })
 	})
 	for {
 		kind, data, err := conn.Read(ctx)
@@ -99,7 +111,6 @@ func (e *endpoint) carry(conn *websocket.Conn, remote net.Addr, queue <-chan []b
 	}
 	cut()
 	writing.Wait()
-	_ = conn.CloseNow() // it has usually failed already
 }
 
 func (e *endpoint) write(ctx context.Context, conn *websocket.Conn, queue <-chan []byte) {

@@ -7,9 +7,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"testing"
 
 	"github.com/coder/websocket"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/perip"
 )
 
 func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
@@ -38,7 +41,7 @@ func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
 }
 
 func TestConnectionsThatSayNothingCountToo(t *testing.T) {
-	limited := newQuota(10, 2)
+	limited := &perip.Quota{Most: 10, MostPerIP: 2}
 	listener := quotaListener{must(net.Listen("tcp", "127.0.0.1:0")), limited}
 	accepted := make(chan net.Conn)
 	go func() {
@@ -64,13 +67,16 @@ func TestConnectionsThatSayNothingCountToo(t *testing.T) {
 	first.Close()
 	first.Close() // counts once
 	third := admit()
-	if limited.total != 2 {
-		t.Errorf("%d connections are counted, not 2", limited.total)
+	loopback := netip.MustParseAddr("127.0.0.1")
+	if _, ok := limited.Take(loopback); ok {
+		t.Error("fewer than 2 connections are counted")
 	}
 	second.Close()
 	third.Close()
 	listener.Close()
-	if _, more := <-accepted; more || len(limited.perIP) > 0 {
-		t.Errorf("left over: a connection %v, counts %v", more, limited.perIP)
+	_, one := limited.Take(loopback)
+	_, two := limited.Take(loopback)
+	if _, more := <-accepted; more || !one || !two {
+		t.Errorf("left over: a connection %v; free places %v, %v", more, one, two)
 	}
 }

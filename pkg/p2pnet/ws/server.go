@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/perip"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 type Server struct {
 	*endpoint
 	config Config
-	quota  *quota
+	quota  *perip.Quota
 	http   *http.Server // nil if it is mounted in the caller's
 
 	clientsMu sync.Mutex
@@ -39,7 +41,7 @@ func NewServer(config Config) *Server {
 	return &Server{
 		endpoint: newEndpoint(&addr{name: "websocket"}),
 		config:   config,
-		quota:    newQuota(cmp.Or(config.MaxConns, 1024), cmp.Or(config.MaxPerIP, 320)),
+		quota:    &perip.Quota{Most: cmp.Or(config.MaxConns, 1024), MostPerIP: cmp.Or(config.MaxPerIP, 320)},
 		clients:  make(map[string]chan []byte),
 	}
 }
@@ -53,8 +55,8 @@ func Listen(address string, config Config) (*Server, error) {
 	}
 	s := NewServer(config)
 	s.local = &addr{name: "ws://" + listener.Addr().String()}
-	// Twice the caps, so that those past them can be told why.
-	listener = quotaListener{listener, newQuota(2*s.quota.most, 2*s.quota.mostPerIP)}
+	// Twice the caps, so that a client past the real caps still gets an HTTP error that says why.
+	listener = quotaListener{listener, &perip.Quota{Most: 2 * s.quota.Most, MostPerIP: 2 * s.quota.MostPerIP}}
 	if config.TLS != nil {
 		s.local = &addr{name: "wss://" + listener.Addr().String()}
 		listener = tls.NewListener(listener, config.TLS)
@@ -63,7 +65,7 @@ func Listen(address string, config Config) (*Server, error) {
 		Handler: s, ReadTimeout: headerTimeout, WriteTimeout: headerTimeout, MaxHeaderBytes: 16 << 10,
 		ErrorLog: log.New(io.Discard, "", 0), // strangers' mistakes are not the game's output
 	}
-	s.running.Go(func() { _ = s.http.Serve(listener) })
+	s.running.Go(func() { s.guard(func() { _ = s.http.Serve(listener) }) })
 	return s, nil
 }
 
@@ -83,7 +85,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		InsecureSkipVerify: len(s.config.Origins) == 0,
 	})
 	if err == nil { // otherwise Accept has answered
-		s.carry(conn, remote, queue, serverIdle)
+		s.guard(func() { s.carry(conn, remote, queue, serverIdle) })
 	}
 }
 
@@ -95,7 +97,7 @@ func (s *Server) admit(remoteAddr string) (remote *addr, queue chan []byte, forg
 		return nil, nil, nil
 	}
 	origin := originOf(remoteAddr)
-	release, ok := s.quota.take(origin)
+	release, ok := s.quota.Take(origin.Addr())
 	if !ok {
 		return nil, nil, nil
 	}
@@ -124,7 +126,7 @@ func (s *Server) WriteTo(p []byte, to net.Addr) (int, error) {
 // Close gives queued datagrams a moment to leave, and ends every connection.
 func (s *Server) Close() (err error) {
 	s.clientsMu.Lock()
-	s.close()
+	s.close(nil)
 	s.clientsMu.Unlock()
 	if s.http != nil {
 		err = s.http.Close()

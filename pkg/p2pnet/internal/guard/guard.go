@@ -2,6 +2,7 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -11,6 +12,12 @@ import (
 type PanicError struct{ text string }
 
 func (e *PanicError) Error() string { return e.text }
+
+// IsPanic reports whether err is or wraps a *PanicError.
+func IsPanic(err error) bool {
+	_, is := errors.AsType[*PanicError](err)
+	return is
+}
 
 // Caught describes what recover returned. Call it in the deferred function, while the stack still shows the cause.
 func Caught(value any) *PanicError {

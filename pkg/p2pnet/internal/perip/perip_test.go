@@ -22,3 +22,26 @@ func TestAHouseholdCountsAsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuotaCapsEachNetworkAndTheWhole(t *testing.T) {
+	q := &Quota{Most: 3, MostPerIP: 2}
+	var releases []func()
+	for _, step := range []struct {
+		ip string
+		ok bool
+	}{{"2001:db8::1", true}, {"2001:db8::2", true}, {"2001:db8::3", false}, {"10.0.0.1", true}, {"10.0.0.2", false}} {
+		release, ok := q.Take(netip.MustParseAddr(step.ip))
+		if ok != step.ok {
+			t.Fatalf("%s: got a place: %v", step.ip, ok)
+		}
+		if ok {
+			releases = append(releases, release, release) // the second call must not count
+		}
+	}
+	for _, release := range releases {
+		release()
+	}
+	if q.total != 0 || len(q.perIP) > 0 {
+		t.Errorf("left over: %d, %v", q.total, q.perIP)
+	}
+}

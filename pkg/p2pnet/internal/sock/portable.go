@@ -84,7 +84,7 @@ func (p *portable) readOne() (int, Addr, error) {
 
 func isFinal(err error) bool {
 	return errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrClosed) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe)
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || guard.IsPanic(err)
 }
 
 func (p *portable) isClosing() bool {
