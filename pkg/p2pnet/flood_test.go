@@ -15,6 +15,7 @@ import (
 	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
@@ -47,7 +48,7 @@ func flood(ctx context.Context, host net.Addr, seed byte, handshakes int64, aban
 			dialer.Poll(time.Now(), write)
 			_ = conn.SetReadDeadline(dialer.Deadline()) // the socket is open
 			if n, err := conn.Read(buf); err == nil {
-				if replied = handshake.KindName(buf[:n]) == "reply"; !replied {
+				if replied = n > 0 && buf[0] == wire.Reply; !replied {
 					_, _ = dialer.Receive(time.Now(), buf[:n]) // an offer, or an answer to junk
 				}
 			}

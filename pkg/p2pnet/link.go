@@ -233,6 +233,7 @@ func (l *link) tick() {
 	}
 	if l.toHost && l.conn.NeedsReply() { // only a host answers probes
 		l.sendControl(wire.AppendNumbers(nil, wire.KindProbe, 0, uint64(wire.Reliable)))
+		l.conn.ExpectReply()
 	}
 	l.paths.Tick(l.env.now, paths.ChallengeInterval+l.slack())
 	if l.waiting >= maxWaiting || l.conn.WindowFull() {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/pion/stun/v4"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 func seeds() [][]byte {
@@ -18,8 +20,8 @@ func seeds() [][]byte {
 		appendData(nil, id, netip.MustParseAddrPort("[fd00::1]:1"), packet(3)),
 		appendHeader(nil, kindRelease, id),
 		leased{public: relayAddr, seen: visitor, sealed: tokenKey("").seal(delegated)}.append(nil, id),
-		append([]byte{byte(kindChallenge)}, make([]byte, 16)...),
-		append([]byte{byte(kindResponse)}, make([]byte, 16)...),
+		append([]byte{wire.RelayChallenge}, make([]byte, 16)...),
+		append([]byte{wire.RelayAnswer}, make([]byte, 16)...),
 		stun.MustBuild(stun.TransactionID, stun.BindingRequest).Raw,
 		stun.MustBuild(stun.TransactionID, stun.BindingRequest, stun.NewSoftware("long enough")).Raw,
 		appendOffer(nil, relayAddr, delegated),

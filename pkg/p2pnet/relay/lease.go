@@ -9,6 +9,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/perip"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
@@ -96,10 +97,10 @@ func (l *lease) serve() {
 func (l *lease) handle(d *sock.Datagram, now time.Time, toHost, challenges *sock.Batch) {
 	from := withoutZone(d.From.Key.IP)
 	switch k, v := kind(d.Data[0]), l.visitors[from]; {
-	case k < firstSessionKind || k == kindChallenge:
+	case k < wire.FirstOurs || k == wire.RelayChallenge:
 		// No player sends these. Answering could make two relays challenge each other for ever.
-	case k == kindResponse:
-		if v == nil && len(d.Data) == challengeSize && l.server.nonceKey.issued(nonce(d.Data[1:]), l.port, from, now) {
+	case k == wire.RelayAnswer:
+		if v == nil && len(d.Data) == wire.RelayChallengeSize && l.server.nonceKey.issued(nonce(d.Data[1:]), l.port, from, now) {
 			l.admit(from, d.From, now)
 		}
 	case v != nil:
@@ -108,10 +109,10 @@ func (l *lease) handle(d *sock.Datagram, now time.Time, toHost, challenges *sock
 		if len(framed) <= sock.MaxDatagram && l.charge(l.in, len(d.Data), now) {
 			toHost.Add(l.host, framed)
 		}
-	case len(d.Data) >= challengeSize:
+	case len(d.Data) >= wire.RelayChallengeSize:
 		l.server.count.challenges.Add(1)
 		n := l.server.nonceKey.nonceFor(l.port, from, now)
-		challenges.Add(d.From, append(append(challenges.Tail(), byte(kindChallenge)), n[:]...))
+		challenges.Add(d.From, append(append(challenges.Tail(), wire.RelayChallenge), n[:]...))
 	}
 }
 

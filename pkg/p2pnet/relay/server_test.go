@@ -14,6 +14,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
@@ -119,8 +120,8 @@ func (s *speaker) mustRegister(server netip.AddrPort, r registration, c credenti
 }
 
 func (s *speaker) visit(port netip.AddrPort) {
-	challenge := s.ask(port, packet(challengeSize))
-	s.send(port, append([]byte{byte(kindResponse)}, challenge[1:]...))
+	challenge := s.ask(port, packet(wire.RelayChallengeSize))
+	s.send(port, append([]byte{wire.RelayAnswer}, challenge[1:]...))
 }
 
 func packet(size int) []byte { return bytes.Repeat([]byte{0x80}, size) }
@@ -161,7 +162,7 @@ func TestChallengeAdmitsOnlyItsOwnAddress(t *testing.T) {
 		host, guest, other, id := r.at("10.0.1.1:1"), r.at("10.0.2.1:1"), r.at("10.0.2.1:2"), leaseID{1}
 		port := host.mustRegister(relayAddr, registration{id: id}, token("")).public
 		response := guest.ask(port, packet(100))
-		response[0] = byte(kindResponse)
+		response[0] = wire.RelayAnswer
 		other.send(port, response)
 		guest.send(port, response)
 		other.send(port, packet(100))

@@ -3,6 +3,8 @@ package relay
 import (
 	"encoding/binary"
 	"net/netip"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const protocolVersion = 1
@@ -12,29 +14,21 @@ type kind byte
 
 // Between a host and the control port, each followed by the lease's id.
 const (
-	kindData4    kind = 0x20 + iota // either way: a visitor's IPv4 address, then a datagram
-	kindData6                       // the same for IPv6
-	kindRegister                    // host: take or keep a port
-	kindRelease                     // host: give it back
-	kindNonce                       // relay: register again with this nonce
-	kindLeased                      // relay: the port is yours
-	kindRefused                     // relay: it is not
-	kindUnknown                     // relay: no such lease at your address
-)
-
-// Between a visitor and a leased port.
-const (
-	firstSessionKind kind = 0x40 // lower ones belong to STUN and the relay
-	kindChallenge    kind = 0x46
-	kindResponse     kind = 0x47
+	kindData4    kind = wire.FirstRelay + iota // either way: a visitor's IPv4 address, then a datagram
+	kindData6                                  // the same for IPv6
+	kindRegister                               // host: take or keep a port
+	kindRelease                                // host: give it back
+	kindNonce                                  // relay: register again with this nonce
+	kindLeased                                 // relay: the port is yours
+	kindRefused                                // relay: it is not
+	kindUnknown                                // relay: no such lease at your address
 )
 
 const (
-	headerSize    = 1 + len(leaseID{})
-	addrSize      = 16 + 2
-	challengeSize = 1 + len(nonce{})
-	registerSize  = headerSize + 2 + len(nonce{}) + 2 + scopeSize + len(key{})
-	leasedSize    = headerSize + 2*addrSize
+	headerSize   = 1 + len(leaseID{})
+	addrSize     = 16 + 2
+	registerSize = headerSize + 2 + len(nonce{}) + 2 + scopeSize + len(key{})
+	leasedSize   = headerSize + 2*addrSize
 
 	flagHosting = 1 // in a registration: the sender hosts, and wants a credential for its heirs
 )
@@ -43,7 +37,7 @@ const (
 type leaseID [8]byte
 
 // A nonce proves that its holder receives at an address.
-type nonce [16]byte
+type nonce [wire.RelayChallengeSize - 1]byte
 
 type refusal byte
 

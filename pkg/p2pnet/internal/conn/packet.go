@@ -4,11 +4,13 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/binary"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
-	kindRegular   = 0x80
-	kindOutOfBand = 0x81 // numbered apart, so that losing one leaves no gap
+	kindRegular   = wire.FirstEncrypted
+	kindOutOfBand = wire.FirstEncrypted + 1 // numbered apart, so that losing one leaves no gap
 
 	headerSize = 1 + 4 + truncatedSize // kind, connection id, packet number
 	tagSize    = 16

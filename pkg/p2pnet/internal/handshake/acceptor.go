@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/flynn/noise"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
@@ -75,11 +77,11 @@ func (a *Acceptor) Receive(now time.Time, from Source, packet []byte) ([]byte, *
 		return nil, nil
 	}
 	switch packet[0] {
-	case kindHello:
+	case wire.Hello:
 		return a.offer(now, from, packet), nil
-	case kindInit:
+	case wire.Init:
 		return a.reply(now, from, packet), nil
-	case kindFinish:
+	case wire.Finish:
 		return a.finish(now, from, packet)
 	}
 	return nil, nil
@@ -91,10 +93,10 @@ func (a *Acceptor) offer(now time.Time, from Source, hello []byte) []byte {
 		return nil
 	}
 	if lowest, highest := body[len(magic)], body[len(magic)+1]; lowest > Version || highest < Version {
-		return append(header(kindVersion, id), Version, Version)
+		return append(header(wire.Version, id), Version, Version)
 	}
 	issued := uint32(now.Sub(a.start) / time.Second)
-	return slices.Concat(header(kindOffer, id), a.terms, a.cookie(issued, from, prologue(id, body[:proposalSize], a.terms)))
+	return slices.Concat(header(wire.Offer, id), a.terms, a.cookie(issued, from, prologue(id, body[:proposalSize], a.terms)))
 }
 
 func (a *Acceptor) cookie(issued uint32, from Source, prologue []byte) []byte {
@@ -113,7 +115,7 @@ func (a *Acceptor) reply(now time.Time, from Source, packet []byte) []byte {
 	body = body[proposalSize+termsSize:]
 	issued := binary.BigEndian.Uint32(body)
 	if now.Sub(a.start)-time.Duration(issued)*time.Second > cookieLife || !hmac.Equal(body[:cookieSize], a.cookie(issued, from, agreed)) {
-		return append(header(kindRestart, id), kindInit)
+		return append(header(wire.Restart, id), wire.Init)
 	}
 	if p := a.pending[id]; p != nil {
 		if p.noise == nil || p.path != from.Path {
@@ -134,7 +136,7 @@ func (a *Acceptor) reply(now time.Time, from Source, packet []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	p.noise, p.answer = state, append(header(kindReply, id), second...)
+	p.noise, p.answer = state, append(header(wire.Reply, id), second...)
 	if len(a.order) >= a.cfg.MaxPending {
 		delete(a.pending, a.order[0])
 		a.order = a.order[1:]
@@ -150,7 +152,7 @@ func (a *Acceptor) finish(now time.Time, from Source, packet []byte) ([]byte, *A
 	id, end := attemptOf(packet), len(packet)-tagSize
 	p := a.pending[id]
 	if p == nil || p.path != from.Path {
-		return append(header(kindRestart, id), kindFinish), nil
+		return append(header(wire.Restart, id), wire.Finish), nil
 	}
 	if _, intact := p.key.open(packet, end); !intact {
 		return nil, nil
@@ -189,7 +191,7 @@ func (p *Applicant) readRequest(now time.Time, state *noise.HandshakeState, psk 
 	// The joiner's estimate is usually the lower, since ours includes the time that it took to hash the password.
 	p.RTT = min(now.Sub(p.began), time.Duration(binary.BigEndian.Uint32(request[4:]))*time.Microsecond, maxSeedRTT)
 	p.Send, p.Receive, p.Remote = toJoiner.UnsafeKey(), toHost.UnsafeKey(), [32]byte(state.PeerStatic())
-	p.answer = header(kindPending, p.id)
+	p.answer = header(wire.Pending, p.id)
 	return true
 }
 
@@ -208,7 +210,7 @@ func (p *Applicant) Accept() { p.answer, p.decided = nil, true }
 func (p *Applicant) Refuse(code Code, message string) []byte {
 	if !p.decided { // a second text would reuse the nonce
 		text := bytes.ToValidUTF8([]byte(message[:min(len(message), maxMessage)]), nil)
-		p.answer, p.decided = p.key.seal(header(kindRefusal, p.id), append([]byte{byte(code)}, text...)), true
+		p.answer, p.decided = p.key.seal(header(wire.Refusal, p.id), append([]byte{byte(code)}, text...)), true
 	}
 	return p.answer
 }

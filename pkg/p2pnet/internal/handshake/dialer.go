@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/flynn/noise"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // ErrWrongHost means that the host's key is not the expected one.
@@ -86,7 +88,7 @@ func (d *Dialer) Poll(now time.Time, send func(target int, packet []byte)) {
 	}
 	for target, id := range d.attempts {
 		if id != (attempt{}) {
-			hello := append(header(kindHello, id), proposal()...)
+			hello := append(header(wire.Hello, id), proposal()...)
 			send(target, append(hello, make([]byte, helloSize-len(hello))...))
 		}
 	}
@@ -104,17 +106,17 @@ func (d *Dialer) Receive(now time.Time, packet []byte) (*Established, error) {
 	}
 	kind, body := packet[0], packet[headerSize:]
 	switch stage := d.stage(); {
-	case stage == kindHello && kind == kindVersion && len(body) >= 2:
+	case stage == wire.Hello && kind == wire.Version && len(body) >= 2:
 		return nil, &RefusalError{WrongVersion, fmt.Sprintf("the host speaks protocol %s, and this build speaks %d", versions(body), Version)}
-	case stage == kindHello && kind == kindOffer && len(packet) == offerSize && body[0] == Version:
+	case stage == wire.Hello && kind == wire.Offer && len(packet) == offerSize && body[0] == Version:
 		d.takeOffer(now, target, body)
-	case stage == kindInit && kind == kindReply:
+	case stage == wire.Init && kind == wire.Reply:
 		return d.takeReply(now, body)
-	case stage == kindFinish && kind == kindPending:
+	case stage == wire.Finish && kind == wire.Pending:
 		d.answered, d.pending = now, true
-	case stage == kindFinish && kind == kindRefusal:
+	case stage == wire.Finish && kind == wire.Refusal:
 		return nil, d.takeRefusal(packet)
-	case stage != kindHello && kind == kindRestart && len(body) == 1 && body[0] == stage:
+	case stage != wire.Hello && kind == wire.Restart && len(body) == 1 && body[0] == stage:
 		d.restart()
 	}
 	return nil, nil
@@ -151,7 +153,7 @@ func versions(b []byte) string {
 
 func (d *Dialer) stage() byte {
 	if d.sent == nil {
-		return kindHello
+		return wire.Hello
 	}
 	return d.sent[0]
 }
@@ -184,7 +186,7 @@ func (d *Dialer) takeOffer(now time.Time, target int, offer []byte) {
 	id := d.attempts[target]
 	d.target, d.terms = target, slices.Clone(offer[:termsSize])
 	d.noise = newNoise(d.cfg.Static, true, prologue(id, proposal(), d.terms), d.cfg.Random)
-	if packet, _, _, err := d.noise.WriteMessage(slices.Concat(header(kindInit, id), proposal(), offer), nil); err == nil {
+	if packet, _, _, err := d.noise.WriteMessage(slices.Concat(header(wire.Init, id), proposal(), offer), nil); err == nil {
 		d.advance(now, packet)
 	}
 }
@@ -219,7 +221,7 @@ func (d *Dialer) takeReply(now time.Time, message []byte) (*Established, error) 
 	if err := d.noise.SetPresharedKey(secret.keys()[d.spelling][:]); err != nil {
 		return nil, err
 	}
-	packet, toHost, toJoiner, err := d.noise.WriteMessage(header(kindFinish, d.attempts[d.target]), append(request, d.cfg.Request...))
+	packet, toHost, toJoiner, err := d.noise.WriteMessage(header(wire.Finish, d.attempts[d.target]), append(request, d.cfg.Request...))
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"testing"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // addPackets seeds a target with each step of a true handshake, which the bench's fixed randomness repeats.
@@ -19,8 +21,8 @@ func addPackets(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(step-1, applicant.Refuse(Full, "full"))
-	f.Add(uint8(1), append(header(kindVersion, applicant.id), 2, 3))
-	f.Add(uint8(3), append(header(kindRestart, applicant.id), kindInit))
+	f.Add(uint8(1), append(header(wire.Version, applicant.id), 2, 3))
+	f.Add(uint8(3), append(header(wire.Restart, applicant.id), wire.Init))
 }
 
 func FuzzAcceptor(f *testing.F) {
@@ -77,7 +79,7 @@ func TestCutReplyDoesNotSpoilTheTrueOne(t *testing.T) {
 	b := newBench(Secret{})
 	b.tamper = func(packet []byte) (arrived [][]byte) {
 		for size := range packet {
-			if packet[0] == kindReply {
+			if packet[0] == wire.Reply {
 				arrived = append(arrived, packet[:size])
 			}
 		}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // bench is an Acceptor and the means to dial it, on a made-up clock.
@@ -96,9 +98,9 @@ func mustAgree(t *testing.T, b *bench, secret Secret) {
 }
 
 func TestDamageToAnyByteOnlyDelaysTheHandshake(t *testing.T) {
-	for _, kind := range []byte{kindHello, kindOffer, kindInit, kindReply, kindFinish} {
+	for _, kind := range []byte{wire.Hello, wire.Offer, wire.Init, wire.Reply, wire.Finish} {
 		for at := headerSize; at < 150; at += 3 {
-			if kind == kindHello && at >= headerSize+len(magic) && at < headerSize+len(magic)+2 {
+			if kind == wire.Hello && at >= headerSize+len(magic) && at < headerSize+len(magic)+2 {
 				continue // that is a hello of another version, which is refused
 			}
 			b, done := newBench(stretched(1)), false
@@ -109,7 +111,7 @@ func TestDamageToAnyByteOnlyDelaysTheHandshake(t *testing.T) {
 				done = true
 				return [][]byte{slices.Concat(packet[:at], []byte{packet[at] ^ 1}, packet[at+1:]), packet}
 			}
-			t.Run(fmt.Sprintf("%s/%d", kindNames[kind], at), func(t *testing.T) { mustAgree(t, b, stretched(1)) })
+			t.Run(fmt.Sprintf("%s/%d", wire.DatagramName(kind), at), func(t *testing.T) { mustAgree(t, b, stretched(1)) })
 		}
 	}
 }
@@ -122,11 +124,11 @@ func TestUnprovedAddressGetsNoStateAndNoMoreBytes(t *testing.T) {
 			before := len(b.acceptor.pending)
 			for size := range len(packet) + 1 {
 				if reply, _ := b.acceptor.Receive(b.now, Source{Path: "spoofed"}, packet[:size]); len(reply) > size {
-					t.Fatalf("%d bytes of %s drew %d", size, KindName(packet), len(reply))
+					t.Fatalf("%d bytes of %s drew %d", size, wire.DatagramName(packet[0]), len(reply))
 				}
 			}
 			if len(b.acceptor.pending) != before {
-				t.Fatalf("a spoofed %s left state", KindName(packet))
+				t.Fatalf("a spoofed %s left state", wire.DatagramName(packet[0]))
 			}
 			reply, _ := b.acceptor.Receive(b.now, b.from, packet)
 			if _, err := d.Receive(b.now, reply); err != nil {
@@ -134,7 +136,7 @@ func TestUnprovedAddressGetsNoStateAndNoMoreBytes(t *testing.T) {
 			}
 		})
 	}
-	if d.stage() != kindFinish {
+	if d.stage() != wire.Finish {
 		t.Fatalf("it only got to stage %#x", d.stage())
 	}
 }
@@ -142,7 +144,7 @@ func TestUnprovedAddressGetsNoStateAndNoMoreBytes(t *testing.T) {
 func TestAnotherVersionIsRefusedByName(t *testing.T) {
 	b := newBench(Secret{})
 	b.tamper = func(packet []byte) [][]byte {
-		if packet[0] == kindHello {
+		if packet[0] == wire.Hello {
 			packet = bytes.Replace(packet, []byte(magic+"\x01\x01"), []byte(magic+"\x02\x03"), 1)
 		}
 		return [][]byte{packet}
@@ -176,7 +178,7 @@ func TestWrongGuessesAreLimitedPerAddressAndPerSession(t *testing.T) {
 func TestEvictedJoinerStartsAgain(t *testing.T) {
 	b, evicted := newBench(Secret{}), false
 	b.tamper = func(packet []byte) [][]byte {
-		if len(packet) > 0 && packet[0] == kindFinish && !evicted {
+		if len(packet) > 0 && packet[0] == wire.Finish && !evicted {
 			evicted = true
 			for range b.acceptor.cfg.MaxPending {
 				mustAgree(t, b, Secret{})

@@ -5,6 +5,8 @@ package handshake
 import (
 	"encoding/binary"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Version is the only protocol version that this build speaks.
@@ -13,40 +15,14 @@ const Version = 1
 // RetryInterval is how often a Dialer repeats its last packet.
 const RetryInterval = 250 * time.Millisecond
 
-// Every packet starts with one of these and the attempt's id.
-const (
-	kindHello   = 0x40
-	kindOffer   = 0x41
-	kindInit    = 0x42
-	kindReply   = 0x43
-	kindFinish  = 0x44
-	kindPending = 0x45
-	kindRestart = 0x49
-	kindVersion = 0x4a
-	kindRefusal = 0x4b
-)
-
-var kindNames = map[byte]string{
-	kindHello: "hello", kindOffer: "offer", kindInit: "init", kindReply: "reply", kindFinish: "finish",
-	kindPending: "pending", kindRestart: "restart", kindVersion: "version", kindRefusal: "refusal",
-}
-
-// KindName names a handshake packet for a trace, or returns "".
-func KindName(packet []byte) string {
-	if len(packet) < headerSize {
-		return ""
-	}
-	return kindNames[packet[0]]
-}
-
 // ForAcceptor reports whether a joiner sends packets of this kind.
 func ForAcceptor(packet []byte) bool {
-	return len(packet) >= headerSize && (packet[0] == kindHello || packet[0] == kindInit || packet[0] == kindFinish)
+	return len(packet) >= headerSize && (packet[0] == wire.Hello || packet[0] == wire.Init || packet[0] == wire.Finish)
 }
 
 const (
 	magic      = "P2PN"
-	headerSize = 1 + 8
+	headerSize = 1 + 8 // the kind and the attempt's id
 	tagSize    = 16
 	saltSize   = 16
 	cookieSize = 4 + 16

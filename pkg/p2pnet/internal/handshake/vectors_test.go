@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/vectors"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 func TestHandshakeMatchesTheManual(t *testing.T) {
@@ -36,12 +37,12 @@ func TestHandshakeMatchesTheManual(t *testing.T) {
 	for range 3 {
 		var reply []byte
 		dialer.Poll(now, func(_ int, packet []byte) {
-			v.Expect(t, KindName(packet), packet)
+			v.Expect(t, wire.DatagramName(packet[0]), packet)
 			reply, host = acceptor.Receive(now, Source{Path: "vector"}, packet)
 		})
 		now = now.Add(50 * time.Millisecond)
 		if reply != nil {
-			v.Expect(t, KindName(reply), reply)
+			v.Expect(t, wire.DatagramName(reply[0]), reply)
 			joiner, _ = dialer.Receive(now, reply)
 		}
 	}

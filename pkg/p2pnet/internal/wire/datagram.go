@@ -4,6 +4,8 @@ package wire
 
 // The first byte of a datagram says whose it is.
 const (
+	// FirstRelay is the lowest of the eight kinds that pass between a host and its relay.
+	FirstRelay = 0x20
 	// FirstOurs is the lowest that is for the session. Those below belong to STUN and the relay.
 	FirstOurs = 0x40
 
