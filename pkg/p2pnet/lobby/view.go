@@ -19,7 +19,7 @@ func (l *Lobby) load(data []byte, from p2pnet.Source) error {
 	// The host may have missed this player's wish in a change of host, or still have one from before its restart.
 	wish := l.wish && (r.Round == l.told.Round || l.told.MinPlayers == 0)
 	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wish {
-		_, err = readyEvent.Commit(l.s, p2pnet.ToHost, wish) // the queue may be full of what waited for this host
+		_, err = readyEvent.Commit(l.s, p2pnet.ToHost, wish) // the queue may be full of what waited for the new host
 	}
 	return err
 }

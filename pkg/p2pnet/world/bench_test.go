@@ -14,6 +14,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // Benchmarks run in real time, on loopback.
@@ -29,7 +30,7 @@ func joinOnLoopback(host *World, link string) *World {
 	if link != "" {
 		conn = netsim.Wrap(conn, must(netsim.ParseLink(link)))
 	}
-	s := must(p2pnet.Join(context.Background(), host.session.LocalAddr().String(), p2pnet.Config{Transports: []net.PacketConn{conn}}))
+	s := must(p2pnet.Join(context.Background(), host.Session().LocalAddr().String(), p2pnet.Config{Transports: []net.PacketConn{conn}}))
 	w := must(New(s, Config{}))
 	for !s.Synced() {
 		exchange(w, host)
@@ -39,11 +40,11 @@ func joinOnLoopback(host *World, link string) *World {
 
 // exchange updates both, and waits for more to arrive.
 func exchange(client, host *World) {
-	client.session.Update()
-	host.session.Update()
+	client.Session().Update()
+	host.Session().Update()
 	select {
-	case <-client.session.Arrived():
-	case <-host.session.Arrived():
+	case <-client.Session().Arrived():
+	case <-host.Session().Arrived():
 	case <-time.After(frame):
 	}
 }
@@ -55,7 +56,7 @@ func play(d time.Duration, each func(), worlds ...*World) {
 	for start := time.Now(); time.Since(start) < d; <-frames.C {
 		each()
 		for _, w := range worlds {
-			w.session.Update()
+			w.Session().Update()
 		}
 	}
 }
@@ -69,10 +70,10 @@ func BenchmarkSampleSize(b *testing.B) {
 		must(host.Spawn(Spec{Kind: "bee"}, nil))
 	}
 	client := joinOnLoopback(host, "")
-	defer client.session.Close()
+	defer client.Session().Close()
 	move := func() {
 		for i, o := range host.Objects() {
-			pose := circle(host.session.Now())
+			pose := circle(host.Session().Now())
 			pose.Pos = pose.Pos.Add(places[i])
 			_ = o.Move(pose)
 		}
@@ -81,7 +82,7 @@ func BenchmarkSampleSize(b *testing.B) {
 		for _, o := range client.Objects() {
 			samples += float64(o.Motion().Received)
 		}
-		s := client.session.Stats()[0]
+		s := client.Session().Stats()[0]
 		return float64(s.BytesIn), float64(s.PacketsIn), samples, float64(host.Stats()[0].Bytes)
 	}
 	bytes0, packets0, _, _ := totals()
@@ -103,11 +104,11 @@ func BenchmarkSampleSize(b *testing.B) {
 func BenchmarkCircle(b *testing.B) {
 	host := hostOnLoopback(b)
 	owner, watcher := joinOnLoopback(host, "wifi,seed=1"), joinOnLoopback(host, "wifi,seed=2")
-	defer owner.session.Close()
-	defer watcher.session.Close()
-	must(host.Spawn(Spec{Kind: "car", Owner: owner.self, Pose: circle(host.session.Now())}, nil))
+	defer owner.Session().Close()
+	defer watcher.Session().Close()
+	must(host.Spawn(Spec{Kind: "car", Owner: owner.Session().ID(), Pose: circle(host.Session().Now())}, nil))
 	move := func() {
-		if o, now := owner.Object(1), owner.session.Now(); o != nil {
+		if o, now := owner.Object(1), owner.Session().Now(); o != nil {
 			_ = o.MoveAt(now, circle(now))
 		}
 	}
@@ -144,7 +145,7 @@ func BenchmarkJoin(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
-			host.session.Update()
+			host.Session().Update()
 			var slowest time.Duration
 			b.ReportAllocs()
 			for b.Loop() {
@@ -155,8 +156,8 @@ func BenchmarkJoin(b *testing.B) {
 				if got := len(client.Objects()); got != objects {
 					b.Fatalf("got %d objects", got)
 				}
-				_ = client.session.Close()
-				host.session.Update()
+				_ = client.Session().Close()
+				host.Session().Update()
 				b.StartTimer()
 			}
 			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/join")
@@ -168,7 +169,7 @@ func BenchmarkJoin(b *testing.B) {
 // BenchmarkMemory has one client write all that it may, in each of the costliest shapes, and weighs the host.
 func BenchmarkMemory(b *testing.B) {
 	lists := func(w *World) (all []*List[int]) {
-		for i := range maxCells {
+		for i := range value.MaxEntries {
 			all = append(all, NewList[int](w, string(rune('!'+i))))
 		}
 		return all
@@ -179,8 +180,8 @@ func BenchmarkMemory(b *testing.B) {
 		edited       bool
 	}{
 		{"long lists", 1, 20_000, true},
-		{"short lists", maxCells, 1, true},
-		{"tiny variables", maxCells, 0, false},
+		{"short lists", value.MaxEntries, 1, true},
+		{"tiny variables", value.MaxEntries, 0, false},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			for b.Loop() {
@@ -202,13 +203,13 @@ func BenchmarkMemory(b *testing.B) {
 						exchange(client, host)
 					}
 				}
-				_ = client.session.Close()
-				host.session.Update()
+				_ = client.Session().Close()
+				host.Session().Update()
 				full := liveHeap()
 				for _, o := range host.Objects() {
 					_ = o.Despawn(nil)
 				}
-				host.session.Update()
+				host.Session().Update()
 				b.ReportMetric((full-liveHeap())/(1<<20), "MiB")
 			}
 		})

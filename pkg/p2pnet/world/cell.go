@@ -1,35 +1,50 @@
 package world
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 const (
-	maxCells      = 256
-	maxObjectSize = 256 << 10
-	cellOverhead  = 8
-	editOverhead  = 16
-	maxEdits      = 1024 // in one message
+	cellOverhead = 8
+	editOverhead = 16
+	maxEdits     = 1024 // in one message
 )
 
-var errTooManyCells = fmt.Errorf("%w: %d variables on one object", p2pnet.ErrLimit, maxCells)
+type edit = value.Edit
 
 // cell is one variable or list of one object.
 type cell struct {
 	name string
-	content
-	draft        *draft
+	value.Value
+	access Access // as the host last said; it stays in force under a host that has not declared the name
+
 	run          *varChange // of item edits that OnVar has yet to get
 	replacements int32      // Replaced changes that OnChange has yet to get
 
-	payer  p2pnet.PeerID // on the host, the client whose account holds paid bytes for it
-	paid   int32
-	access Access // as the host last said; it stays in force under a host that has not declared the name
+	draft *draft        // on a client, its unanswered writes
+	payer p2pnet.PeerID // on the host, the client whose account holds paid bytes for it
+	paid  int32
+}
+
+// cellChange is an edit that fits its cell, with its index resolved.
+type cellChange struct {
+	object *Object
+	cell   *cell
+	edit   edit
+	old    []byte // the value or item that it displaces
+	writer p2pnet.PeerID
+}
+
+// growth returns how many bytes the change adds to the object's encoding.
+func (ch cellChange) growth() int {
+	if ch.cell.Unset() {
+		return cellSize(ch.cell.name, len(ch.edit.Data))
+	}
+	return len(ch.edit.Data) - len(ch.old)
 }
 
 func cellSize(name string, valueSize int) int {
@@ -53,16 +68,16 @@ func (o *Object) cellFor(name string) *cell {
 	if c := o.cell(name); c != nil {
 		return c
 	}
-	o.cells = slices.DeleteFunc(o.cells, func(c *cell) bool { return c.unset() && c.draft == nil })
-	if len(o.cells) >= maxCells {
+	o.cells = slices.DeleteFunc(o.cells, func(c *cell) bool { return c.Unset() && c.draft == nil })
+	if len(o.cells) >= value.MaxEntries {
 		return nil
 	}
 	o.cells = append(o.cells, &cell{name: name})
 	return o.cells[len(o.cells)-1]
 }
 
-func (w *World) access(name string, c *cell) (access Access) {
-	if d := w.vars[name]; d != nil {
+func (r *replica) access(name string, c *cell) (access Access) {
+	if d := r.vars[name]; d != nil {
 		access = d.access
 	}
 	if c != nil {
@@ -71,28 +86,24 @@ func (w *World) access(name string, c *cell) (access Access) {
 	return access
 }
 
-func errHostWrites(name string) error {
-	return fmt.Errorf("%w: only the host writes %q", ErrDenied, name)
-}
+func (r *replica) objectLimit() int { return min(value.MaxSize, r.limits.Message/4) }
 
-func (w *World) objectLimit() int { return min(maxObjectSize, w.limits.Message/4) }
-
-func (w *World) checkObjectSize(size int) error {
-	if size > w.objectLimit() {
-		return fmt.Errorf("%w: one object's variables may take %d bytes", p2pnet.ErrTooLarge, w.objectLimit())
+func (r *replica) checkObjectSize(size int) error {
+	if size > r.objectLimit() {
+		return fmt.Errorf("%w: one object's variables may take %d bytes", p2pnet.ErrTooLarge, r.objectLimit())
 	}
 	return nil
 }
 
 // checkEdit refuses data that is not CBOR, or not of the declared type.
-func (w *World) checkEdit(name string, e edit) error {
-	if e.Op == Removed {
+func (r *replica) checkEdit(name string, e edit) error {
+	if e.Op == value.Remove {
 		return nil
 	}
-	if err := checkValue(e.Data); err != nil {
+	if err := value.Check(e.Data); err != nil {
 		return err
 	}
-	if d := w.vars[name]; d != nil {
+	if d := r.vars[name]; d != nil {
 		if err := d.check(e); err != nil {
 			return fmt.Errorf("%w value for %q: %w", ErrInvalid, name, err)
 		}
@@ -100,107 +111,83 @@ func (w *World) checkEdit(name string, e edit) error {
 	return nil
 }
 
-// SetVar writes a variable, or replaces a list, with a CBOR value. A name that was never declared
-// can be written by the owner and the host, and read by all. It is for tools; games have Var and List.
-func (o *Object) SetVar(name string, value []byte) error {
-	e := edit{Data: bytes.Clone(value)}
-	if err := cmp.Or(checkName("variable", name), o.orNone().world.checkEdit(name, e)); err != nil {
-		return err
-	}
-	return o.write(name, e)
-}
-
-// write makes one of this peer's own edits, and queues it for the end of the frame.
-func (o *Object) write(name string, e edit) error {
-	if err := o.usable(); err != nil {
-		return err
-	}
-	w := o.world
-	c, settled, old, err := w.permit(w.self, o, name, e)
-	if err != nil || !settled.changes(old) {
-		return err
-	}
-	w.sendWrite(o, c, e, settled, old)
-	return nil
-}
-
-// permit checks that writer may make e, and returns the cell and what its target method does.
-func (w *World) permit(writer p2pnet.PeerID, o *Object, name string, e edit) (c *cell, settled edit, old []byte, err error) {
-	byClient := writer != w.self || !w.hosting
+// permit checks that writer may make e, apart from the quotas.
+func (r *replica) permit(writer p2pnet.PeerID, o *Object, name string, e edit) (ch cellChange, err error) {
+	byClient := writer != r.self || !r.hosting
 	switch {
 	case byClient && writer != o.traits.Owner:
-		return nil, e, nil, errNotOwner(o)
-	case byClient && w.access(name, o.cell(name))&HostWrites != 0:
-		return nil, e, nil, errHostWrites(name)
+		return ch, errNotOwner(o)
+	case byClient && r.access(name, o.cell(name))&HostWrites != 0:
+		return ch, errHostWrites(name)
 	}
-	if c = o.cellFor(name); c == nil {
-		return nil, e, nil, errTooManyCells
+	ch = cellChange{object: o, cell: o.cellFor(name), writer: writer}
+	if ch.cell == nil {
+		return ch, value.ErrTooManyEntries
 	}
-	if settled, old, err = c.target(e); err != nil {
-		return nil, e, nil, err
+	ch.edit, ch.old, err = ch.cell.Target(e)
+	if err == nil && ch.growth() > 0 {
+		err = r.checkObjectSize(o.size + ch.growth())
 	}
-	growth := len(e.Data) - len(old)
-	if c.unset() {
-		growth = cellSize(name, growth)
-	}
-	if growth > 0 {
-		err = w.checkObjectSize(o.size + growth)
-	}
-	if err == nil && writer != w.self {
-		err = w.checkWrite(writer, c, e, growth)
-	}
-	return c, settled, old, err
+	return ch, err
 }
 
-// edit is how a cell changes on any peer.
-func (w *World) edit(o *Object, c *cell, e edit, old []byte, writer p2pnet.PeerID) {
-	if !e.changes(old) {
-		return
+// apply is how a cell changes on any peer. It returns how much more memory the cell takes.
+func (r *replica) apply(ch cellChange) (memory int) {
+	o, c := ch.object, ch.cell
+	if !ch.edit.Changes(ch.old) {
+		return 0
 	}
-	size, memory := cellSize(c.name, c.size()), c.memory()
-	c.apply(e)
-	size, memory = cellSize(c.name, c.size())-size, c.memory()-memory
-	o.size, w.encoded, w.memory = o.size+size, w.encoded+size, w.memory+memory
-	if w.hosting {
-		w.charge(c, memory, writer)
-	}
+	size, memory := cellSize(c.name, c.Size()), c.memory()
+	c.Apply(ch.edit)
+	size, memory = cellSize(c.name, c.Size())-size, c.memory()-memory
+	o.size, r.encoded, r.memory = o.size+size, r.encoded+size, r.memory+memory
 	if o.spawning { // OnSpawn will read the result
-		return
+		return memory
 	}
-	if d := w.vars[c.name]; d != nil && len(d.changed.list) > 0 && (e.Op == Replaced || c.replacements == 0) {
-		if e.Op == Replaced {
-			c.replacements++
-			w.later(func() { c.replacements-- })
-		}
-		d.changed.fire(w, cellChange{o, e, old, writer})
+	if d := r.vars[c.name]; d != nil && len(d.changed.list) > 0 {
+		r.reportChange(d, ch)
 	}
-	if len(w.written.list) > 0 {
-		w.report(o, c, e, old, writer)
+	if len(r.on.variable.list) > 0 {
+		r.reportVar(ch)
 	}
+	return memory
 }
 
-// report queues OnVar. That gets whole values, so a run of item edits is one call, with the list built once.
-func (w *World) report(o *Object, c *cell, e edit, old []byte, writer p2pnet.PeerID) {
+func (r *replica) assign(o *Object, c *cell, data []byte, writer p2pnet.PeerID) {
+	r.apply(cellChange{o, c, edit{Data: data}, c.Bytes(), writer})
+}
+
+// reportChange queues OnChange. A game reads the whole list when it is replaced, and so finds the edits made until then.
+func (r *replica) reportChange(d *varDecl, ch cellChange) {
+	switch c := ch.cell; {
+	case ch.edit.Op != value.Replace && c.replacements > 0:
+		return
+	case ch.edit.Op == value.Replace && d.list:
+		c.replacements++
+		r.callbacks.add(func() { c.replacements-- })
+	}
+	d.changed.fire(r.callbacks, ch)
+}
+
+// reportVar queues OnVar. That gets whole values, so a run of item edits is one call, with the list built once.
+func (r *replica) reportVar(ch cellChange) {
+	o, c, e, old, writer := ch.object, ch.cell, ch.edit, ch.old, ch.writer
 	switch {
-	case e.Op == Replaced:
+	case e.Op == value.Replace:
 		if c.run != nil {
 			c.run.value, c.run = old, nil
 		}
-		w.written.fire(w, &varChange{o, c.name, e.Data, writer})
+		r.on.variable.fire(r.callbacks, &varChange{o, c.name, e.Data, writer})
 	case c.run != nil:
 		c.run.writer = writer
 	default:
 		run := &varChange{object: o, name: c.name, writer: writer}
 		c.run = run
-		w.later(func() {
+		r.callbacks.add(func() {
 			if c.run == run {
-				run.value, c.run = c.bytes(), nil
+				run.value, c.run = c.Bytes(), nil
 			}
 		})
-		w.written.fire(w, run)
+		r.on.variable.fire(r.callbacks, run)
 	}
-}
-
-func (w *World) assign(o *Object, c *cell, value []byte, writer p2pnet.PeerID) {
-	w.edit(o, c, edit{Data: value}, c.bytes(), writer)
 }

@@ -76,8 +76,8 @@ func (bot *bot) play(address string, home geom.Vec3, joined func(), start, stop 
 			bot.bytes += float64(s.Stats()[0].BytesIn)
 			return
 		case <-frames.C:
-			if avatar := w.Avatar(w.self); avatar != nil {
-				pose := circle(s.Now() + time.Duration(w.self)*time.Second)
+			if avatar := w.Avatar(w.Session().ID()); avatar != nil {
+				pose := circle(s.Now() + time.Duration(w.Session().ID())*time.Second)
 				pose.Pos = home.Add(pose.Pos.Scale(0.1))
 				_ = avatar.Move(pose)
 			}
@@ -86,7 +86,7 @@ func (bot *bot) play(address string, home geom.Vec3, joined func(), start, stop 
 			}
 			elapsed := time.Since(last)
 			last = last.Add(elapsed)
-			for _, o := range w.sorted() {
+			for _, o := range w.replica.sorted() {
 				if !o.Mine() {
 					bot.seconds[o.ID()] += elapsed.Seconds()
 				}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // Errors of this package wrap one of these, or one of p2pnet's, also when they come from the host.
@@ -17,7 +18,7 @@ var (
 	// ErrGone means that the object was despawned, or is hidden from this peer.
 	ErrGone = errors.New("no such object")
 	// ErrInvalid means a pose, value, index, zone or saved world that makes no sense.
-	ErrInvalid = errors.New("invalid")
+	ErrInvalid = value.ErrInvalid
 	// ErrUnknownZone means that no zone has that name.
 	ErrUnknownZone = errors.New("no such zone")
 )
@@ -65,4 +66,18 @@ func errGone(id ObjectID) error { return fmt.Errorf("%w: %d", ErrGone, id) }
 
 func errNotOwner(o *Object) error {
 	return fmt.Errorf("%w: object %d belongs to peer %d", ErrDenied, o.id, o.traits.Owner)
+}
+
+// noWorldError is a p2pnet.ErrNoHandler in words that fit a spawn or a write, which are no calls.
+type noWorldError struct{}
+
+func (noWorldError) Error() string { return "the host's game has no world" }
+func (noWorldError) Unwrap() error { return p2pnet.ErrNoHandler }
+
+func errHostWrites(name string) error {
+	return fmt.Errorf("%w: only the host writes %q", ErrDenied, name)
+}
+
+func errNotMember(peer p2pnet.PeerID, z *zone) error {
+	return fmt.Errorf("%w: peer %d is not a member of zone %q", ErrDenied, peer, z.Name)
 }

@@ -60,11 +60,11 @@ func NewEvent[T any](w *World, name string, senders ...Sender) *Event[T] {
 	for _, s := range senders {
 		d.senders |= s
 	}
-	if w.events[name] != nil {
+	if w.replica.events[name] != nil {
 		d.err = fmt.Errorf("%w: object event %q is declared twice", p2pnet.ErrNameClash, name)
 	}
 	if d.err == nil {
-		w.events[name] = d
+		w.replica.events[name] = d
 	}
 	return &Event[T]{d}
 }
@@ -74,7 +74,7 @@ func (e *Event[T]) On(f func(o *Object, from p2pnet.PeerID, v T)) (remove func()
 	return e.decl.raised.add(func(r raisedEvent) {
 		var v T
 		if err := codec.Unmarshal(r.data, &v); err != nil {
-			r.object.world.session.Logger().Warn("world: skipped an event", "event", e.decl.name, "peer", r.from, "err", err)
+			r.object.world.replica.log.Warn("world: skipped an event", "event", e.decl.name, "peer", r.from, "err", err)
 			return
 		}
 		f(r.object, r.from, v)
@@ -93,51 +93,24 @@ func (e *Event[T]) Raise(o *Object, to Audience, v T) error {
 		return fmt.Errorf("%w value for %q: %w", ErrInvalid, e.decl.name, err)
 	case to > ToHost:
 		return fmt.Errorf("%w audience %d", ErrInvalid, to)
-	case len(data) > w.objectLimit():
-		return fmt.Errorf("%w: an object's event may take %d bytes", p2pnet.ErrTooLarge, w.objectLimit())
-	case !w.mayRaise(w.self, o, e.decl.name):
+	case len(data) > w.replica.objectLimit():
+		return fmt.Errorf("%w: an object's event may take %d bytes", p2pnet.ErrTooLarge, w.replica.objectLimit())
+	case !w.replica.mayRaise(w.replica.self, o, e.decl.name):
 		return fmt.Errorf("%w: this peer may not raise %q on object %d", ErrDenied, e.decl.name, o.id)
 	}
 	w.sendLastPose(o)
-	m := message{Op: opEvent, ID: o.id, Name: e.decl.name, To: to, Data: data}
-	if w.hosting {
-		w.serveEvent(w.self, o, &m)
-		return nil
-	}
-	_, err = w.sendToHost(&m)
-	return err
+	return w.role.raise(o, &message{Op: opEvent, ID: o.id, Name: e.decl.name, To: to, Data: data})
 }
 
-func (w *World) mayRaise(from p2pnet.PeerID, o *Object, name string) bool {
-	d := w.events[name]
+func (r *replica) mayRaise(from p2pnet.PeerID, o *Object, name string) bool {
+	d := r.events[name]
 	return d == nil || d.senders == 0 ||
-		d.senders&FromOwner != 0 && from == o.traits.Owner || d.senders&FromHost != 0 && from == w.session.HostID()
-}
-
-func (w *World) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
-	if from != w.self && !o.VisibleTo(from) || !w.mayRaise(from, o, m.Name) ||
-		len(m.Data) > w.objectLimit() || checkName("event", m.Name) != nil {
-		return
-	}
-	event := &message{Op: opEvent, ID: o.id, Name: m.Name, Peer: from, Data: m.Data}
-	hears := func(peer p2pnet.PeerID) bool { return m.To.includes(peer, from, o.traits.Owner, w.self) }
-	to := w.viewersWhere(o, func(l *link) bool { return hears(l.peer) })
-	for _, l := range to {
-		if l.catchUp != nil {
-			w.eventCount++
-			event.Ticket = cmp.Or(event.Ticket, w.eventCount)
-			l.catchUp.keep(event, w.limits.PeerQueue)
-		}
-	}
-	w.send(event, to...)
-	if hears(w.self) {
-		w.dispatchEvent(from, o, m)
-	}
+		d.senders&FromOwner != 0 && from == o.traits.Owner || d.senders&FromHost != 0 && from == r.session.HostID()
 }
 
 // dispatchEvent checks the sender again, for a host that has not declared the event.
-func (w *World) dispatchEvent(from p2pnet.PeerID, o *Object, m *message) {
-	if d := w.events[m.Name]; d != nil && w.mayRaise(from, o, m.Name) {
-		d.raised.fire(w, raisedEvent{o, from, m.Data})
+func (r *replica) dispatchEvent(from p2pnet.PeerID, o *Object, m *message) {
+	if d := r.events[m.Name]; d != nil && r.mayRaise(from, o, m.Name) {
+		d.raised.fire(r.callbacks, raisedEvent{o, from, m.Data})
 	}
 }

@@ -1,12 +1,9 @@
 package world
 
 import (
-	"bytes"
-	"encoding/hex"
 	"errors"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +11,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // furnished runs test on a small world with a little of everything, and a client that owns objects 1 and 2.
@@ -34,10 +32,10 @@ func furnished(t *testing.T, test func(r *rig, client *player)) {
 // addMessages seeds a target whose input is a sequence of messages.
 func addMessages(f *testing.F) {
 	pose := poseOf(Sample{Time: 400 * ms, Pose: at(3)})
-	object := &record{ID: 1, traits: traits{Kind: "crate", Owner: 2, Epoch: 1}, Pose: pose, Vars: table{{"bag", []byte{0x80}}}}
+	object := &record{ID: 1, traits: traits{Kind: "crate", Owner: 2, Epoch: 1}, Pose: pose, Vars: value.Table{{Name: "bag", Data: []byte{0x80}}}}
 	var all []byte
 	for _, m := range []message{
-		{Op: opWrite, ID: 1, Name: "bag", Edits: []edit{{Op: Inserted, Index: atEnd, Data: []byte{3}}, {Op: Removed}, {Op: Updated, Data: []byte{4}}}},
+		{Op: opWrite, ID: 1, Name: "bag", Edits: []edit{{Op: value.Insert, Index: value.AtEnd, Data: []byte{3}}, {Op: value.Remove}, {Op: value.Update, Data: []byte{4}}}},
 		{Op: opPose, ID: 1, Pose: &pose, Cuts: 1}, {Op: opEvent, ID: 1, Name: "ping", Data: []byte{0x60}},
 		{Op: opObject, Ticket: 1, Object: object}, {Op: opTraits, Object: object, Velocity: &vector{1}},
 		{Op: opOwner, Ticket: 2, ID: 3, Peer: 2}, {Op: opAvatar, Ticket: 3, ID: 2}, {Op: opDespawn, Ticket: 4, ID: 1},
@@ -73,18 +71,18 @@ func FuzzMessage(f *testing.F) {
 			return
 		}
 		if m.Object != nil {
-			m.Object.Vars = slices.DeleteFunc(m.Object.Vars, func(v entry) bool { return checkValue(v.value) != nil })
+			m.Object.Vars = slices.DeleteFunc(m.Object.Vars, func(v value.Entry) bool { return value.Check(v.Data) != nil })
 		}
 		if again, err := decodeMessage(must(codec.Marshal(m))); err != nil || again.Op != m.Op || again.ID != m.ID {
 			t.Fatalf("%+v came back as %+v, %v", m, again, err)
 		}
-		var list content
+		var list value.Value
 		for _, e := range m.Edits {
-			if e, _, err := list.target(e); err == nil && (e.Op == Removed || checkValue(e.Data) == nil) {
-				list.apply(e)
+			if e, _, err := list.Target(e); err == nil && (e.Op == value.Remove || value.Check(e.Data) == nil) {
+				list.Apply(e)
 			}
-			if size := list.size(); size != len(list.bytes()) || size > 0 && cbor.Wellformed(list.bytes()) != nil {
-				t.Fatalf("after %+v the list has %d bytes: %x", e, size, list.bytes())
+			if size := list.Size(); size != len(list.Bytes()) || size > 0 && cbor.Wellformed(list.Bytes()) != nil {
+				t.Fatalf("after %+v the list has %d bytes: %x", e, size, list.Bytes())
 			}
 		}
 	})
@@ -92,19 +90,19 @@ func FuzzMessage(f *testing.F) {
 
 // A value that the host takes, alone or in a list, can be saved and read again.
 func FuzzValue(f *testing.F) {
-	for _, value := range []string{"\x01", "\xa1\x61x\x82\xf5\xf6", "\xc1\x01", "\x9f\x01\xff", "\x81\xc1\xc1\x01", "\xd9\xd9\xf7\x01"} {
-		f.Add([]byte(value))
+	for _, data := range []string{"\x01", "\xa1\x61x\x82\xf5\xf6", "\xc1\x01", "\x9f\x01\xff", "\x81\xc1\xc1\x01", "\xd9\xd9\xf7\x01"} {
+		f.Add([]byte(data))
 	}
-	f.Fuzz(func(t *testing.T, value []byte) {
-		if checkValue(value) != nil {
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if value.Check(data) != nil {
 			return
 		}
 		saved := record{ID: 1, traits: traits{Kind: "crate", Owner: 1}, Pose: poseOf(Sample{Pose: at(0)})}
-		saved.Vars.set("alone", value)
-		saved.Vars.set("listed", append([]byte{0x81}, value...))
+		saved.Vars.Set("alone", data)
+		saved.Vars.Set("listed", append([]byte{0x81}, data...))
 		s, err := decodeSection(must(codec.Marshal(&section{Next: 2, Objects: []record{saved}})))
 		if err != nil || !reflect.DeepEqual(s.Objects[0].Vars, saved.Vars) {
-			t.Fatalf("%x came back as %+v, %v", value, s, err)
+			t.Fatalf("%x came back as %+v, %v", data, s, err)
 		}
 	})
 }
@@ -147,7 +145,7 @@ func FuzzSection(f *testing.F) {
 		Zones: []zoneRecord{{Name: "a", Box: &[2]vector{{}, {1, 1, 1}}, Peers: map[p2pnet.PeerID]presence{2: entered}}, {Name: "b", Parent: "a"}},
 		Objects: []record{
 			{ID: 1, traits: traits{Kind: "door", Name: "door", Owner: 1, Zone: "b"}},
-			{ID: 3, traits: traits{Kind: "hero", Owner: 2, Avatar: true, Global: true}, Vars: table{{"bag", []byte{0x81, 1}}}},
+			{ID: 3, traits: traits{Kind: "hero", Owner: 2, Avatar: true, Global: true}, Vars: value.Table{{Name: "bag", Data: []byte{0x81, 1}}}},
 		},
 	})))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -176,39 +174,4 @@ func visibleIDs(host, p *player) []ObjectID {
 		}
 	}
 	return ids
-}
-
-// Lists and tables hold what the codec finds in the same bytes.
-func FuzzScan(f *testing.F) {
-	for _, seed := range []string{
-		"f6", "80", "9fff", "980101", "d86480", "85 01 3903e7 fb3ff199999999999a 6161 f820", "83 a1 01 82 02 03 c1 01 5f 4101 4102 ff",
-		"9f 9f 01 ff bf 6161 02 ff ff", "a0", "a3 626262 01 6163 f6 6163 80", "bf 7f 6161 6162 ff 01 ff", "a1 01 02", "9b ff",
-	} {
-		f.Add(must(hex.DecodeString(strings.ReplaceAll(seed, " ", ""))))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		most := mostItems(data)
-		if bytes.Contains(data, []byte{0xd9, 0xf7}) { // the codec strips this tag
-			return
-		}
-		if list, err := splitList(data); err == nil {
-			var want []cbor.RawMessage
-			if err := codec.Unmarshal(data, &want); err != nil || list.len() != len(want) || most < len(want) {
-				t.Fatalf("%d items, at most %d, and the codec finds %d: %v", list.len(), most, len(want), err)
-			}
-			for i, item := range want {
-				if !bytes.Equal(list.at(i), item) {
-					t.Fatalf("item %d is %x, want %x", i, list.at(i), item)
-				}
-			}
-		}
-		var got table
-		var want map[string]cbor.RawMessage
-		if codec.Unmarshal(data, &got) != nil || len(got) == 0 || got[0].name == "" || codec.Unmarshal(data, &want) != nil {
-			return
-		}
-		if expected, err := codec.Marshal(want); err == nil && !bytes.Equal(must(got.MarshalCBOR()), expected) {
-			t.Fatalf("got %v, want %v", got, want)
-		}
-	})
 }

@@ -1,7 +1,6 @@
 package world
 
 import (
-	"math"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -20,18 +19,18 @@ func (h *hooks[T]) add(f func(T)) (remove func()) {
 }
 
 // fire queues a call of each callback.
-func (h *hooks[T]) fire(w *World, v T) {
+func (h *hooks[T]) fire(c *callbacks, v T) {
 	if len(h.list) > 0 {
-		h.queue(w, v)
+		h.queue(c, v)
 	}
 }
 
-// queue is apart from fire so that v is not allocated when nobody listens.
+// queue is separate from fire so that v is not allocated when nobody listens.
 //
 //go:noinline
-func (h *hooks[T]) queue(w *World, v T) {
+func (h *hooks[T]) queue(c *callbacks, v T) {
 	list := h.list
-	w.later(func() {
+	c.add(func() {
 		for _, f := range list {
 			if *f != nil {
 				(*f)(v)
@@ -40,10 +39,7 @@ func (h *hooks[T]) queue(w *World, v T) {
 	})
 }
 
-// later queues a callback. The game's code then never runs while the world is half changed.
-func (w *World) later(f func()) { w.callbacks.add(f) }
-
-// callbacks is the queue of calls into the game.
+// callbacks is the queue of calls into the game, whose code thus never runs while the world is half changed.
 type callbacks struct {
 	session  *p2pnet.Session
 	queue    []func()
@@ -69,32 +65,32 @@ func (c *callbacks) runUpTo(count int) {
 	}
 }
 
-// begin starts the handling of something from the session, which runCallbacks ends.
-func (w *World) begin() { w.now, w.callbacks.handling = w.session.Now(), true }
-
-func (w *World) runCallbacks() {
-	w.callbacks.runUpTo(math.MaxInt)
-	w.callbacks.handling = false
+// finish queues a request's done function, if it has one.
+func (c *callbacks) finish(done func(*Object, error), o *Object, err error) {
+	if done != nil {
+		c.add(func() { done(o, err) })
+	}
 }
 
-// announceSpawn queues OnSpawn. Until that runs, edits of o are part of the spawn.
-func (w *World) announceSpawn(o *Object) {
-	if len(w.spawned.list) > 0 {
-		o.spawning = true
-		w.later(func() { o.spawning = false })
-		w.spawned.fire(w, o)
-	}
+// listeners are the game's callbacks for the world as a whole.
+type listeners struct {
+	spawn, despawn hooks[*Object]
+	owner          hooks[OwnerChange]
+	variable       hooks[*varChange]
+	move           hooks[objectSample]
+	correct        hooks[correction]
+	zone           hooks[membership]
 }
 
 // OnSpawn calls f for each object that is spawned or comes into view, and for those in the snapshot.
 // Like every On method, it returns a function that removes the callback.
-func (w *World) OnSpawn(f func(*Object)) (remove func()) { return w.spawned.add(f) }
+func (w *World) OnSpawn(f func(*Object)) (remove func()) { return w.replica.on.spawn.add(f) }
 
 // OnDespawn calls f for each object that is despawned or goes out of view. Its last state can still be read.
-func (w *World) OnDespawn(f func(*Object)) (remove func()) { return w.despawned.add(f) }
+func (w *World) OnDespawn(f func(*Object)) (remove func()) { return w.replica.on.despawn.add(f) }
 
 // OnOwner calls f when an object changes hands, on every peer that sees it.
-func (w *World) OnOwner(f func(OwnerChange)) (remove func()) { return w.reowned.add(f) }
+func (w *World) OnOwner(f func(OwnerChange)) (remove func()) { return w.replica.on.owner.add(f) }
 
 type varChange struct {
 	object *Object
@@ -107,7 +103,7 @@ type varChange struct {
 // peer may no longer read it, and must not be modified. Edits of a list that come together are
 // reported once. It is for tools; games have Var and List.
 func (w *World) OnVar(f func(o *Object, name string, value []byte, writer p2pnet.PeerID)) (remove func()) {
-	return w.written.add(func(c *varChange) { f(c.object, c.name, c.value, c.writer) })
+	return w.replica.on.variable.add(func(c *varChange) { f(c.object, c.name, c.value, c.writer) })
 }
 
 type objectSample struct {
@@ -119,7 +115,7 @@ type objectSample struct {
 // On the host, a client's sample has passed the Rules. A sample may come again with the same Time,
 // to say that the object came to rest there.
 func (w *World) OnMove(f func(*Object, Sample)) (remove func()) {
-	return w.moved.add(func(m objectSample) { f(m.object, m.sample) })
+	return w.replica.on.move.add(func(m objectSample) { f(m.object, m.sample) })
 }
 
 type correction struct {
@@ -130,7 +126,7 @@ type correction struct {
 // OnCorrect calls f when the host has put an object that this peer moves somewhere else, because a Rule
 // refused a move or by Teleport. The game should carry on from the object's Pose.
 func (w *World) OnCorrect(f func(o *Object, reason string)) (remove func()) {
-	return w.corrected.add(func(c correction) { f(c.object, c.reason) })
+	return w.replica.on.correct.add(func(c correction) { f(c.object, c.reason) })
 }
 
 type membership struct {
@@ -141,5 +137,5 @@ type membership struct {
 
 // OnZone calls f, on every peer, when a player becomes a member of a zone or stops being one.
 func (w *World) OnZone(f func(zone string, peer p2pnet.PeerID, member bool)) (remove func()) {
-	return w.rezoned.add(func(m membership) { f(m.zone, m.peer, m.member) })
+	return w.replica.on.zone.add(func(m membership) { f(m.zone, m.peer, m.member) })
 }

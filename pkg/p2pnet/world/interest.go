@@ -1,176 +1,176 @@
 package world
 
 import (
+	"iter"
+	"math/bits"
 	"slices"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// This file decides, on the host, which client has which object. Every message about an object goes to
-// the links in its seenBy and to no others.
-
 const surveyInterval = 100 * time.Millisecond
 
-// VisibleTo tells the host whether it is sending the object to a peer. The host itself has every object, so for
-// its own id the answer is whether a client in its place would have it. A client knows only that it has it.
-func (o *Object) VisibleTo(peer p2pnet.PeerID) bool {
-	o = o.orNone()
-	w := o.world
-	switch {
-	case o.gone || !w.hosting:
-		return !o.gone && peer == w.self
-	case peer == w.self:
-		return w.wouldShow(o, peer)
-	}
-	l := w.viewer(peer)
-	return l != nil && o.seenBy.has(l.slot)
+// viewer is a client that follows the host's changes.
+type viewer struct {
+	recipient
+	full    bool      // it sees hidden state too
+	near    objectSet // what it sees, kept only with a radius of interest
+	catchUp *catchUp  // nil once it has this host's snapshot
+
+	// answered has the tickets that were answered ahead of the snapshot. The client may ask again before it has the answer.
+	answered map[uint64]bool
 }
 
-func (l *link) readsPrivate(o *Object) bool { return l.full || l.peer == o.traits.Owner }
+func (v *viewer) has(o *Object) bool { return o.seenBy.has(v.slot) }
+
+func (v *viewer) readsPrivate(o *Object) bool { return v.full || v.peer == o.traits.Owner }
+
+// follows reports whether the client needs to be told how o moves.
+func (v *viewer) follows(o *Object) bool { return v.peer != o.traits.Owner || o.traits.HostDriven }
+
+func (v *viewer) unsee(o *Object) {
+	o.seenBy.remove(v.slot)
+	o.waitingAt.remove(v.slot)
+	v.stats.Visible--
+	delete(v.near, o)
+}
+
+// interest keeps, on the host, which client has which object, and decides which it should have.
+// Every message about an object goes to the viewers in its seenBy and to no others.
+type interest struct {
+	store          *store
+	zones          zones
+	radius, margin float64
+	viewers        []*viewer // by slot; nil where one has left
+	lastSurvey     time.Duration
+}
+
+// all yields the viewers.
+func (in *interest) all() iter.Seq[*viewer] {
+	return func(yield func(*viewer) bool) {
+		for _, v := range in.viewers {
+			if v != nil && !yield(v) {
+				return
+			}
+		}
+	}
+}
+
+// viewersOf yields the viewers that have o.
+func (in *interest) viewersOf(o *Object) iter.Seq[*viewer] {
+	return func(yield func(*viewer) bool) {
+		for i, word := range o.seenBy {
+			for ; word != 0; word &= word - 1 {
+				if !yield(in.viewers[i<<6+bits.TrailingZeros64(word)]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// viewersWhere returns the clients that have o, or those of them that wanted accepts.
+func (in *interest) viewersWhere(o *Object, wanted func(*viewer) bool) []*viewer {
+	var to []*viewer
+	for v := range in.viewersOf(o) {
+		if wanted == nil || wanted(v) {
+			to = append(to, v)
+		}
+	}
+	return to
+}
+
+func (in *interest) viewer(peer p2pnet.PeerID) *viewer {
+	for v := range in.all() {
+		if v.peer == peer {
+			return v
+		}
+	}
+	return nil
+}
+
+// add starts a viewer, and returns the objects that it is taken to have.
+func (in *interest) add(v *viewer) []*Object {
+	v.slot = slices.Index(in.viewers, nil)
+	if v.slot < 0 {
+		v.slot, in.viewers = len(in.viewers), append(in.viewers, nil)
+	}
+	in.viewers[v.slot] = v
+	shown := make([]*Object, 0, len(in.store.objects))
+	for _, o := range in.store.sorted() {
+		if in.shows(o, v) {
+			in.see(v, o)
+			shown = append(shown, o)
+		}
+	}
+	return shown
+}
+
+func (in *interest) remove(v *viewer) {
+	in.viewers[v.slot] = nil
+	for _, o := range in.store.objects {
+		o.seenBy.remove(v.slot)
+		o.waitingAt.remove(v.slot)
+	}
+}
 
 // wouldShow reports whether a peer that has nothing yet should get o.
-func (w *World) wouldShow(o *Object, peer p2pnet.PeerID) bool {
-	return w.shows(o, &link{peer: peer, slot: len(w.viewers)})
+func (in *interest) wouldShow(o *Object, peer p2pnet.PeerID) bool {
+	return in.shows(o, &viewer{recipient: recipient{peer: peer, slot: len(in.viewers)}})
 }
 
-// shows reports whether l should have o.
-func (w *World) shows(o *Object, l *link) bool {
+// shows reports whether v should have o.
+func (in *interest) shows(o *Object, v *viewer) bool {
 	t := &o.traits
 	switch {
-	case l.readsPrivate(o):
+	case v.readsPrivate(o):
 		return true
-	case t.Zone != "" && !w.zones[t.Zone].has(l.peer):
+	case t.Zone != "" && !in.zones[t.Zone].has(v.peer):
 		return false
-	case w.cfg.Radius == 0 || t.Global:
+	case in.radius == 0 || t.Global:
 		return true
 	}
-	avatar, reach := w.avatars[l.peer], w.cfg.Radius
-	if o.seenBy.has(l.slot) {
-		reach += w.cfg.Margin
+	avatar, reach := in.store.avatars[v.peer], in.radius
+	if v.has(o) {
+		reach += in.margin
 	}
-	return avatar != nil && avatar.latest.Pose.Pos.Dist(o.latest.Pose.Pos) <= reach
+	return avatar != nil && avatar.position().Dist(o.position()) <= reach
 }
 
-func (w *World) see(l *link, o *Object) {
-	o.seenBy.add(l.slot)
-	l.stats.Visible++
-	if w.cfg.Radius > 0 && !o.traits.Global && !l.full {
-		if l.near == nil {
-			l.near = objectSet{}
+func (in *interest) see(v *viewer, o *Object) {
+	o.seenBy.add(v.slot)
+	v.stats.Visible++
+	if in.radius > 0 && !o.traits.Global && !v.full {
+		if v.near == nil {
+			v.near = objectSet{}
 		}
-		l.near[o] = struct{}{}
+		v.near[o] = struct{}{}
 	}
 }
 
-func (l *link) unsee(o *Object) {
-	o.seenBy.remove(l.slot)
-	o.waitingAt.remove(l.slot)
-	l.stats.Visible--
-	delete(l.near, o)
-}
-
-// show sends o, as it is now, to clients that do not have it.
-func (w *World) show(o *Object, to ...*link) {
-	var public []*link
-	for _, l := range to {
-		if w.see(l, o); l.readsPrivate(o) {
-			r := o.record(true)
-			w.send(&message{Op: opObject, Object: &r}, l)
-		} else {
-			public = append(public, l)
-		}
-	}
-	if len(public) > 0 {
-		r := o.record(false)
-		w.send(&message{Op: opObject, Object: &r}, public...)
-	}
-}
-
-// hide takes o from a client. If that has just lost it to another owner, it learns to whom.
-func (w *World) hide(o *Object, l *link, formerOwner p2pnet.PeerID) {
-	m := message{Op: opHide, ID: o.id}
-	if l.peer == formerOwner {
-		m.Peer = o.traits.Owner
-	}
-	l.unsee(o)
-	w.send(&m, l)
-}
-
-// withdraw takes o from every client.
-func (w *World) withdraw(o *Object) {
-	for l := range w.viewersOf(o) {
-		w.hide(o, l, 0)
-	}
-}
-
-func (w *World) hideFromOutsiders(o *Object, formerOwner p2pnet.PeerID) {
-	for l := range w.viewersOf(o) {
-		if !w.shows(o, l) {
-			w.hide(o, l, formerOwner)
-		}
-	}
-}
-
-// review shows o to the clients that should have it and do not.
-func (w *World) review(o *Object) {
-	var to []*link
-	for l := range w.allViewers() {
-		if !o.seenBy.has(l.slot) && w.shows(o, l) {
-			to = append(to, l)
-		}
-	}
-	w.show(o, to...)
-}
-
-// reviewFor brings one client's view of these objects up to date.
-func (w *World) reviewFor(l *link, objects []*Object) {
-	for _, o := range objects {
-		switch has, should := o.seenBy.has(l.slot), w.shows(o, l); {
-		case should && !has:
-			w.show(o, l)
-		case has && !should:
-			w.hide(o, l, 0)
-		}
-	}
-}
-
-// track does what follows on the host from o's having moved. It comes before the new pose is sent,
-// so that nobody learns where an object went out of their reach.
-func (w *World) track(o *Object) {
-	if !w.hosting {
+// survey reports, now and then, what has come within each avatar's radius and what the avatar has left behind.
+func (in *interest) survey(now time.Duration, report func(*viewer, []*Object)) {
+	if in.radius == 0 || now-in.lastSurvey < surveyInterval {
 		return
 	}
-	if w.cfg.Radius > 0 {
-		w.hideFromOutsiders(o, 0)
-	}
-	if o.traits.Avatar {
-		w.followAvatar(o.traits.Owner)
-	}
-}
-
-// surveyInterest finds what has come within each avatar's radius, and what the avatar has left behind.
-func (w *World) surveyInterest() {
-	if !w.hosting || w.cfg.Radius == 0 || w.now-w.lastSurvey < surveyInterval {
-		return
-	}
-	w.lastSurvey = w.now
+	in.lastSurvey = now
 	var changed []*Object
-	for l := range w.allViewers() {
+	for v := range in.all() {
 		changed = changed[:0]
-		for o := range l.near {
-			if !w.shows(o, l) {
+		for o := range v.near {
+			if !in.shows(o, v) {
 				changed = append(changed, o)
 			}
 		}
-		if avatar := w.avatars[l.peer]; avatar != nil {
-			w.grid.around(avatar.latest.Pose.Pos, func(o *Object) {
-				if !o.seenBy.has(l.slot) && w.shows(o, l) {
+		if avatar := in.store.avatars[v.peer]; avatar != nil {
+			in.store.grid.around(avatar.position(), func(o *Object) {
+				if !v.has(o) && in.shows(o, v) {
 					changed = append(changed, o)
 				}
 			})
 		}
 		slices.SortFunc(changed, byID)
-		w.reviewFor(l, changed)
+		report(v, changed)
 	}
 }

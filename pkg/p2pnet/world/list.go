@@ -2,8 +2,24 @@ package world
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
+)
+
+// ListOp says what a change did to a list.
+type ListOp uint8
+
+const (
+	// Replaced means that the whole list is new.
+	Replaced ListOp = iota
+	// Inserted means that an item was put before the one at Index, or at the end.
+	Inserted
+	// Updated means that the item at Index has a new value.
+	Updated
+	// Removed means that the item at Index was taken out.
+	Removed
 )
 
 // List is a named list of T, which any object can hold. It behaves like a Var, but sends only its edits.
@@ -21,9 +37,9 @@ type ListChange[T any] struct {
 
 // NewList declares a list. It shares its names with variables; a bad or repeated one is reported by each write.
 func NewList[T any](w *World, name string, access ...Access) *List[T] {
-	return &List[T]{w.declare(name, access, func(e edit) error {
-		if e.Op == Replaced {
-			if err := checkList(e.Data); err != nil {
+	return &List[T]{w.replica.declare(name, true, access, func(e edit) error {
+		if e.Op == value.Replace {
+			if err := value.CheckList(e.Data); err != nil {
 				return err
 			}
 			return decodes[[]T](e.Data)
@@ -32,23 +48,24 @@ func NewList[T any](w *World, name string, access ...Access) *List[T] {
 	})}
 }
 
-func (l *List[T]) items(o *Object) *items {
+func (l *List[T]) items(o *Object) (int, iter.Seq[[]byte]) {
 	if c := o.cell(l.decl.name); c != nil {
-		if list, err := c.list(); err == nil {
-			return list
-		}
+		return c.Items()
 	}
-	return new(items)
+	return new(value.Value).Items()
 }
 
 // Len returns the number of items in o's list.
-func (l *List[T]) Len(o *Object) int { return l.items(o).len() }
+func (l *List[T]) Len(o *Object) int {
+	count, _ := l.items(o)
+	return count
+}
 
 // Get returns a copy of o's list, which is empty if it has none that this peer may read.
 func (l *List[T]) Get(o *Object) []T {
-	list := l.items(o)
-	values := make([]T, 0, list.len())
-	for item := range list.all() {
+	count, items := l.items(o)
+	values := make([]T, 0, count)
+	for item := range items {
 		values = append(values, decode[T](item))
 	}
 	return values
@@ -56,7 +73,7 @@ func (l *List[T]) Get(o *Object) []T {
 
 // Append adds an item at the end.
 func (l *List[T]) Append(o *Object, item T) error {
-	return l.decl.write(o, edit{Op: Inserted, Index: atEnd}, item)
+	return l.decl.write(o, edit{Op: value.Insert, Index: value.AtEnd}, item)
 }
 
 // Insert adds an item before the one at index.
@@ -64,12 +81,12 @@ func (l *List[T]) Insert(o *Object, index int, item T) error {
 	if index < 0 {
 		return fmt.Errorf("%w index %d", ErrInvalid, index)
 	}
-	return l.decl.write(o, edit{Op: Inserted, Index: index}, item)
+	return l.decl.write(o, edit{Op: value.Insert, Index: index}, item)
 }
 
 // Set changes the item at index.
 func (l *List[T]) Set(o *Object, index int, item T) error {
-	return l.decl.write(o, edit{Op: Updated, Index: index}, item)
+	return l.decl.write(o, edit{Op: value.Update, Index: index}, item)
 }
 
 // Remove takes out the item at index.
@@ -77,21 +94,21 @@ func (l *List[T]) Remove(o *Object, index int) error {
 	if l.decl.err != nil {
 		return l.decl.err
 	}
-	return o.write(l.decl.name, edit{Op: Removed, Index: index})
+	return o.write(l.decl.name, edit{Op: value.Remove, Index: index})
 }
 
 // Replace sets the whole list, and sends all of it.
 func (l *List[T]) Replace(o *Object, items []T) error {
-	if len(items) > maxItems {
-		return errTooManyItems
+	if len(items) > value.MaxItems {
+		return value.ErrTooManyItems
 	}
 	return l.decl.write(o, edit{}, asArray(items))
 }
 
 // Initial returns items as a first value for Spec.Vars.
 func (l *List[T]) Initial(items ...T) Initial {
-	if len(items) > maxItems {
-		return Initial{err: errTooManyItems}
+	if len(items) > value.MaxItems {
+		return Initial{err: value.ErrTooManyItems}
 	}
 	return l.decl.initial(asArray(items))
 }
@@ -109,7 +126,7 @@ func asArray[T any](items []T) []*T {
 // Reads give the newest list, so the edits made before f gets a Replaced change are part of that change.
 func (l *List[T]) OnChange(f func(o *Object, change ListChange[T], writer p2pnet.PeerID)) (remove func()) {
 	return l.decl.changed.add(func(c cellChange) {
-		change := ListChange[T]{Op: c.edit.Op}
+		change := ListChange[T]{Op: ListOp(c.edit.Op)}
 		if change.Op != Replaced {
 			change.Index, change.Old, change.New = c.edit.Index, decode[T](c.old), decode[T](c.edit.Data)
 		}

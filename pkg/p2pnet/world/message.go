@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -14,6 +15,9 @@ var (
 	requestEvent = p2pnet.NewEvent[[]byte]("p2pnet.world.request")
 	motionEvent  = p2pnet.NewEvent[[]byte]("p2pnet.world.motion", p2pnet.UnreliableSequenced)
 )
+
+// allSeqs is above the Seq of every message.
+const allSeqs = math.MaxUint64
 
 // op says what a reliable message does. One that a peer does not know is skipped.
 type op uint8
@@ -62,7 +66,7 @@ type message struct {
 	Seq uint64 `cbor:"20,keyasint,omitempty"`
 }
 
-// encode cannot fail: every value in a message has passed checkValue or come out of the decoder.
+// encode returns nil if it fails, which takes a record with a value that the last host should have refused.
 func (m *message) encode() []byte {
 	data, _ := codec.Marshal(m)
 	return data
@@ -105,113 +109,11 @@ func decodeMessage(data []byte) (*message, error) {
 	return &m, nil
 }
 
-// onRequest is the host's handler for its clients' messages.
-func (w *World) onRequest(from p2pnet.PeerID, data []byte) {
-	if !w.hosting {
-		return
+// sendToHost fails only for a full queue. The end of the session is reported when Update gets to it.
+func sendToHost(s *p2pnet.Session, m *message) (*p2pnet.Change, error) {
+	change, err := requestEvent.Commit(s, p2pnet.ToHost, m.encode())
+	if errors.Is(err, p2pnet.ErrQueueFull) {
+		return nil, err
 	}
-	m, err := decodeMessage(data)
-	if err != nil {
-		w.expel(from, p2pnet.ReasonProtocol, err)
-		return
-	}
-	w.begin()
-	if from == w.self {
-		w.replay(m)
-	} else {
-		w.serve(from, m)
-	}
-	w.runCallbacks()
-}
-
-func (w *World) serve(from p2pnet.PeerID, m *message) {
-	if m.Op == opWrite && m.Seq != 0 && m.Seq <= w.seqs[from] { // the last host had made it already
-		return
-	}
-	defer w.noteSeq(from, m.Seq)
-	w.leftovers.used(from, m.ID)
-	switch m.Op {
-	case opObject, opDespawn, opOwner, opAvatar:
-		w.answer(from, m)
-		return
-	}
-	o := w.objects[m.ID]
-	if o == nil {
-		return
-	}
-	switch m.Op {
-	case opWrite:
-		w.serveWrite(from, o, m)
-	case opPose:
-		w.servePose(from, o, m)
-	case opEvent:
-		w.serveEvent(from, o, m)
-	}
-}
-
-func (w *World) noteSeq(peer p2pnet.PeerID, seq uint64) {
-	if seq > w.seqs[peer] && w.isPlayer(peer) {
-		w.seqs[peer] = seq
-	}
-}
-
-// onChange is a client's handler for the host's messages.
-func (w *World) onChange(_ p2pnet.PeerID, data []byte) {
-	if w.hosting || !w.loaded || w.merging || w.ended != nil { // the snapshot that is on its way holds this change
-		return
-	}
-	m, err := decodeMessage(data)
-	if err != nil {
-		w.session.Logger().Warn("world: skipped a change from the host", "err", err)
-		return
-	}
-	w.begin()
-	w.follow(m)
-	if most := 4 * w.limits.Snapshot; w.memory > most || len(w.objects) > maxObjects {
-		w.end(fmt.Errorf("%w: the host's world has over %d objects or %d bytes", p2pnet.ErrLimit, maxObjects, most))
-		w.session.Logger().Error("world: leaving the session", "err", errors.Join(w.ended, w.session.Close()))
-	}
-	w.runCallbacks()
-}
-
-func (w *World) follow(m *message) {
-	switch m.Op {
-	case opObject, opTraits:
-		w.followObject(m)
-	case opReply:
-		w.followReply(m)
-	case opZone, opUnzone, opMember:
-		w.followZone(m)
-	case opNextID:
-		w.nextID = max(w.nextID, m.ID)
-	case opWrite:
-		if m.Peer != w.session.HostID() {
-			w.noteSeq(m.Peer, m.Seq)
-		}
-	}
-	o := w.objects[m.ID]
-	if o == nil {
-		return
-	}
-	switch m.Op {
-	case opDespawn:
-		w.buried.add(o.id)
-		w.discard(o)
-	case opHide:
-		w.followHide(o, m.Peer)
-	case opWrite, opUnwrite:
-		w.followWrite(o, m)
-	case opPose:
-		w.followPose(o, m)
-	case opEvent:
-		if w.firstHearing(m.Ticket) {
-			w.dispatchEvent(m.Peer, o, m)
-		}
-	}
-}
-
-func (w *World) expel(peer p2pnet.PeerID, why p2pnet.Reason, cause error) {
-	if err := w.session.Expel(peer, why, reason(cause)); err != nil {
-		w.session.Logger().Debug("world: the peer to expel is gone", "peer", peer, "err", err)
-	}
+	return change, nil
 }

@@ -30,7 +30,7 @@ type Object struct {
 	square square
 
 	seenBy    slotSet // the viewers that have it
-	waitingAt slotSet // the links that have yet to get its latest sample
+	waitingAt slotSet // the recipients that have yet to get its latest sample
 }
 
 // traits is all that the host says about an object, apart from its id, pose and variables.
@@ -59,7 +59,7 @@ type traits struct {
 }
 
 // none is what a nil Object reads as. It is never changed.
-var none = &Object{world: new(World), gone: true, track: track{latest: Sample{Pose: geom.Pose{Rot: geom.Identity()}, Rest: true}}}
+var none = &Object{world: &World{replica: new(replica)}, gone: true, track: track{latest: Sample{Pose: geom.Pose{Rot: geom.Identity()}, Rest: true}}}
 
 func (o *Object) orNone() *Object {
 	if o == nil {
@@ -81,7 +81,7 @@ func (o *Object) Name() string { return o.orNone().traits.Name }
 func (o *Object) Owner() p2pnet.PeerID { return o.orNone().traits.Owner }
 
 // Mine reports whether this peer owns the object.
-func (o *Object) Mine() bool { return o != nil && o.traits.Owner == o.world.self }
+func (o *Object) Mine() bool { return o != nil && o.traits.Owner == o.world.replica.self }
 
 // Zone returns the zone that the object is attached to, or "".
 func (o *Object) Zone() string { return o.orNone().traits.Zone }
@@ -117,16 +117,31 @@ func (o *Object) usable() error {
 	if !o.Exists() || o.id == 0 {
 		return errGone(o.ID())
 	}
-	if o.world.merging {
+	if o.world.client != nil && o.world.client.stage == merging {
 		return fmt.Errorf("%w: %d is from before the session merged, and the host's world has not come yet", ErrGone, o.id)
 	}
-	return o.world.usable()
+	return o.world.role.usable()
 }
 
 // hostOnly is usable for what only the host may do.
 func (o *Object) hostOnly() error {
-	if o != nil && !o.world.hosting {
+	if o != nil && o.world.host == nil {
 		return p2pnet.ErrNotHost
 	}
 	return o.usable()
+}
+
+// VisibleTo tells the host whether it is sending the object to a peer. The host itself has every object, so for
+// its own id the answer is whether a client in its place would have it. A client knows only that it has it.
+func (o *Object) VisibleTo(peer p2pnet.PeerID) bool {
+	o = o.orNone()
+	h, self := o.world.host, o.world.replica.self
+	switch {
+	case o.gone || h == nil:
+		return !o.gone && peer == self
+	case peer == self:
+		return h.interest.wouldShow(o, peer)
+	}
+	v := h.interest.viewer(peer)
+	return v != nil && v.has(o)
 }

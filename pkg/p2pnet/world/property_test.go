@@ -134,7 +134,7 @@ func (g *game) ask(p *player, request func(done func(error)) error) {
 func (g *game) act(p *player) {
 	objects, n := p.Objects(), g.random.IntN(100)
 	if len(objects) == 0 || n < 2 {
-		spec := Spec{Kind: "crate", Pose: g.pose(), Temporary: g.random.IntN(3) == 0, Avatar: p.Avatar(p.self) == nil && p.live}
+		spec := Spec{Kind: "crate", Pose: g.pose(), Temporary: g.random.IntN(3) == 0, Avatar: p.Avatar(p.self) == nil && p.following()}
 		spec.Global, spec.OnDemand, spec.Locked = g.random.IntN(6) == 0, g.random.IntN(6) == 0, g.random.IntN(6) == 0
 		g.ask(p, func(done func(error)) error {
 			_, err := p.Spawn(spec, func(_ *Object, err error) { done(err) })
@@ -223,7 +223,7 @@ func (g *game) watch(p *player) {
 	})
 	// The host's changes are ordered, so membership as this peer knows it is membership as it was at sending.
 	p.s.OnMessage(func(raw p2pnet.Message) {
-		if raw.Name != "p2pnet.world.change" || !p.live {
+		if raw.Name != "p2pnet.world.change" || !p.following() {
 			return
 		}
 		m := must(decodeMessage(raw.Data))
@@ -267,7 +267,7 @@ func (g *game) watch(p *player) {
 }
 
 func (g *game) mayHave(p *player, r *record) {
-	if r.Owner != p.self && (r.Vars.get("secret") != nil || r.Zone != "" && !slices.Contains(p.Members(r.Zone), p.self)) {
+	if r.Owner != p.self && (r.Vars.Get("secret") != nil || r.Zone != "" && !slices.Contains(p.Members(r.Zone), p.self)) {
 		g.t.Errorf("peer %d got %+v", p.self, r)
 	}
 }

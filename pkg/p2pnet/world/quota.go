@@ -2,8 +2,12 @@ package world
 
 import (
 	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // This file keeps one client from filling the host's memory, the snapshot that joiners need, or the others' share.
@@ -23,11 +27,11 @@ type ledger struct {
 	unit       string
 	each, most int // for one client, and for the session
 
-	accounts map[p2pnet.PeerID]int
-	departed map[p2pnet.PeerID]int // the accounts of those who have left, who may come back in a merge
-	left     int                   // their sum
-	total    int
-	senior   p2pnet.PeerID // the newest player at the time that left passed half
+	accounts  map[p2pnet.PeerID]int
+	departed  map[p2pnet.PeerID]int // the accounts of those who have left, who may come back in a merge
+	left      int                   // their sum
+	total     int
+	lastEarly p2pnet.PeerID // the newest player at the time when left passed half of most
 }
 
 func (l *ledger) add(client p2pnet.PeerID, amount int) {
@@ -49,7 +53,7 @@ func (l *ledger) check(client p2pnet.PeerID, amount int) error {
 	case amount <= 0:
 	case l.accounts[client]+amount > l.each:
 		return fmt.Errorf("%w: %d %s by one client", p2pnet.ErrLimit, l.each, l.unit)
-	case l.left > l.most/2 && client > l.senior:
+	case l.left > l.most/2 && client > l.lastEarly:
 		return fmt.Errorf("%w: %d %s by players who have left", p2pnet.ErrLimit, l.most/2, l.unit)
 	case l.total+amount > l.most:
 		return fmt.Errorf("%w: %d %s by all clients", p2pnet.ErrLimit, l.most, l.unit)
@@ -59,90 +63,130 @@ func (l *ledger) check(client p2pnet.PeerID, amount int) error {
 
 func (l *ledger) close(client, newest p2pnet.PeerID) {
 	if l.left <= l.most/2 {
-		l.senior = newest
+		l.lastEarly = newest
 	}
 	l.left += l.accounts[client]
 	tally(l.departed, client, l.accounts[client])
 	delete(l.accounts, client)
 }
 
-func (w *World) newestPlayer() p2pnet.PeerID {
-	newest := w.self
-	for _, p := range w.session.Peers() {
+// quotas holds the host's accounts of its clients.
+type quotas struct {
+	store          *store
+	self           p2pnet.PeerID
+	spawns, writes ledger
+	spawnRate      int
+	spawnLimiters  map[p2pnet.PeerID]*rate.Limiter
+}
+
+// newQuotas opens an account for each of the players.
+func newQuotas(s *store, self p2pnet.PeerID, players []p2pnet.Peer, limits Limits, snapshotLimit int) *quotas {
+	q := &quotas{
+		store: s, self: self, spawnRate: limits.SpawnRate, spawnLimiters: map[p2pnet.PeerID]*rate.Limiter{},
+		spawns: ledger{unit: "objects spawned", each: limits.Spawned, most: limits.Objects},
+		writes: ledger{unit: "bytes of variables written", each: limits.Held, most: snapshotLimit / 2},
+	}
+	for _, l := range []*ledger{&q.spawns, &q.writes} {
+		l.accounts, l.departed, l.lastEarly = map[p2pnet.PeerID]int{}, map[p2pnet.PeerID]int{}, q.newest(players)
+		for _, p := range players {
+			l.accounts[p.ID] = 0
+		}
+	}
+	return q
+}
+
+func (q *quotas) newest(players []p2pnet.Peer) p2pnet.PeerID {
+	newest := q.self
+	for _, p := range players {
 		newest = max(newest, p.ID)
 	}
 	return newest
 }
 
-// openLedgers starts a host's accounts. An heir does not know who wrote what, and puts it down to the spawner.
-func (w *World) openLedgers() {
-	limits := w.cfg.Limits
-	w.spawns = ledger{unit: "objects spawned", each: limits.Spawned, most: limits.Objects}
-	w.writes = ledger{unit: "bytes of variables written", each: limits.Held, most: w.limits.Snapshot / 2}
-	for _, l := range []*ledger{&w.spawns, &w.writes} {
-		l.accounts, l.departed, l.senior = map[p2pnet.PeerID]int{}, map[p2pnet.PeerID]int{}, w.newestPlayer()
-		for _, p := range w.session.Peers() {
-			l.accounts[p.ID] = 0
-		}
-	}
-	for _, o := range w.tickets {
-		w.spawns.add(o.traits.Spawner, 1)
-		w.chargeSpawner(o)
-	}
+// close ends the accounts of a peer that has left. players are those who stay.
+func (q *quotas) close(peer p2pnet.PeerID, players []p2pnet.Peer) {
+	q.spawns.close(peer, q.newest(players))
+	q.writes.close(peer, q.newest(players))
+	delete(q.spawnLimiters, peer)
 }
 
-func (w *World) closeAccounts(peer p2pnet.PeerID) {
-	newest := w.newestPlayer()
-	w.spawns.close(peer, newest)
-	w.writes.close(peer, newest)
-}
-
-func (w *World) chargeSpawner(o *Object) {
+// add puts an object down to its spawner, with the variables that a client may write. So does an heir, which cannot know who wrote what.
+func (q *quotas) add(o *Object, access func(string, *cell) Access) {
+	byClient := o.traits.Ticket != 0
+	if byClient {
+		q.spawns.add(o.traits.Spawner, 1)
+	}
 	for _, c := range o.cells {
-		if w.access(c.name, c)&HostWrites == 0 {
+		c.paid = 0
+		if byClient && access(c.name, c)&HostWrites == 0 {
 			c.payer, c.paid = o.traits.Spawner, int32(c.memory())
-			w.writes.add(c.payer, int(c.paid))
+			q.writes.add(c.payer, int(c.paid))
 		}
 	}
+}
+
+func (q *quotas) remove(o *Object) {
+	if o.traits.Ticket != 0 {
+		q.spawns.add(o.traits.Spawner, -1)
+	}
+	for _, c := range o.cells {
+		q.writes.add(c.payer, -int(c.paid))
+	}
+}
+
+// checkSpawn reports why a client may not spawn another object now.
+func (q *quotas) checkSpawn(client p2pnet.PeerID, now time.Duration) error {
+	if err := q.spawns.check(client, 1); err != nil || q.spawnRate == 0 {
+		return err
+	}
+	if q.spawnLimiters[client] == nil {
+		q.spawnLimiters[client] = rate.NewLimiter(rate.Limit(q.spawnRate), q.spawnRate)
+	}
+	if !q.spawnLimiters[client].AllowN(time.Unix(0, int64(now)), 1) {
+		return fmt.Errorf("%w: %d spawns a second", p2pnet.ErrLimit, q.spawnRate)
+	}
+	return nil
 }
 
 // charge books a change of c's memory. A client pays for what it adds, and takes over what earlier clients
 // added to that variable. What the host adds is nobody's.
-func (w *World) charge(c *cell, growth int, writer p2pnet.PeerID) {
+func (q *quotas) charge(c *cell, growth int, writer p2pnet.PeerID) {
 	paid := int(c.paid)
-	w.writes.add(c.payer, -paid)
-	if writer != w.self {
-		if paid = max(paid+growth, 0); growth > 0 {
+	q.writes.add(c.payer, -paid)
+	if writer != q.self {
+		paid = max(paid+growth, 0)
+		if growth > 0 {
 			c.payer = writer
 		}
 	}
 	c.paid = int32(min(paid, c.memory()))
-	w.writes.add(c.payer, int(c.paid))
+	q.writes.add(c.payer, int(c.paid))
 }
 
-// checkWrite reports why a client may not make e, which adds growth to the encoding of c.
-func (w *World) checkWrite(client p2pnet.PeerID, c *cell, e edit, growth int) error {
+// checkWrite reports why a client may not make a change.
+func (q *quotas) checkWrite(ch cellChange) error {
+	client, c, e, growth := ch.writer, ch.cell, ch.edit, ch.growth()
 	memory := growth
 	switch {
-	case e.Op == Replaced:
-		memory = memoryOf(c.name, len(e.Data), mostItems(e.Data)) - c.memory()
-	case c.unset():
+	case e.Op == value.Replace:
+		memory = memoryOf(c.name, len(e.Data), value.MostItems(e.Data)) - c.memory()
+	case c.Unset():
 		memory += cellMemory + itemMemory
-	case e.Op == Inserted:
+	case e.Op == value.Insert:
 		memory += itemMemory
 	}
 	if memory > 0 && c.payer != client {
 		memory += int(c.paid)
 	}
-	return w.checkQuota(client, growth, memory)
+	return q.checkSize(client, growth, memory)
 }
 
-// checkQuota reports why a client may not add so many bytes to the snapshot, and to memory.
-func (w *World) checkQuota(client p2pnet.PeerID, encoded, memory int) error {
-	if most := w.limits.Snapshot / 2; encoded > 0 && w.encoded+encoded > most {
+// checkSize reports why a client may not add so many bytes to the snapshot, and to memory.
+func (q *quotas) checkSize(client p2pnet.PeerID, encoded, memory int) error {
+	if most := q.writes.most; encoded > 0 && q.store.encoded+encoded > most {
 		return fmt.Errorf("%w: %d bytes of variables in the session", p2pnet.ErrLimit, most)
 	}
-	return w.writes.check(client, memory)
+	return q.writes.check(client, memory)
 }
 
 // memoryOf returns about how much memory a variable takes.
@@ -153,11 +197,11 @@ func memoryOf(name string, valueSize, items int) int {
 	return cellSize(name, valueSize) + cellMemory + items*itemMemory
 }
 
-func (c *cell) memory() int { return memoryOf(c.name, c.size(), c.mostItems()) }
+func (c *cell) memory() int { return memoryOf(c.name, c.Size(), c.MostItems()) }
 
 func (r *record) memory() (bytes int) {
 	for _, v := range r.Vars {
-		bytes += memoryOf(v.name, len(v.value), mostItems(v.value))
+		bytes += memoryOf(v.Name, len(v.Data), value.MostItems(v.Data))
 	}
 	return bytes
 }

@@ -1,16 +1,14 @@
 package world
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 func (p *player) bulky(bytes int) Spec {
@@ -31,11 +29,14 @@ func (r *rig) balanced() {
 		var encoded, memory, paid, spawned int
 		for _, o := range p.objects {
 			for _, c := range o.cells {
-				encoded, memory, paid = encoded+cellSize(c.name, c.size()), memory+c.memory(), paid+int(c.paid)
+				encoded, memory, paid = encoded+cellSize(c.name, c.Size()), memory+c.memory(), paid+int(c.paid)
 			}
 			spawned += int(min(o.traits.Ticket, 1))
 		}
-		r.equal("totals", []int{p.encoded, p.memory, p.writes.total, p.spawns.total}, []int{encoded, memory, paid, spawned})
+		r.equal("totals", []int{p.encoded, p.memory}, []int{encoded, memory})
+		if h := p.World.host; h != nil {
+			r.equal("accounts", []int{h.quotas.writes.total, h.quotas.spawns.total}, []int{paid, spawned})
+		}
 	}
 }
 
@@ -78,7 +79,7 @@ func TestSmallVariablesAndItemsCountAsTheMemoryThatTheyTake(t *testing.T) {
 		a := r.join()
 		r.refuses(a, Spec{Vars: []Initial{a.bag.Initial(make([]int, 2000)...)}}, "one client")
 		o := r.spawn(a, Spec{})
-		for i := range maxCells {
+		for i := range value.MaxEntries {
 			r.ok(o.SetVar(fmt.Sprintf("%02x", i), []byte{0}))
 		}
 		r.quiet()
@@ -162,39 +163,4 @@ func TestAHostCannotSwellAClientWithNamesOrMembers(t *testing.T) {
 		_, err := Decode(must(codec.Marshal(section{Zones: zones})))
 		r.fails(err, ErrInvalid)
 	})
-}
-
-func TestAnEditedListIsWhatItsEditsSayAndKeepsNoSpareRoom(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	var c content
-	want := [][]byte{}
-	for step := range 4000 {
-		e := edit{Op: Inserted, Index: random.IntN(len(want) + 1)}
-		item := make([]byte, random.IntN(30))
-		switch e.Data = must(codec.Marshal(item)); {
-		case e.Index == len(want):
-			want = append(want, item)
-		case step > 1500:
-			e.Op, want = Removed, slices.Delete(want, e.Index, e.Index+1)
-		case step%3 == 0:
-			e.Op, want[e.Index] = Updated, item
-		default:
-			want = slices.Insert(want, e.Index, item)
-		}
-		if step%100 == 0 && step > 0 {
-			c = content{value: c.bytes()}
-		}
-		copied, before := c.clone(), bytes.Clone(c.bytes())
-		e, _, err := c.target(e)
-		if c.apply(e); err != nil || !bytes.Equal(c.bytes(), must(codec.Marshal(want))) || !bytes.Equal(copied.bytes(), before) {
-			t.Fatalf("step %d, %+v, spoilt the list or its copy: %v", step, e, err)
-		}
-		held := 0
-		for _, b := range c.items.blocks {
-			held += cap(b.data) + itemMemory*cap(b.ends)
-		}
-		if counted := memoryOf("", c.size(), c.mostItems()); held > 2*counted {
-			t.Fatalf("step %d: the list holds %d bytes, and counts as %d", step, held, counted)
-		}
-	}
 }

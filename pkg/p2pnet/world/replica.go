@@ -1,133 +1,140 @@
 package world
 
 import (
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
-// This file brings a peer's objects into line with records, with one callback for each real difference.
+// replica is the state that every peer has, whatever its role. Its methods change that state and
+// queue the game's callbacks. They send nothing: that is for the host or the client that calls them.
+type replica struct {
+	session  *p2pnet.Session
+	log      *slog.Logger
+	cfg      Config
+	limits   p2pnet.Limits
+	interval time.Duration // between two samples
+	blank    Object        // what a new object starts as
 
-func (w *World) followObject(m *message) {
-	r := m.Object
-	s := r.Pose.sample()
-	var velocity geom.Vec3
-	if m.Velocity != nil {
-		velocity = m.Velocity.vec3()
-	}
-	o, named := w.objects[r.ID], w.named[r.Name]
-	if o == nil && m.Op == opObject && r.ID != 0 && (named == nil || named.gone) {
-		if o = w.adopt(r); m.Peer != 0 { // it came into view by becoming this peer's
-			w.reowned.fire(w, OwnerChange{Object: o, Old: m.Peer, New: r.Owner, Pose: s.Pose, Velocity: velocity})
-		}
-		return
-	}
-	if o == nil || !o.is(r) {
-		return
-	}
-	if m.Op == opObject {
-		w.adoptVars(o, r, nil)
-	}
-	wasMover, old := w.moves(o), o.traits
-	w.setTraits(o, r.traits, s.Pose, velocity)
-	if r.Epoch != old.Epoch {
-		s.Cut = r.Owner == old.Owner && s.Pose != o.latest.Pose
-		w.restart(o, s, r.Cuts)
-		if wasMover && w.moves(o) {
-			w.corrected.fire(w, correction{o, m.Text})
-		}
+	self    p2pnet.PeerID
+	hosting bool
+	now     time.Duration // session time of this frame
+
+	*store
+	zones  zones
+	nextID ObjectID
+	seqs   map[p2pnet.PeerID]uint64 // each client's last numbered message that the state holds
+
+	moving     []*Object     // whose final pose has not been sent
+	usualDelay time.Duration // of the copy that moved last
+
+	vars      map[string]*varDecl
+	events    map[string]*eventDecl
+	on        listeners
+	callbacks *callbacks
+}
+
+func newReplica(s *p2pnet.Session, cfg Config, blank Object) *replica {
+	interval := time.Duration(float64(time.Second) / cfg.Rate)
+	return &replica{
+		session: s, log: s.Logger(), cfg: cfg, limits: s.Limits(), interval: interval, blank: blank, self: s.ID(), now: s.Now(),
+		store: newStore(cfg.Radius + cfg.Margin), zones: zones{}, nextID: 1, seqs: map[p2pnet.PeerID]uint64{},
+		usualDelay: time.Duration(cfg.Lag * float64(interval)),
+		vars:       map[string]*varDecl{}, events: map[string]*eventDecl{}, callbacks: &callbacks{session: s},
 	}
 }
 
-func (w *World) followHide(o *Object, heir p2pnet.PeerID) {
-	if heir != 0 {
-		next := o.traits
-		next.Owner = heir
-		w.setTraits(o, next, o.latest.Pose, o.velocity)
+func (r *replica) isPlayer(peer p2pnet.PeerID) bool {
+	_, ok := r.session.Peer(peer)
+	return ok || peer == r.self && r.hosting
+}
+
+func (r *replica) noteSeq(peer p2pnet.PeerID, seq uint64) {
+	if seq > r.seqs[peer] && r.isPlayer(peer) {
+		r.seqs[peer] = seq
 	}
-	w.discard(o)
 }
 
-// is reports whether r describes o, and not another object that a saved world gave the same id.
-func (o *Object) is(r *record) bool {
-	t := &o.traits
-	return t.Kind == r.Kind && t.Name == r.Name && t.Spawner == r.Spawner && t.Ticket == r.Ticket
-}
-
-// adopt adds an object that this peer did not have.
-func (w *World) adopt(r *record) *Object {
-	o := w.newObject(r)
-	w.insert(o)
-	w.nextID = max(w.nextID, r.ID+1)
-	w.announceSpawn(o)
+// newObject makes the object that rec describes, in the registered Object if there is one.
+func (r *replica) newObject(rec *record) *Object {
+	o := r.named[rec.Name]
+	if o == nil {
+		o = new(Object)
+	}
+	registered := o.registered
+	*o = r.blank
+	o.id, o.traits, o.registered, o.size = rec.ID, rec.traits, registered, rec.size()
+	o.latest, o.cuts, o.settled = rec.Pose.sample(), rec.Cuts, true
+	o.anchor, o.sentTime = o.latest, o.latest.Time
+	cells := make([]cell, len(rec.Vars))
+	o.cells = make([]*cell, len(cells))
+	for i, v := range rec.Vars {
+		cells[i] = cell{name: v.Name, access: rec.access(v.Name), Value: value.Of(v.Data)}
+		o.cells[i] = &cells[i]
+	}
 	return o
 }
 
-// reconcile replaces this peer's objects and zones with those of s.
-func (w *World) reconcile(s *section) {
-	w.loaded = true
-	w.adoptZones(s.Zones)
-	names := map[string]bool{}
-	for i := range s.Objects {
-		if name := s.Objects[i].Name; name != "" {
-			names[name] = true
-		}
+// announceSpawn queues OnSpawn. Until that runs, edits of o are part of the spawn.
+func (r *replica) announceSpawn(o *Object) {
+	if len(r.on.spawn.list) > 0 {
+		o.spawning = true
+		r.callbacks.add(func() { o.spawning = false })
+		r.on.spawn.fire(r.callbacks, o)
 	}
-	for _, o := range w.sorted() {
-		switch r := s.record(o.id); {
-		case r != nil && o.is(r) && (!w.merging || o.traits.Maker == r.Maker):
-		case o.registered && names[o.traits.Name]: // the same level object under another id
-			w.remove(o)
-			o.id = 0
-		default:
-			w.discard(o)
-		}
-	}
-	for _, o := range w.unconfirmed() {
-		if !names[o.traits.Name] {
-			w.discard(o)
-		}
-	}
-	if len(w.objects) == 0 {
-		w.objects = make(map[ObjectID]*Object, len(s.Objects))
-	}
-	for i := range s.Objects {
-		r := &s.Objects[i]
-		if o := w.objects[r.ID]; o != nil {
-			w.refresh(o, r, s, false)
-		} else if o = w.named[r.Name]; o != nil && !o.gone {
-			if o.traits.Kind != r.Kind {
-				w.session.Logger().Warn("world: the host has a level object as another kind", "name", r.Name, "kind", r.Kind)
-			}
-			o.id = r.ID
-			w.insert(o)
-			w.refresh(o, r, s, true)
-		} else {
-			w.adopt(r)
-		}
-	}
-	w.nextID = max(w.nextID, s.Next)
 }
 
-// refresh updates o from a snapshot. What this peer may still say about o, it keeps, and will say again.
-func (w *World) refresh(o *Object, r *record, from *section, confirming bool) {
-	s := r.Pose.sample()
-	wasMover, epoch := w.moves(o) && !confirming, o.traits.Epoch
-	w.adoptVars(o, r, from)
-	w.setTraits(o, r.traits, s.Pose, geom.Vec3{})
-	mover, elsewhere := w.moves(o), o.latest.Pose != s.Pose
-	switch {
-	case wasMover && mover && epoch == r.Epoch && !w.hosting && !w.merging:
-		o.latest.Time, o.sentTime = max(o.latest.Time, s.Time), max(o.sentTime, s.Time)
-		if elsewhere || o.cuts != r.Cuts {
-			w.unsettle(o)
-		}
-	case !wasMover && !mover && !elsewhere && o.latest.Rest:
-		o.latest, o.cuts = s, r.Cuts
-	default:
-		s.Cut = elsewhere && (confirming || w.merging || epoch != r.Epoch || o.cuts != r.Cuts)
-		w.restart(o, s, r.Cuts)
-		if wasMover && mover && elsewhere {
-			w.corrected.fire(w, correction{o, "the host has it elsewhere"})
+// adopt adds an object that this peer did not have.
+func (r *replica) adopt(rec *record) *Object {
+	o := r.newObject(rec)
+	r.insert(o)
+	r.nextID = max(r.nextID, rec.ID+1)
+	r.announceSpawn(o)
+	return o
+}
+
+// discard takes o out of this peer's world.
+func (r *replica) discard(o *Object) {
+	if o.id != 0 {
+		r.remove(o)
+	}
+	o.gone = true
+	clear(o.waitingAt)
+	r.on.despawn.fire(r.callbacks, o)
+}
+
+// setTraits is how an object's traits change on any peer.
+func (r *replica) setTraits(o *Object, next traits, pose geom.Pose, velocity geom.Vec3) {
+	old := o.traits
+	r.unindex(o)
+	o.traits = next
+	r.index(o)
+	if old.Owner != next.Owner {
+		r.on.owner.fire(r.callbacks, OwnerChange{Object: o, Old: old.Owner, New: next.Owner, Pose: pose, Velocity: velocity})
+	}
+}
+
+// unconfirmed returns the level objects that wait for the host's word, by name.
+func (r *replica) unconfirmed() []*Object {
+	var waiting []*Object
+	for _, name := range slices.Sorted(maps.Keys(r.named)) {
+		if o := r.named[name]; o.id == 0 && !o.gone {
+			waiting = append(waiting, o)
 		}
 	}
+	return waiting
+}
+
+// setPresence is how membership changes on any peer. It returns the zones that peer has joined or left.
+func (r *replica) setPresence(z *zone, peer p2pnet.PeerID, p presence) []*zone {
+	changed := z.setPresence(peer, p)
+	for _, z := range changed {
+		r.on.zone.fire(r.callbacks, membership{z.Name, peer, z.has(peer)})
+	}
+	return changed
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
@@ -18,29 +19,60 @@ type request struct {
 	done    func(*Object, error)
 }
 
-// ask is the one way to a spawn, a despawn or a new owner. The host grants its own wish at once.
-func (w *World) ask(m *message, done func(*Object, error)) (*Object, error) {
-	if w.hosting {
-		w.now = w.session.Now()
-		o, err := w.grant(w.self, m)
-		if err == nil {
-			w.finish(done, o, nil)
-		}
-		return o, err
+// requests holds a client's requests until they are answered.
+type requests struct {
+	byTicket   map[uint64]request
+	lastTicket uint64
+	bytes      int // of the spawns' variables
+	maxBytes   int
+}
+
+// newRequests counts tickets on from the session's time. A restarted process
+// keeps its peer id, and its tickets must not match those of its earlier self.
+func newRequests(now time.Duration, maxBytes int) requests {
+	return requests{byTicket: map[uint64]request{}, lastTicket: uint64(max(now, 0).Microseconds()), maxBytes: maxBytes}
+}
+
+// send gives m a ticket, and sends it.
+func (q *requests) send(s *p2pnet.Session, m *message, done func(*Object, error)) error {
+	if len(q.byTicket) >= maxRequests || q.bytes > q.maxBytes {
+		return fmt.Errorf("%w: %d requests of %d bytes are waiting for the host", p2pnet.ErrLimit, len(q.byTicket), q.bytes)
 	}
-	if len(w.requests) >= maxRequests || w.requestBytes > w.limits.Snapshot {
-		return nil, fmt.Errorf("%w: %d requests of %d bytes are waiting for the host", p2pnet.ErrLimit, len(w.requests), w.requestBytes)
-	}
-	w.nextTicket++
-	w.lastSeq++
-	m.Ticket, m.Seq = w.nextTicket, w.lastSeq
-	change, err := w.sendToHost(m)
+	q.lastTicket++
+	m.Ticket = q.lastTicket
+	change, err := sendToHost(s, m)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	w.requestBytes += m.spawnMemory()
-	w.requests[m.Ticket] = request{m, change, done}
-	return nil, nil
+	q.byTicket[m.Ticket] = request{m, change, done}
+	q.bytes += m.spawnMemory()
+	return nil
+}
+
+// resend repeats the requests that are numbered up to seq. The session restores their order.
+func (q *requests) resend(seq uint64) {
+	for _, r := range q.byTicket {
+		if r.change != nil && r.message.Seq <= seq {
+			r.change.Resend()
+		}
+	}
+}
+
+func (q *requests) take(ticket uint64) (request, bool) {
+	r, ok := q.byTicket[ticket]
+	if ok {
+		delete(q.byTicket, ticket)
+		q.bytes -= r.message.spawnMemory()
+	}
+	return r, ok
+}
+
+// fail ends all requests, oldest first.
+func (q *requests) fail(c *callbacks, why error) {
+	for _, ticket := range slices.Sorted(maps.Keys(q.byTicket)) {
+		r, _ := q.take(ticket)
+		c.finish(r.done, nil, why)
+	}
 }
 
 func (m *message) spawnMemory() int {
@@ -48,134 +80,4 @@ func (m *message) spawnMemory() int {
 		return 0
 	}
 	return m.Object.memory()
-}
-
-// ask makes a request about o.
-func (o *Object) ask(m *message, done func(error)) error {
-	if err := o.usable(); err != nil {
-		return err
-	}
-	m.ID = o.id
-	_, err := o.world.ask(m, func(_ *Object, err error) {
-		if done != nil {
-			done(err)
-		}
-	})
-	return err
-}
-
-func (w *World) finish(done func(*Object, error), o *Object, err error) {
-	if done != nil {
-		w.later(func() { done(o, err) })
-	}
-}
-
-func (w *World) answer(from p2pnet.PeerID, m *message) {
-	l := w.viewer(from)
-	if l == nil || m.Ticket == 0 || l.catchUp != nil && m.Seq == 0 { // it will ask again when it has the snapshot
-		return
-	}
-	reply := message{Op: opReply, Ticket: m.Ticket}
-	if o, err := w.grant(from, m); err != nil {
-		reply.Code, reply.Text = refusalCode(err), reason(err)
-	} else if m.Op == opObject {
-		reply.ID = o.id
-	}
-	w.send(&reply, l)
-}
-
-// asker is who a request is from.
-type asker struct {
-	peer   p2pnet.PeerID
-	client bool // the rules for clients apply, as they do to what an heir asked before it was the host
-}
-
-func (w *World) grant(peer p2pnet.PeerID, m *message) (*Object, error) {
-	if !w.isPlayer(peer) {
-		return nil, fmt.Errorf("%w: a tool owns nothing", ErrDenied)
-	}
-	from := asker{peer, m.Ticket != 0}
-	if m.Op == opObject {
-		return w.grantSpawn(from, m)
-	}
-	o := w.objects[m.ID]
-	if o == nil && m.Op == opDespawn {
-		return nil, nil
-	}
-	if o == nil || from.client && !o.VisibleTo(peer) {
-		return nil, errGone(m.ID)
-	}
-	switch m.Op {
-	case opDespawn:
-		return o, w.grantDespawn(from, o)
-	case opOwner:
-		return o, w.grantOwner(from, o, m.Peer)
-	default:
-		return o, w.grantAvatar(from, o)
-	}
-}
-
-func (w *World) takeRequest(ticket uint64) (request, bool) {
-	r, ok := w.requests[ticket]
-	if ok {
-		delete(w.requests, ticket)
-		w.requestBytes -= r.message.spawnMemory()
-	}
-	return r, ok
-}
-
-// showsResult reports whether this peer's world has the result of a request that the host has granted.
-func (w *World) showsResult(asked, reply *message) bool {
-	o := w.objects[asked.ID]
-	switch asked.Op {
-	case opObject:
-		return w.objects[reply.ID] != nil
-	case opOwner:
-		return o == nil || o.traits.Owner == asked.Peer
-	case opAvatar:
-		return o == nil || o.traits.Avatar
-	}
-	return o == nil
-}
-
-func (w *World) followReply(m *message) {
-	r, ok := w.requests[m.Ticket]
-	// A host that crashed may have told its heir of the result, and not this peer. The snapshot then brings it.
-	if !ok || !w.live && m.Code == 0 && !w.showsResult(r.message, m) {
-		return
-	}
-	w.takeRequest(m.Ticket)
-	o := w.objects[m.ID]
-	switch {
-	case m.Code != 0:
-		w.finish(r.done, nil, refusal(m.Code, m.Text))
-	case r.message.Op == opObject && o == nil:
-		w.finish(r.done, nil, errGone(m.ID))
-	default:
-		w.finish(r.done, o, nil)
-	}
-}
-
-// pendingRequests returns the unanswered requests in the order they were made.
-func (w *World) pendingRequests() []request {
-	var pending []request
-	for _, ticket := range slices.Sorted(maps.Keys(w.requests)) {
-		pending = append(pending, w.requests[ticket])
-	}
-	return pending
-}
-
-func (w *World) failRequests(why error) {
-	for _, r := range w.pendingRequests() {
-		w.finish(r.done, nil, why)
-	}
-	clear(w.requests)
-	w.requestBytes = 0
-}
-
-// end fails what is waiting for the host, and whatever is asked from now on.
-func (w *World) end(why error) {
-	w.ended, w.live = why, false
-	w.failRequests(why)
-	w.runCallbacks()
 }

@@ -34,6 +34,7 @@ type rig struct {
 // player is one peer's game.
 type player struct {
 	*World
+	*replica
 	s          *p2pnet.Session
 	node       *sessiontest.Peer
 	conn       *netsim.Conn
@@ -141,7 +142,7 @@ func asTool(c *p2pnet.Config) { c.Tool = true }
 func (r *rig) play(s *p2pnet.Session, conn *netsim.Conn) *player {
 	w := must(New(s, r.cfg))
 	p := &player{
-		World: w, s: s, node: r.Add(s, conn), conn: conn,
+		World: w, replica: w.replica, s: s, node: r.Add(s, conn), conn: conn,
 		score: NewVar[int](w, "score"), gold: NewVar[int](w, "gold", HostWrites), secret: NewVar[string](w, "secret", OwnerReads),
 		bag: NewList[int](w, "bag"), ping: NewEvent[string](w, "ping"), order: NewEvent[string](w, "order", FromOwner),
 	}
@@ -168,6 +169,9 @@ func (r *rig) play(s *p2pnet.Session, conn *netsim.Conn) *player {
 	r.players = append(r.players, p)
 	return p
 }
+
+// following reports whether the peer has its present host's world.
+func (p *player) following() bool { return p.client == nil || p.client.stage == live }
 
 func (p *player) note(format string, args ...any) {
 	p.log = append(p.log, fmt.Sprintf(format, args...))
@@ -227,7 +231,7 @@ func (r *rig) followHeir() {
 			return false
 		}
 		r.host = r.players[i]
-		return !slices.ContainsFunc(r.players, func(p *player) bool { return !p.live || p.s.HostID() != r.host.self })
+		return !slices.ContainsFunc(r.players, func(p *player) bool { return !p.following() || p.s.HostID() != r.host.self })
 	})
 }
 

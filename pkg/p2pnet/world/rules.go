@@ -86,20 +86,27 @@ func (c *speedCredit) age(from, to Sample, elapsed time.Duration) {
 	}
 }
 
-func (w *World) judge(o *Object, s Sample) error {
+// judge applies the game's rules to clients' moves.
+type judge struct {
+	rules      []Rule
+	lastUpdate time.Duration
+	slackLeft  time.Duration // of the move being judged
+}
+
+func (j *judge) check(o *Object, s Sample) error {
 	// Counted from the last Update, so that the host's own stall is not held against its clients.
-	elapsed := max(s.Time-max(o.latest.Time, w.lastUpdate-maxElapsed), 0)
+	elapsed := max(s.Time-max(o.latest.Time, j.lastUpdate-maxElapsed), 0)
 	credit := o.credit
 	credit.slack = min(credit.slack, max(maxElapsed-elapsed, 0))
 	credit.age(o.latest, s, elapsed)
-	w.slackLeft = min(credit.slack+elapsed, credit.gap)
-	move := Move{o, o.latest.Pose, s.Pose, elapsed, s.Cut, credit.slack, &w.slackLeft}
-	for _, rule := range w.cfg.Rules {
+	j.slackLeft = min(credit.slack+elapsed, credit.gap)
+	move := Move{o, o.worldPose(o.latest.Pose), o.worldPose(s.Pose), elapsed, s.Cut, credit.slack, &j.slackLeft}
+	for _, rule := range j.rules {
 		if err := rule(move); err != nil {
 			return err
 		}
 	}
-	credit.slack = w.slackLeft
+	credit.slack = j.slackLeft
 	o.credit = credit
 	return nil
 }

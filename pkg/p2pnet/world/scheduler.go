@@ -39,36 +39,31 @@ type Stats struct {
 // Stats returns the motion scheduler's counters, sorted by peer: on the host for each client, on a client
 // for the host.
 func (w *World) Stats() []Stats {
-	var all []Stats
-	for l := range w.links() {
-		if l.catchUp != nil {
-			continue
-		}
-		l.dropStale()
-		s := l.stats
-		s.Peer, s.Waiting, s.Budget = l.peer, len(l.waiting), int(l.rate)
-		if !w.hosting {
-			s.Peer, s.Visible = w.session.HostID(), len(w.objects)
-		}
-		all = append(all, s)
-	}
-	slices.SortFunc(all, func(a, b Stats) int { return cmp.Compare(a.Peer, b.Peer) })
-	return all
+	return w.role.stats()
 }
 
-// scheduler shares out the bandwidth for motion. A link's queue holds objects and not samples,
+// scheduler shares out the bandwidth for motion. A recipient's queue holds objects and not samples,
 // so what leaves is always the newest.
 type scheduler struct {
+	session  *p2pnet.Session
+	interval time.Duration
+
+	// Only the host has these.
+	budget, sessionBudget int
+	avatars               map[p2pnet.PeerID]*Object
+
+	recipients  []*recipient
 	round       uint64
 	lastRound   time.Duration
 	lastDue     int64 // which of the regular rounds ran last
 	extraRounds int   // since the last regular one
 	batch       batch
-	sharing     []*link
 }
 
-// lane is one link's part of the scheduler.
-type lane struct {
+// recipient is one peer's part of the scheduler.
+type recipient struct {
+	peer    p2pnet.PeerID // 0 for the host
+	slot    int           // its bit in each object's sets
 	waiting []waiter
 	rate    float64 // bytes a second
 	ratedAt time.Duration
@@ -83,94 +78,103 @@ type waiter struct {
 	urgency float64
 }
 
-func (l *link) offer(o *Object, now time.Duration) {
-	if o.waitingAt.has(l.slot) {
-		l.stats.Replaced++
+func (r *recipient) offer(o *Object, now time.Duration) {
+	if o.waitingAt.has(r.slot) {
+		r.stats.Replaced++
 		return
 	}
-	o.waitingAt.add(l.slot)
-	l.waiting = append(l.waiting, waiter{object: o, since: now})
+	o.waitingAt.add(r.slot)
+	r.waiting = append(r.waiting, waiter{object: o, since: now})
 }
 
 // dropStale forgets the objects that were hidden or settled while they waited, and any that is listed twice
 // because it moved again after that. It returns the size of the rest.
-func (l *link) dropStale() (bytes int) {
-	kept := l.waiting[:0]
-	for _, waiter := range l.waiting {
-		if o := waiter.object; o.waitingAt.has(l.slot) {
-			o.waitingAt.remove(l.slot)
+func (r *recipient) dropStale() (bytes int) {
+	kept := r.waiting[:0]
+	for _, waiter := range r.waiting {
+		if o := waiter.object; o.waitingAt.has(r.slot) {
+			o.waitingAt.remove(r.slot)
 			kept = append(kept, waiter)
 			bytes += len(o.packed) + 1
 		}
 	}
-	clear(l.waiting[len(kept):])
-	l.waiting = kept
+	clear(r.waiting[len(kept):])
+	r.waiting = kept
 	for _, waiter := range kept {
-		waiter.object.waitingAt.add(l.slot)
+		waiter.object.waitingAt.add(r.slot)
 	}
 	return bytes
 }
 
-func (w *World) scheduleMotion() {
-	due := int64(w.now * roundsPerInterval / w.interval)
-	if w.hosting && due == w.lastDue {
-		return
-	}
-	w.lastDue, w.extraRounds = due, 0
-	w.runRound()
+func (r *recipient) report() Stats {
+	r.dropStale()
+	s := r.stats
+	s.Peer, s.Waiting, s.Budget = r.peer, len(r.waiting), int(r.rate)
+	return s
 }
 
-// makeWay sends what is waiting if o's new sample would otherwise replace one that has not had its chance,
+func (s *scheduler) add(r *recipient) { s.recipients = append(s.recipients, r) }
+
+func (s *scheduler) remove(r *recipient) {
+	s.recipients = slices.DeleteFunc(s.recipients, func(other *recipient) bool { return other == r })
+}
+
+// runIfDue runs one of the host's regular rounds.
+func (s *scheduler) runIfDue(now time.Duration) {
+	if due := int64(now * roundsPerInterval / s.interval); due != s.lastDue {
+		s.lastDue, s.extraRounds = due, 0
+		s.runRound(now)
+	}
+}
+
+// flushBefore sends what is waiting if o's new sample would otherwise replace one that has not had its chance,
 // as happens when samples arrive in a bunch or the host's frame is long.
-func (w *World) makeWay(o *Object) {
-	if o.round == w.round && o.latest.Time-o.sentTime >= w.interval/2 && w.extraRounds < maxExtraRounds && !o.waitingAt.empty() {
-		w.extraRounds++
-		w.runRound()
+func (s *scheduler) flushBefore(o *Object, now time.Duration) {
+	if o.round == s.round && o.latest.Time-o.sentTime >= s.interval/2 && s.extraRounds < maxExtraRounds && !o.waitingAt.empty() {
+		s.extraRounds++
+		s.runRound(now)
 	}
 }
 
-func (w *World) runRound() {
-	w.round++
-	w.refill((w.now - w.lastRound).Seconds())
-	w.lastRound = w.now
-	for l := range w.links() {
-		if len(l.waiting) > 0 {
-			w.sendMotion(l)
+func (s *scheduler) runRound(now time.Duration) {
+	s.round++
+	s.refill(now)
+	s.lastRound = now
+	for _, r := range s.recipients {
+		if len(r.waiting) > 0 {
+			s.sendMotion(r, now)
 		}
 	}
 }
 
-// refill gives each link its tokens. When the session's budget is short, none gets more than an equal
+// refill gives each recipient its tokens. When the session's budget is short, none gets more than an equal
 // share of what the more modest ones leave.
-func (w *World) refill(seconds float64) {
-	w.sharing = slices.AppendSeq(w.sharing[:0], w.links())
+func (s *scheduler) refill(now time.Duration) {
+	seconds := (now - s.lastRound).Seconds()
 	pool, fairRate := math.Inf(1), math.Inf(1)
-	if w.hosting && w.cfg.SessionBudget > 0 {
-		pool, fairRate = float64(w.cfg.SessionBudget)*seconds, float64(w.cfg.SessionBudget)/float64(len(w.sharing))
+	if s.sessionBudget > 0 {
+		pool, fairRate = float64(s.sessionBudget)*seconds, float64(s.sessionBudget)/float64(len(s.recipients))
 	}
-	for _, l := range w.sharing {
-		if l.rate == 0 || w.now-l.ratedAt >= burst {
-			l.rate, l.ratedAt = w.rateFor(l), w.now
+	for _, r := range s.recipients {
+		if r.rate == 0 || now-r.ratedAt >= burst {
+			r.rate, r.ratedAt = s.rateFor(r), now
 		}
-		depth := min(l.rate, fairRate)*burst.Seconds() + worthSending
-		l.want = min(l.rate*seconds, depth-l.tokens)
+		depth := min(r.rate, fairRate)*burst.Seconds() + worthSending
+		r.want = min(r.rate*seconds, depth-r.tokens)
 	}
 	if !math.IsInf(pool, 1) {
-		slices.SortFunc(w.sharing, func(a, b *link) int { return cmp.Compare(a.want, b.want) })
+		slices.SortFunc(s.recipients, func(a, b *recipient) int { return cmp.Compare(a.want, b.want) })
 	}
-	for i, l := range w.sharing {
-		given := min(l.want, pool/float64(len(w.sharing)-i))
-		l.tokens += given
+	for i, r := range s.recipients {
+		given := min(r.want, pool/float64(len(s.recipients)-i))
+		r.tokens += given
 		pool -= max(given, 0)
 	}
 }
 
-func (w *World) rateFor(l *link) float64 {
-	if !w.hosting {
-		return linkShare * float64(w.session.SendBudget(w.session.HostID()))
-	}
-	rate := linkShare * float64(w.session.SendBudget(l.peer))
-	for _, budget := range [...]int{w.cfg.Budget, w.cfg.SessionBudget} {
+func (s *scheduler) rateFor(r *recipient) float64 {
+	rate := linkShare * float64(s.session.SendBudget(cmp.Or(r.peer, s.session.HostID())))
+	for _, budget := range [...]int{s.budget, s.sessionBudget} {
 		if budget > 0 {
 			rate = min(rate, float64(budget))
 		}
@@ -178,59 +182,64 @@ func (w *World) rateFor(l *link) float64 {
 	return rate
 }
 
-func (w *World) sendMotion(l *link) {
-	bytes := l.dropStale()
-	if bytes += (1 + bytes/p2pnet.MaxUnreliable) * (packetOverhead + timeBytes); float64(bytes) > l.tokens {
-		if l.tokens < min(worthSending, max(l.rate/4, 2*packetOverhead)) {
+func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
+	bytes := r.dropStale()
+	bytes += (1 + bytes/p2pnet.MaxUnreliable) * (packetOverhead + timeBytes)
+	if float64(bytes) > r.tokens {
+		if r.tokens < min(worthSending, max(r.rate/4, 2*packetOverhead)) {
 			return
 		}
-		w.sortByUrgency(l)
+		s.sortByUrgency(r, now)
 	}
-	b, stream, sent := &w.batch, 0, 0
+	b, stream, sent := &s.batch, 0, 0
 	b.reset()
-	for _, waiter := range l.waiting {
+	for _, waiter := range r.waiting {
 		o := waiter.object
 		if len(b.data)+len(o.packed)+2*timeBytes > p2pnet.MaxUnreliable {
-			w.sendBatch(l, stream)
+			s.sendBatch(r, stream)
 			stream++
 		}
-		if float64(packetOverhead+len(b.data)+len(o.packed)) > l.tokens {
+		if float64(packetOverhead+len(b.data)+len(o.packed)) > r.tokens {
 			break
 		}
 		b.add(o.packed, o.packedMillis)
-		o.waitingAt.remove(l.slot)
+		o.waitingAt.remove(r.slot)
 		sent++
 	}
-	w.sendBatch(l, stream)
-	l.stats.Sent += uint64(sent)
-	l.waiting = slices.Delete(l.waiting, 0, sent)
+	s.sendBatch(r, stream)
+	r.stats.Sent += uint64(sent)
+	r.waiting = slices.Delete(r.waiting, 0, sent)
 }
 
 // sortByUrgency puts first what is important, near, or has waited long. Weights are bounded and waiting is not,
 // so every object's turn comes.
-func (w *World) sortByUrgency(l *link) {
-	avatar := w.avatars[l.peer]
-	for i := range l.waiting {
-		o := l.waiting[i].object
+func (s *scheduler) sortByUrgency(r *recipient, now time.Duration) {
+	avatar := s.avatars[r.peer]
+	for i := range r.waiting {
+		o := r.waiting[i].object
 		weight := cmp.Or(o.traits.Priority, 1)
 		if avatar != nil {
-			weight *= max(minNearness, 1/(1+avatar.latest.Pose.Pos.Dist(o.latest.Pose.Pos)/halfWeightDistance))
+			weight *= max(minNearness, 1/(1+avatar.position().Dist(o.position())/halfWeightDistance))
 		}
-		l.waiting[i].urgency = weight * float64(w.now-l.waiting[i].since+w.interval)
+		r.waiting[i].urgency = weight * float64(now-r.waiting[i].since+s.interval)
 	}
-	slices.SortFunc(l.waiting, func(a, b waiter) int { return cmp.Compare(b.urgency, a.urgency) })
+	slices.SortFunc(r.waiting, func(a, b waiter) int { return cmp.Compare(b.urgency, a.urgency) })
 }
 
 // sendBatch gives each message of a round its own stream, so that one does not make another stale.
-func (w *World) sendBatch(l *link, stream int) {
-	if len(w.batch.data) == 0 {
+func (s *scheduler) sendBatch(r *recipient, stream int) {
+	if len(s.batch.data) == 0 {
 		return
 	}
-	cost := len(w.batch.data) + packetOverhead
-	l.tokens -= float64(cost)
-	l.stats.Bytes += uint64(cost)
-	if err := motionEvent.Stream(uint16(stream%motionStreams)).Raise(w.session, l.target(), w.batch.data); err != nil {
-		w.session.Logger().Debug("world: motion was not sent", "peer", l.peer, "err", err)
+	cost := len(s.batch.data) + packetOverhead
+	r.tokens -= float64(cost)
+	r.stats.Bytes += uint64(cost)
+	to := p2pnet.ToHost
+	if r.peer != 0 {
+		to = p2pnet.To(r.peer)
 	}
-	w.batch.reset()
+	if err := motionEvent.Stream(uint16(stream%motionStreams)).Raise(s.session, to, s.batch.data); err != nil {
+		s.session.Logger().Debug("world: motion was not sent", "peer", r.peer, "err", err)
+	}
+	s.batch.reset()
 }

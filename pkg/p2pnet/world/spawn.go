@@ -3,7 +3,6 @@ package world
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -40,11 +39,11 @@ type Spec struct {
 // A player who has restarted and asks for an avatar gets its old one, if that is of the same Kind and
 // it has not used it since. Otherwise an unused old avatar is despawned.
 func (w *World) Spawn(spec Spec, done func(*Object, error)) (*Object, error) {
-	r, err := w.recordOf(spec)
-	if err != nil {
+	r, err := w.replica.recordOf(spec)
+	if err := cmp.Or(w.role.usable(), err); err != nil {
 		return nil, err
 	}
-	return w.ask(&message{Op: opObject, Object: r}, done)
+	return w.role.ask(&message{Op: opObject, Object: r}, done)
 }
 
 // Register returns the level object with that name, which every peer knows of without a spawn. It starts
@@ -59,56 +58,37 @@ func (w *World) Register(name string, spec Spec) (*Object, error) {
 	if spec.Avatar || spec.Temporary || spec.Owner != 0 {
 		return nil, fmt.Errorf("%w: level object %q cannot have Avatar, Temporary or Owner", ErrInvalid, name)
 	}
-	r, err := w.recordOf(spec)
-	if err != nil {
+	r, err := w.replica.recordOf(spec)
+	if err := cmp.Or(w.role.usable(), err); err != nil {
 		return nil, err
 	}
-	o := w.named[name]
-	if o != nil && (!o.gone || !w.hosting) {
+	o := w.replica.named[name]
+	if o != nil && (!o.gone || w.host == nil) {
 		if o.traits.Kind != spec.Kind {
 			return nil, fmt.Errorf("%w: level object %q is of kind %q, not %q", p2pnet.ErrNameClash, name, o.traits.Kind, spec.Kind)
 		}
 		o.registered = true
 		return o, nil
 	}
-	r.Name, r.Owner = name, w.session.HostID()
-	if w.hosting {
-		if err := w.admit(asker{peer: w.self}, r); err != nil {
+	r.Name, r.Owner = name, w.replica.session.HostID()
+	if w.host == nil {
+		o = w.client.register(r)
+	} else {
+		if err := w.host.admit(asker{peer: w.replica.self}, r); err != nil {
 			return nil, err
 		}
-		o = w.create(r)
-	} else {
-		o = w.newObject(r)
-		w.named[name] = o
-		if w.live {
-			w.discard(o)
-		}
+		o = w.host.create(r)
 	}
 	o.registered = true
 	return o, nil
 }
 
-// Despawn removes the object from every peer. The host may, and so may its owner,
-// unless it is a level object or Config.ApproveDespawn refuses.
-func (o *Object) Despawn(done func(error)) error {
-	if err := o.usable(); err != nil {
-		return err
-	}
-	if !o.world.hosting {
-		if !o.Mine() {
-			return errNotOwner(o)
-		}
-		o.world.sendLastPose(o)
-	}
-	return o.ask(&message{Op: opDespawn}, done)
-}
-
-func (w *World) recordOf(spec Spec) (*record, error) {
-	if err := cmp.Or(w.usable(), checkPose(spec.Pose)); err != nil {
+func (r *replica) recordOf(spec Spec) (*record, error) {
+	if err := checkPose(spec.Pose); err != nil {
 		return nil, err
 	}
 	spec.Pose.Rot = spec.Pose.Rot.Unit()
-	r := &record{Pose: poseOf(Sample{Pose: spec.Pose}), traits: traits{
+	rec := &record{Pose: poseOf(Sample{Pose: spec.Pose}), traits: traits{
 		Kind: spec.Kind, Zone: spec.Zone, Owner: spec.Owner, Avatar: spec.Avatar, Temporary: spec.Temporary,
 		Locked: spec.Locked, Global: spec.Global, OnDemand: spec.OnDemand, Priority: spec.Priority,
 	}}
@@ -116,211 +96,67 @@ func (w *World) recordOf(spec Spec) (*record, error) {
 		if v.err != nil {
 			return nil, v.err
 		}
-		r.Vars.set(v.name, v.value)
+		rec.Vars.Set(v.name, v.value)
 	}
 	if spec.Zone != "" {
 		if err := checkName("zone", spec.Zone); err != nil {
 			return nil, err
 		}
 	}
-	return r, cmp.Or(r.check(), w.checkObjectSize(r.size()))
+	return rec, cmp.Or(rec.check(), r.checkObjectSize(rec.size()))
 }
 
-func (r *record) spec() Spec {
-	spec := Spec{
-		Kind: r.Kind, Pose: r.Pose.sample().Pose, Zone: r.Zone, Owner: r.Owner, Avatar: r.Avatar, Temporary: r.Temporary,
-		Locked: r.Locked, Global: r.Global, OnDemand: r.OnDemand, Priority: r.Priority,
-	}
-	for _, v := range r.Vars {
-		spec.Vars = append(spec.Vars, Initial{name: v.name, value: v.value})
-	}
-	return spec
+// Despawn removes the object from every peer. The host may, and so may its owner,
+// unless it is a level object or Config.ApproveDespawn refuses.
+func (o *Object) Despawn(done func(error)) error {
+	return o.letGo(&message{Op: opDespawn}, done)
 }
 
-func (r *record) size() (size int) {
-	for _, v := range r.Vars {
-		size += cellSize(v.name, len(v.value))
-	}
-	return size
+// OwnerChange tells of an object that changed hands. Pose and Velocity are the latest that the host had,
+// from which the new owner carries on.
+type OwnerChange struct {
+	Object   *Object
+	Old, New p2pnet.PeerID
+	Pose     geom.Pose
+	Velocity geom.Vec3
 }
 
-func (w *World) grantSpawn(from asker, m *message) (*Object, error) {
-	if o := w.tickets[spawnKey{from.peer, m.Ticket}]; o != nil {
-		return o, nil
-	}
-	// Take only what a Spec can say: the rest of a record is the host's to fill in.
-	spec := m.Object.spec()
-	spec.Owner = cmp.Or(spec.Owner, from.peer)
-	r, err := w.recordOf(spec)
-	if err != nil {
-		return nil, err
-	}
-	var old *Object
-	if from.client && r.Avatar && r.Owner == from.peer {
-		old = w.leftovers.claim(from.peer, m.Ticket)
-	}
-	if old != nil && old.traits.Kind == r.Kind {
-		return old, cmp.Or(w.askGameToSpawn(from.peer, r), old.usable())
-	}
-	if from.client {
-		if err := w.approveSpawn(from.peer, r); err != nil {
-			return nil, err
+// Take asks to own the object. The host's own Take always succeeds, unless a zone forbids it.
+func (o *Object) Take(done func(error)) error {
+	return o.ask(&message{Op: opOwner, Peer: o.orNone().world.replica.self}, done)
+}
+
+// Give hands the object to another player. Its owner and the host may.
+func (o *Object) Give(to p2pnet.PeerID, done func(error)) error {
+	return o.letGo(&message{Op: opOwner, Peer: to}, done)
+}
+
+// MakeAvatar makes the object its owner's avatar, in place of any other. Its owner and the host may.
+func (o *Object) MakeAvatar(done func(error)) error {
+	return o.ask(&message{Op: opAvatar}, done)
+}
+
+// letGo asks for something that ends this peer's hold on o. The others then have it where this peer left it.
+func (o *Object) letGo(m *message, done func(error)) error {
+	if o.usable() == nil && o.world.host == nil {
+		if !o.Mine() {
+			return errNotOwner(o)
 		}
-		r.Spawner, r.Ticket = from.peer, m.Ticket
+		o.world.sendLastPose(o)
 	}
-	if err := w.admit(from, r); err != nil {
-		return nil, err
-	}
-	o := w.create(r)
-	if old.Exists() {
-		w.despawn(old)
-	}
-	return o, nil
+	return o.ask(m, done)
 }
 
-// approveSpawn applies the rules that bind only clients.
-func (w *World) approveSpawn(from p2pnet.PeerID, r *record) error {
-	if r.Owner != from {
-		return fmt.Errorf("%w: only the host spawns for another peer", ErrDenied)
-	}
-	if err := w.spawns.check(from, 1); err != nil {
+// ask makes a request about o.
+func (o *Object) ask(m *message, done func(error)) error {
+	if err := o.usable(); err != nil {
 		return err
 	}
-	if rate := w.cfg.Limits.SpawnRate; rate > 0 {
-		paid := max(w.spawnDebt[from], w.now) + time.Second/time.Duration(rate)
-		if paid > w.now+time.Second {
-			return fmt.Errorf("%w: %d spawns a second", p2pnet.ErrLimit, rate)
+	m.ID = o.id
+	_, err := o.world.role.ask(m, func(_ *Object, err error) {
+		if done != nil {
+			done(err)
 		}
-		w.spawnDebt[from] = paid
-	}
-	for _, v := range r.Vars {
-		if w.access(v.name, nil)&HostWrites != 0 {
-			return errHostWrites(v.name)
-		}
-		if err := w.checkEdit(v.name, edit{Data: v.value}); err != nil {
-			return err
-		}
-	}
-	if err := w.checkQuota(from, r.size(), r.memory()); err != nil {
-		return err
-	}
-	return w.askGameToSpawn(from, r)
-}
-
-func (w *World) askGameToSpawn(from p2pnet.PeerID, r *record) error {
-	if w.cfg.ApproveSpawn != nil {
-		if err := w.cfg.ApproveSpawn(from, r.spec()); err != nil {
-			return fmt.Errorf("%w: %w", ErrDenied, err)
-		}
-	}
-	return nil
-}
-
-// admit applies the rules that bind the host as well.
-func (w *World) admit(from asker, r *record) error {
-	if most := w.cfg.Limits.Objects; len(w.objects) >= most {
-		return fmt.Errorf("%w: %d objects in the session", p2pnet.ErrLimit, most)
-	}
-	if !w.isPlayer(r.Owner) {
-		return fmt.Errorf("%w: %d", p2pnet.ErrUnknownPeer, r.Owner)
-	}
-	if r.Zone == "" {
-		return nil
-	}
-	z, err := w.zone(r.Zone)
-	if err == nil && !z.has(r.Owner) && (from.client || r.Owner != w.self && !r.Avatar) {
-		return errNotMember(r.Owner, z)
-	}
+	})
 	return err
-}
-
-// create is where every object of the host's begins.
-func (w *World) create(r *record) *Object {
-	r.ID, r.Pose.Millis = w.nextID, w.now.Milliseconds()
-	r.Owner = w.rightfulOwner(&r.traits)
-	if w.self != firstHost {
-		r.Maker = w.self
-	}
-	if w.nextID++; w.nextID%idNotice == 0 {
-		w.announce(&message{Op: opNextID, ID: w.nextID})
-	}
-	if r.Avatar {
-		w.unmarkAvatar(r.Owner)
-	}
-	o := w.newObject(r)
-	w.insert(o)
-	if r.Ticket != 0 {
-		w.chargeSpawner(o)
-	}
-	if r.Name == "" || o.registered {
-		w.announceSpawn(o)
-	}
-	w.review(o)
-	if r.Avatar {
-		w.followAvatar(r.Owner)
-	}
-	return o
-}
-
-// newObject makes the object that r describes, in the registered Object if there is one.
-func (w *World) newObject(r *record) *Object {
-	o := w.named[r.Name]
-	if o == nil {
-		o = new(Object)
-	}
-	*o = Object{world: w, id: r.ID, traits: r.traits, registered: o.registered, size: r.size()}
-	o.latest, o.cuts, o.settled = r.Pose.sample(), r.Cuts, true
-	o.anchor, o.sentTime = o.latest, o.latest.Time
-	cells := make([]cell, len(r.Vars))
-	o.cells = make([]*cell, len(cells))
-	for i, v := range r.Vars {
-		cells[i] = cell{name: v.name, access: r.access(v.name), content: content{value: v.value}}
-		o.cells[i] = &cells[i]
-	}
-	return o
-}
-
-func (w *World) grantDespawn(from asker, o *Object) error {
-	switch {
-	case !from.client:
-	case from.peer != o.traits.Owner:
-		return errNotOwner(o)
-	case o.traits.Name != "":
-		return fmt.Errorf("%w: only the host despawns a level object", ErrDenied)
-	case w.cfg.ApproveDespawn != nil:
-		if err := w.cfg.ApproveDespawn(o, from.peer); err != nil {
-			return fmt.Errorf("%w: %w", ErrDenied, err)
-		}
-	}
-	if !o.gone { // the game may have despawned it just now
-		w.despawn(o)
-	}
-	return nil
-}
-
-func (w *World) despawn(o *Object) {
-	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
-		w.sendExact(o)
-	}
-	w.broadcast(o, &message{Op: opDespawn, ID: o.id}, nil)
-	for l := range w.viewersOf(o) {
-		l.unsee(o)
-	}
-	w.discard(o)
-	if o.traits.Avatar {
-		w.followAvatar(o.traits.Owner)
-	}
-}
-
-// discard takes o out of this peer's world.
-func (w *World) discard(o *Object) {
-	if o.id != 0 {
-		w.remove(o)
-	}
-	o.gone = true
-	for _, c := range o.cells {
-		w.dropDraft(c)
-	}
-	clear(o.waitingAt)
-	w.despawned.fire(w, o)
 }

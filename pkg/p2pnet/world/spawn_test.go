@@ -14,6 +14,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 func TestHostSpawnsAtOnceAndAClientGetsItsOwnAnswer(t *testing.T) {
@@ -52,7 +53,7 @@ func TestARepeatedSpawnRequestSpawnsOnce(t *testing.T) {
 	simulate(t, Config{}, func(r *rig) {
 		a := r.join()
 		must(a.Spawn(Spec{Kind: "crate"}, func(o *Object, _ error) { a.note("done %d", o.ID()) }))
-		a.resendUnanswered()
+		a.client.requests.resend(allSeqs)
 		r.run(time.Second)
 		r.saw(a, "spawn 1", "done 1")
 		r.saw(r.host, "spawn 1")
@@ -201,7 +202,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		r.fails(o.SetVar("x", []byte{0x82, 1}), ErrInvalid)
 		r.fails(o.SetVar("x", []byte(strings.Repeat("\x81", 30)+"\x01")), ErrInvalid)
 		r.fails(o.SetVar("score", []byte("\x61a")), ErrInvalid)
-		r.fails(h.secret.Set(o, strings.Repeat("x", maxObjectSize)), p2pnet.ErrTooLarge)
+		r.fails(h.secret.Set(o, strings.Repeat("x", value.MaxSize)), p2pnet.ErrTooLarge)
 		r.fails(h.bag.Remove(o, 0), ErrInvalid)
 		r.fails(NewVar[int](h.World, "score").Set(o, 1), p2pnet.ErrNameClash)
 		r.fails(NewVar[func()](h.World, "f").Set(o, nil), ErrInvalid)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // write is one message's worth of this peer's edits to one cell.
@@ -28,7 +29,7 @@ func (w *write) add(e edit) {
 // updates reports whether the write's last edit sets the same item as e.
 func (w *write) updates(e edit) bool {
 	last := w.message.Edits[len(w.message.Edits)-1]
-	return e.Op == Updated && last.Op == Updated && last.Index == e.Index
+	return e.Op == value.Update && last.Op == value.Update && last.Index == e.Index
 }
 
 // staging combines the writes of one frame. Each write waits in the session's queue at the place where it was
@@ -55,11 +56,11 @@ func (s *staging) reset() {
 // It also returns how many of the cell's newest writes it has cancelled in favour of that one.
 func (s *staging) combine(c *cell, e edit, old []byte) (next *write, cancelled int) {
 	staged := s.byCell[c]
-	next = &write{before: old, replaces: e.Op == Replaced}
+	next = &write{before: old, replaces: e.Op == value.Replace}
 	for len(staged) > 0 {
 		last := staged[len(staged)-1]
 		joins := last == s.last && !s.full(last) || len(last.message.Edits) == 1 && last.updates(e)
-		if e.Op != Replaced && !joins {
+		if e.Op != value.Replace && !joins {
 			break
 		}
 		if !last.cancel() {
@@ -67,7 +68,7 @@ func (s *staging) combine(c *cell, e edit, old []byte) (next *write, cancelled i
 			break
 		}
 		staged, cancelled = staged[:len(staged)-1], cancelled+1
-		if e.Op != Replaced {
+		if e.Op != value.Replace {
 			next = last
 			break
 		}
@@ -76,7 +77,7 @@ func (s *staging) combine(c *cell, e edit, old []byte) (next *write, cancelled i
 	}
 	s.byCell[c] = staged
 	switch edits := next.message.Edits; {
-	case e.Op == Replaced && next.replaces && !e.Forced && bytes.Equal(e.Data, next.before):
+	case e.Op == value.Replace && next.replaces && !e.Forced && bytes.Equal(e.Data, next.before):
 		return nil, cancelled
 	case len(edits) > 0 && next.updates(e):
 		next.size -= len(edits[len(edits)-1].Data) + editOverhead

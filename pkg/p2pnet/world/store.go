@@ -29,11 +29,10 @@ type store struct {
 	grid    grid
 
 	encoded, memory int // bytes of all variables
-	spawns, writes  ledger
 }
 
-func newStore(reach float64) store {
-	return store{
+func newStore(reach float64) *store {
+	return &store{
 		objects: map[ObjectID]*Object{}, named: map[string]*Object{}, avatars: map[p2pnet.PeerID]*Object{},
 		tickets: map[spawnKey]*Object{}, inZone: groups[string]{},
 		grid: grid{size: reach, squares: groups[square]{}},
@@ -74,7 +73,6 @@ func (s *store) index(o *Object) {
 	}
 	if t.Ticket != 0 {
 		s.tickets[spawnKey{t.Spawner, t.Ticket}] = o
-		s.spawns.add(t.Spawner, 1)
 	}
 }
 
@@ -86,7 +84,6 @@ func (s *store) unindex(o *Object) {
 	s.inZone.remove(t.Zone, o)
 	if t.Ticket != 0 {
 		delete(s.tickets, spawnKey{t.Spawner, t.Ticket})
-		s.spawns.add(t.Spawner, -1)
 	}
 }
 
@@ -95,9 +92,6 @@ func (s *store) count(o *Object, sign int) {
 	s.encoded += sign * o.size
 	for _, c := range o.cells {
 		s.memory += sign * c.memory()
-		if c.paid > 0 {
-			s.writes.add(c.payer, sign*int(c.paid))
-		}
 	}
 }
 
@@ -158,7 +152,8 @@ func byID(a, b *Object) int { return cmp.Compare(a.id, b.id) }
 func inOrder(set objectSet) []*Object { return slices.SortedFunc(maps.Keys(set), byID) }
 
 func tally(counts map[p2pnet.PeerID]int, peer p2pnet.PeerID, change int) {
-	if counts[peer] += change; counts[peer] == 0 {
+	counts[peer] += change
+	if counts[peer] == 0 {
 		delete(counts, peer)
 	}
 }
@@ -174,7 +169,8 @@ func (g groups[K]) add(key K, o *Object) {
 }
 
 func (g groups[K]) remove(key K, o *Object) {
-	if delete(g[key], o); len(g[key]) == 0 {
+	delete(g[key], o)
+	if len(g[key]) == 0 {
 		delete(g, key)
 	}
 }
@@ -193,7 +189,7 @@ func (g *grid) squareAt(p geom.Vec3) square {
 
 func (g *grid) add(o *Object) {
 	if g.size > 0 {
-		o.square = g.squareAt(o.latest.Pose.Pos)
+		o.square = g.squareAt(o.position())
 		g.squares.add(o.square, o)
 	}
 }
@@ -201,7 +197,7 @@ func (g *grid) add(o *Object) {
 func (g *grid) remove(o *Object) { g.squares.remove(o.square, o) }
 
 func (g *grid) relocate(o *Object) {
-	if g.size > 0 && o.square != g.squareAt(o.latest.Pose.Pos) {
+	if g.size > 0 && o.square != g.squareAt(o.position()) {
 		g.remove(o)
 		g.add(o)
 	}

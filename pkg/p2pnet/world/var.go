@@ -1,11 +1,13 @@
 package world
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // Access narrows who may use a variable or list. Without any, an object's owner and the host write it,
@@ -28,31 +30,24 @@ type Initial struct {
 
 // varDecl is what a Var and a List have in common.
 type varDecl struct {
-	world   *World
 	name    string
 	access  Access
+	list    bool
 	err     error // of the declaration, reported at each write
 	check   func(edit) error
 	changed hooks[cellChange]
 }
 
-type cellChange struct {
-	object *Object
-	edit   edit
-	old    []byte
-	writer p2pnet.PeerID
-}
-
-func (w *World) declare(name string, access []Access, check func(edit) error) *varDecl {
-	d := &varDecl{world: w, name: name, check: check, err: checkName("variable", name)}
+func (r *replica) declare(name string, list bool, access []Access, check func(edit) error) *varDecl {
+	d := &varDecl{name: name, list: list, check: check, err: checkName("variable", name)}
 	for _, a := range access {
 		d.access |= a
 	}
-	if w.vars[name] != nil {
+	if r.vars[name] != nil {
 		d.err = fmt.Errorf("%w: variable %q is declared twice", p2pnet.ErrNameClash, name)
 	}
 	if d.err == nil {
-		w.vars[name] = d
+		r.vars[name] = d
 	}
 	return d
 }
@@ -62,19 +57,21 @@ func (d *varDecl) encode(v any) ([]byte, error) {
 	if err != nil {
 		return nil, cmp.Or(d.err, fmt.Errorf("%w value for %q: %w", ErrInvalid, d.name, err))
 	}
-	return data, cmp.Or(d.err, checkValue(data))
+	return data, cmp.Or(d.err, value.Check(data))
 }
 
-func (d *varDecl) write(o *Object, e edit, v any) (err error) {
-	if e.Data, err = d.encode(v); err != nil {
+func (d *varDecl) write(o *Object, e edit, v any) error {
+	data, err := d.encode(v)
+	if err != nil {
 		return err
 	}
+	e.Data = data
 	return o.write(d.name, e)
 }
 
 func (d *varDecl) initial(v any) Initial {
-	value, err := d.encode(v)
-	return Initial{d.name, value, err}
+	data, err := d.encode(v)
+	return Initial{d.name, data, err}
 }
 
 // decode returns the zero value for nothing, and for another build's value of another type.
@@ -96,8 +93,8 @@ type Var[T any] struct{ decl *varDecl }
 
 // NewVar declares a variable. A bad or repeated name is reported by each write.
 func NewVar[T any](w *World, name string, access ...Access) *Var[T] {
-	return &Var[T]{w.declare(name, access, func(e edit) error {
-		if e.Op != Replaced {
+	return &Var[T]{w.replica.declare(name, false, access, func(e edit) error {
+		if e.Op != value.Replace {
 			return fmt.Errorf("%q is not a list", name)
 		}
 		return decodes[T](e.Data)
@@ -108,7 +105,7 @@ func NewVar[T any](w *World, name string, access ...Access) *Var[T] {
 func (v *Var[T]) Get(o *Object) T {
 	var data []byte
 	if c := o.cell(v.decl.name); c != nil {
-		data = c.bytes()
+		data = c.Bytes()
 	}
 	return decode[T](data)
 }
@@ -126,8 +123,31 @@ func (v *Var[T]) Initial(value T) Initial { return v.decl.initial(value) }
 // when its OnSpawn runs. The host vouches for writer; a change that is learned from a snapshot is put down to the host.
 func (v *Var[T]) OnChange(f func(o *Object, before, after T, writer p2pnet.PeerID)) (remove func()) {
 	return v.decl.changed.add(func(c cellChange) {
-		if c.edit.Op == Replaced {
+		if c.edit.Op == value.Replace {
 			f(c.object, decode[T](c.old), decode[T](c.edit.Data), c.writer)
 		}
 	})
+}
+
+// SetVar writes a variable, or replaces a list, with a CBOR value. A name that was never declared
+// can be written by the owner and the host, and read by all. It is for tools; games have Var and List.
+func (o *Object) SetVar(name string, value []byte) error {
+	e := edit{Data: bytes.Clone(value)}
+	if err := cmp.Or(checkName("variable", name), o.orNone().world.replica.checkEdit(name, e)); err != nil {
+		return err
+	}
+	return o.write(name, e)
+}
+
+// write makes one of this peer's own edits.
+func (o *Object) write(name string, e edit) error {
+	if err := o.usable(); err != nil {
+		return err
+	}
+	w := o.world
+	ch, err := w.replica.permit(w.replica.self, o, name, e)
+	if err == nil && ch.edit.Changes(ch.old) {
+		w.role.write(ch, e)
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // count returns the running total of bytes in the messages of that name that p receives.
@@ -170,14 +171,14 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 		crate := func(t traits, name string, value []byte) *record {
 			t.Kind = "crate"
 			r := &record{traits: t}
-			r.Vars.set(name, value)
+			r.Vars.Set(name, value)
 			return r
 		}
 		for i, m := range []message{
 			{Op: opWrite, ID: 1, Name: "gold", Edits: one},
 			{Op: opWrite, ID: 1, Name: "gold", Edits: one, Peer: 1},
 			{Op: opWrite, ID: 1, Name: "score", Edits: []edit{{Data: text}}},
-			{Op: opWrite, ID: 1, Name: "score", Edits: []edit{{Op: Inserted, Data: []byte{1}}}},
+			{Op: opWrite, ID: 1, Name: "score", Edits: []edit{{Op: value.Insert, Data: []byte{1}}}},
 			{Op: opWrite, ID: 1, Name: "other", Edits: []edit{{Data: []byte{0xff}}}},
 			{Op: opWrite, ID: 1, Name: "secret", Edits: []edit{{Data: must(cheat.secret.decl.encode(strings.Repeat("x", 1000)))}}},
 			{Op: opWrite, ID: 2, Name: "score", Edits: one, Peer: victim.self},
@@ -193,7 +194,7 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 			{Op: opObject, Object: crate(traits{}, "gold", []byte{1})},
 		} {
 			for _, m.Ticket = range []uint64{0, uint64(i + 1)} { // the host's own requests have none
-				must(cheat.sendToHost(&m))
+				must(sendToHost(cheat.s, &m))
 			}
 		}
 		var forged batch
@@ -207,7 +208,7 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 		r.equal("the host's world", r.host.s.Snapshot(), before)
 		r.converged()
 
-		must(cheat.sendToHost(&message{Op: opEvent, ID: 1, Name: "ping", Data: text, Peer: victim.self}))
+		must(sendToHost(cheat.s, &message{Op: opEvent, ID: 1, Name: "ping", Data: text, Peer: victim.self}))
 		r.run(time.Second)
 		r.saw(victim, "event 1 x from 2")
 	})
@@ -225,10 +226,10 @@ func TestNoValueKeepsOthersFromJoining(t *testing.T) {
 				cheat := r.join()
 				o := r.spawn(cheat, Spec{})
 				spawn := &record{traits: traits{Kind: "crate"}, Pose: poseOf(Sample{Pose: at(0)})}
-				spawn.Vars.set("odd", bytes.Repeat([]byte{0x40 + byte(len(value)-1)}, len(value))) // a stand-in that encodes
+				spawn.Vars.Set("odd", bytes.Repeat([]byte{0x40 + byte(len(value)-1)}, len(value))) // a stand-in that encodes
 				request := must(codec.Marshal(&message{Op: opObject, Ticket: 1, Object: spawn}))
-				r.ok(requestEvent.RaiseToHost(cheat.s, bytes.Replace(request, spawn.Vars.get("odd"), value, 1)))
-				must(cheat.sendToHost(&message{Op: opWrite, ID: o.id, Name: "odd", Edits: []edit{{Data: value}}}))
+				r.ok(requestEvent.RaiseToHost(cheat.s, bytes.Replace(request, spawn.Vars.Get("odd"), value, 1)))
+				must(sendToHost(cheat.s, &message{Op: opWrite, ID: o.id, Name: "odd", Edits: []edit{{Data: value}}}))
 				r.run(time.Second)
 				r.join()
 				r.quiet()
@@ -280,10 +281,10 @@ func TestARunOfListEditsReachesOnVarOnce(t *testing.T) {
 func TestAnOverlongArrayIsNoList(t *testing.T) {
 	simulate(t, Config{}, func(r *rig) {
 		h, o := r.host, r.spawn(r.host, Spec{})
-		r.fails(h.bag.Replace(o, make([]int, maxItems+1)), p2pnet.ErrLimit)
-		long := append(appendHead(nil, majorArray, maxItems+1), make([]byte, maxItems+1)...)
+		r.fails(h.bag.Replace(o, make([]int, value.MaxItems+1)), p2pnet.ErrLimit)
+		long := append(value.AppendArrayHead(nil, value.MaxItems+1), make([]byte, value.MaxItems+1)...)
 		r.fails(o.SetVar("bag", long), p2pnet.ErrLimit)
 		r.ok(o.SetVar("undeclared", long))
-		r.fails(o.write("undeclared", edit{Op: Removed}), p2pnet.ErrLimit)
+		r.fails(o.write("undeclared", edit{Op: value.Remove}), p2pnet.ErrLimit)
 	})
 }

@@ -1,4 +1,4 @@
-package world
+package value
 
 import (
 	"fmt"
@@ -26,14 +26,14 @@ type block struct {
 
 // splitList returns the items of a CBOR array, which share its memory.
 func splitList(value []byte) (*items, error) {
-	if err := checkList(value); err != nil {
+	if err := CheckList(value); err != nil {
 		return nil, err
 	}
 	l := new(items)
 	_, _, rest := readHead(value)
 	for item := range itemsOf(value) {
 		if l.count%blockItems == 0 {
-			ends := make([]int32, 0, min(blockItems, mostItems(value)-l.count))
+			ends := make([]int32, 0, min(blockItems, MostItems(value)-l.count))
 			l.blocks = append(l.blocks, block{rest[l.size:l.size], ends})
 		}
 		b := &l.blocks[len(l.blocks)-1]
@@ -49,18 +49,17 @@ type skipped struct{}
 
 func (*skipped) UnmarshalCBOR([]byte) error { return nil }
 
-func checkList(value []byte) error {
+// CheckList refuses what is not an array of at most MaxItems, or null.
+func CheckList(value []byte) error {
 	var all []skipped
 	if major, _, _ := readHead(value); codec.Unmarshal(value, &all) != nil || major != majorArray && value[0] != cborNull {
 		return fmt.Errorf("%w edit: the value is not a list", ErrInvalid)
 	}
-	if len(all) > maxItems {
-		return errTooManyItems
+	if len(all) > MaxItems {
+		return ErrTooManyItems
 	}
 	return nil
 }
-
-func (l *items) len() int { return l.count }
 
 // find returns the block that holds an item, and the item's index there. The end of the list is in the last block.
 func (l *items) find(index int) (block, within int) {
@@ -104,7 +103,7 @@ func (l *items) clone() *items {
 	return copied
 }
 
-func (l *items) apply(e edit) {
+func (l *items) apply(e Edit) {
 	if len(l.blocks) == 0 {
 		l.blocks = []block{{}}
 	}
@@ -132,7 +131,7 @@ func (l *items) mergeIfSmall(i int) {
 	}
 	b, next := &l.blocks[i], &l.blocks[i+1]
 	for j := range next.ends {
-		b.apply(Inserted, len(b.ends), next.at(j))
+		b.apply(Insert, len(b.ends), next.at(j))
 	}
 	l.blocks = slices.Delete(l.blocks, i+1, i+2)
 }
@@ -155,13 +154,13 @@ func (b block) part(from, to int) block {
 	return part
 }
 
-func (b *block) apply(op ListOp, index int, item []byte) {
+func (b *block) apply(op Op, index int, item []byte) {
 	from := b.start(index)
-	if op == Inserted {
+	if op == Insert {
 		b.ends = slices.Insert(b.ends, index, int32(from))
 	}
 	to := int(b.ends[index])
-	if op == Removed {
+	if op == Remove {
 		b.ends, item = slices.Delete(b.ends, index, index+1), nil
 	}
 	b.data = slices.Replace(b.data, from, to, item...)

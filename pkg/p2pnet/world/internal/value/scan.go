@@ -1,4 +1,4 @@
-package world
+package value
 
 import (
 	"encoding/binary"
@@ -25,7 +25,8 @@ const (
 )
 
 func appendHead(dst []byte, major byte, n int) []byte {
-	switch major <<= 5; {
+	major <<= 5
+	switch {
 	case n < 24:
 		return append(dst, major|byte(n))
 	case n < 1<<8:
@@ -34,6 +35,18 @@ func appendHead(dst []byte, major byte, n int) []byte {
 		return binary.BigEndian.AppendUint16(append(dst, major|25), uint16(n))
 	}
 	return binary.BigEndian.AppendUint32(append(dst, major|26), uint32(n))
+}
+
+// AppendArrayHead appends the start of an array of n items.
+func AppendArrayHead(dst []byte, n int) []byte { return appendHead(dst, majorArray, n) }
+
+// Byte returns the encoding of a small number.
+func Byte(n uint8) []byte { return appendHead(nil, majorUint, int(n)) }
+
+// ReadByte returns the number in data, and whether that is one from 0 to 255. No data reads as 0.
+func ReadByte(data []byte) (uint8, bool) {
+	major, n, _ := readHead(data)
+	return uint8(n), major == majorUint && n <= math.MaxUint8
 }
 
 // readHead returns the type and the number that data starts with. Any bytes are safe to give it.
@@ -59,7 +72,8 @@ func readHead(data []byte) (major byte, n uint64, rest []byte) {
 func skipItem(data []byte) []byte {
 	for left := uint64(1); left > 0; left-- {
 		major, n, rest := readHead(data)
-		switch data = rest; {
+		data = rest
+		switch {
 		case major == majorTag:
 			left++
 		case major < majorBytes || major > majorTag:
@@ -92,8 +106,8 @@ func itemsOf(value []byte) iter.Seq[[]byte] {
 	}
 }
 
-// mostItems returns how many items value has if it is an array, or an upper bound if its head does not say.
-func mostItems(value []byte) int {
+// MostItems returns how many items value has if it is an array, or an upper bound if its head does not say.
+func MostItems(value []byte) int {
 	if major, n, rest := readHead(value); major == majorArray {
 		return int(min(n, uint64(len(rest))))
 	}

@@ -1,0 +1,201 @@
+package world
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+)
+
+const (
+	// An heir cannot know which ids a crashed host gave out last, so it skips idGap of them.
+	// The host tells everyone each time another idNotice have gone, hidden objects' included.
+	idGap    = 100_000
+	idNotice = 1024
+
+	maxDespawned = 1 << 16
+)
+
+// recentIDs remembers the objects that were despawned last, so that an older mirror does not bring them back.
+type recentIDs struct {
+	ids  []ObjectID
+	next int
+}
+
+func (r *recentIDs) add(id ObjectID) {
+	if len(r.ids) < maxDespawned {
+		r.ids = append(r.ids, id)
+		return
+	}
+	r.ids[r.next] = id
+	r.next = (r.next + 1) % maxDespawned
+}
+
+// stage is how far a client is from having its host's world.
+type stage uint8
+
+const (
+	joining    stage = iota // it has had no snapshot
+	merging                 // its world is that of a side that has yielded, and the other side's has not come
+	catchingUp              // it has the last host's world, and follows the new one's changes until that sends a snapshot
+	live
+)
+
+// client is the state of a peer that follows a host: what it has asked or written, and not had answered.
+type client struct {
+	*replica
+	stage stage
+	ended error // why nothing can be asked any more
+
+	drafts    drafts
+	requests  requests
+	scheduler scheduler
+	uplink    recipient
+	lastPoses *lastPoses
+
+	// For a change of host:
+	despawned  recentIDs
+	sentPoses  map[*Object]sentPose
+	heardEarly map[uint64]bool // the events that came ahead of the snapshot, which the host will repeat
+	handedOver bool            // this peer is about to become host, and has all of the old one's state
+}
+
+// sentPose is the last pose that a client sent reliably, which it repeats to a new host.
+type sentPose struct {
+	lastPose
+	change *p2pnet.Change
+}
+
+func newClient(r *replica, poses *lastPoses, stage stage) *client {
+	c := &client{
+		replica: r, stage: stage, lastPoses: poses, heardEarly: map[uint64]bool{}, sentPoses: map[*Object]sentPose{},
+		drafts:    drafts{staging: newStaging(r.session, requestEvent, r.objectLimit()), all: map[*draft]struct{}{}},
+		requests:  newRequests(r.now, r.limits.Snapshot),
+		scheduler: scheduler{session: r.session, interval: r.interval},
+	}
+	c.scheduler.add(&c.uplink)
+	return c
+}
+
+func (c *client) usable() error {
+	if c.ended == nil && c.drafts.bytes > 2*c.limits.PeerQueue {
+		return fmt.Errorf("%w: the host is not taking the world's changes", p2pnet.ErrQueueFull)
+	}
+	return c.ended
+}
+
+func (c *client) write(ch cellChange, asked edit) {
+	d := c.drafts.open(ch.object, ch.cell)
+	c.apply(ch)
+	if !c.drafts.send(d, asked, ch.old) {
+		c.assign(d.object, d.cell, d.shown(), c.session.HostID())
+	}
+}
+
+func (c *client) ask(m *message, done func(*Object, error)) (*Object, error) {
+	m.Seq = c.drafts.nextSeq()
+	return nil, c.requests.send(c.session, m, done)
+}
+
+func (c *client) raise(_ *Object, event *message) error {
+	_, err := sendToHost(c.session, event)
+	return err
+}
+
+// register makes a level object that waits for the host's word. A host that has sent its snapshot has no such object.
+func (c *client) register(r *record) *Object {
+	o := c.newObject(r)
+	c.named[r.Name] = o
+	if c.stage == live {
+		c.discard(o)
+	}
+	return o
+}
+
+func (c *client) moved(o *Object) { c.lastPoses.keep(o) }
+
+func (c *client) stream(o *Object) {
+	o.pack(c.scheduler.round)
+	c.uplink.offer(o, c.now)
+}
+
+func (c *client) sendExact(o *Object) {
+	c.lastPoses.forget(o)
+	change, _ := sendToHost(c.session, o.exactMessage()) // a host that takes nothing settles the object by itself
+	// When the same pose is sent again to say that it is at rest, the first copy has its place in the order.
+	pose := o.lastPose()
+	pose.sample.Rest, pose.sample.Cut = false, false
+	if change != nil && c.sentPoses[o].lastPose != pose {
+		c.sentPoses[o] = sentPose{pose, change}
+	}
+}
+
+func (c *client) update(sampleMotion func()) {
+	if c.stage == live && c.ended == nil {
+		sampleMotion()
+		c.scheduler.runRound(c.now)
+	}
+	c.drafts.staging.reset()
+}
+
+func (c *client) stats() []Stats {
+	s := c.uplink.report()
+	s.Peer, s.Visible = c.session.HostID(), len(c.objects)
+	return []Stats{s}
+}
+
+// end fails what is waiting for the host, and whatever is asked from now on.
+func (c *client) end(why error) {
+	c.ended = why
+	c.drafts.takeAll()
+	c.requests.fail(c.callbacks, why)
+}
+
+// hostChanged repeats what the last host may have missed.
+func (c *client) hostChanged() {
+	if !c.handedOver { // on every peer, in case the next host crashes before its snapshot is here
+		c.nextID = (c.nextID/idGap+2)*idGap + 1
+	}
+	c.stage, c.handedOver = min(c.stage, catchingUp), false
+	clear(c.heardEarly)
+	c.drafts.resend()
+	c.requests.resend(allSeqs)
+	maps.DeleteFunc(c.sentPoses, func(o *Object, _ sentPose) bool { return o.gone || !c.moves(o) })
+	for _, sent := range c.sentPoses { // a pose gets no answer, and one that did arrive does no harm the second time
+		sent.change.Resend()
+	}
+}
+
+// load replaces the world with a section's, and keeps this peer's unanswered writes on top.
+func (c *client) load(s *section, numbered bool) {
+	clear(c.seqs)
+	maps.Copy(c.seqs, s.Seqs)
+	c.drafts.lastSeq = max(c.drafts.lastSeq, s.Seqs[c.self]) // a restarted process carries on from its earlier self
+	for _, d := range c.drafts.sorted() {
+		c.drafts.overlay(d, s.record(d.object.id), s.Seqs[c.self], numbered)
+	}
+	c.reconcile(s, c.stage == merging)
+}
+
+func (c *client) loadSnapshot(s *section) {
+	seq, numbered := s.Seqs[c.self]
+	c.load(s, numbered)
+	c.nextID, c.stage, c.ended = s.Next, live, nil
+	if !numbered {
+		seq = allSeqs
+	}
+	c.requests.resend(seq) // the host may have put these off until this peer had its snapshot
+}
+
+func (c *client) loadHandover(s *section) {
+	c.load(s, true) // a host that leaves has answered every write that it got, numbered or not
+	c.nextID, c.handedOver = s.Next, true
+}
+
+func (c *client) loadMirror(s *section) {
+	if c.stage == joining {
+		c.load(s, true)
+	} else {
+		c.recoverHidden(s, c.despawned.ids)
+	}
+}

@@ -1,0 +1,207 @@
+package world
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+)
+
+// This file applies the host's messages on a client.
+
+func (c *client) receive(data []byte) {
+	if c.stage < catchingUp || c.ended != nil { // the snapshot that is on its way holds this change
+		return
+	}
+	m, err := decodeMessage(data)
+	if err != nil {
+		c.log.Warn("world: skipped a change from the host", "err", err)
+		return
+	}
+	c.follow(m)
+	if most := 4 * c.limits.Snapshot; c.memory > most || len(c.objects) > maxObjects {
+		c.end(fmt.Errorf("%w: the host's world has over %d objects or %d bytes", p2pnet.ErrLimit, maxObjects, most))
+		c.log.Error("world: leaving the session", "err", errors.Join(c.ended, c.session.Close()))
+	}
+}
+
+func (c *client) follow(m *message) {
+	switch m.Op {
+	case opObject, opTraits:
+		c.followObject(m)
+	case opReply:
+		c.followReply(m)
+	case opZone, opUnzone, opMember:
+		c.followZone(m)
+	case opNextID:
+		c.nextID = max(c.nextID, m.ID)
+	case opWrite:
+		if m.Peer != c.session.HostID() {
+			c.noteSeq(m.Peer, m.Seq)
+		}
+	}
+	o := c.objects[m.ID]
+	if o == nil {
+		return
+	}
+	switch m.Op {
+	case opDespawn:
+		c.despawned.add(o.id)
+		c.forget(o)
+	case opHide:
+		if m.Peer != 0 { // it went out of view by passing to that peer
+			next := o.traits
+			next.Owner = m.Peer
+			c.setTraits(o, next, o.latest.Pose, o.velocity)
+		}
+		c.forget(o)
+	case opWrite, opUnwrite:
+		c.followWrite(o, m)
+	case opPose:
+		if s, ok := c.exactSample(o, m); ok {
+			o.cuts = m.Cuts
+			c.advance(o, s)
+		}
+	case opEvent:
+		if c.firstHearing(m.Ticket) {
+			c.dispatchEvent(m.Peer, o, m)
+		}
+	}
+}
+
+func (c *client) forget(o *Object) {
+	c.drafts.drop(o)
+	delete(c.sentPoses, o)
+	c.discard(o)
+}
+
+func (c *client) followObject(m *message) {
+	r := m.Object
+	s := r.Pose.sample()
+	var velocity geom.Vec3
+	if m.Velocity != nil {
+		velocity = m.Velocity.vec3()
+	}
+	o, named := c.objects[r.ID], c.named[r.Name]
+	if o == nil && m.Op == opObject && r.ID != 0 && (named == nil || named.gone) {
+		o = c.adopt(r)
+		if m.Peer != 0 { // it came into view by becoming this peer's
+			c.on.owner.fire(c.callbacks, OwnerChange{Object: o, Old: m.Peer, New: r.Owner, Pose: s.Pose, Velocity: velocity})
+		}
+		return
+	}
+	if o == nil || !o.is(r) {
+		return
+	}
+	if m.Op == opObject {
+		for _, cell := range o.cells {
+			if cell.draft != nil {
+				c.drafts.overlay(cell.draft, r, 0, true)
+			}
+		}
+		c.adoptVars(o, r)
+	}
+	wasMover, old := c.moves(o), o.traits
+	c.setTraits(o, r.traits, s.Pose, velocity)
+	if r.Epoch != old.Epoch {
+		s.Cut = r.Owner == old.Owner && s.Pose != o.latest.Pose
+		c.restart(o, s, r.Cuts)
+		if wasMover && c.moves(o) {
+			c.on.correct.fire(c.callbacks, correction{o, m.Text})
+		}
+	}
+}
+
+func (c *client) followWrite(o *Object, m *message) {
+	cell := o.cellFor(m.Name)
+	if cell == nil {
+		return
+	}
+	cell.access |= m.Access
+	if d := cell.draft; d != nil {
+		writer := m.Peer
+		if m.Op == opUnwrite {
+			writer = c.session.HostID()
+		}
+		if c.drafts.follow(d, m, c.self) {
+			c.assign(o, cell, d.shown(), writer)
+		}
+		return
+	}
+	for _, e := range m.Edits {
+		e, old, ok := cell.Accepts(e)
+		if !ok {
+			return
+		}
+		c.apply(cellChange{o, cell, e, old, m.Peer})
+	}
+}
+
+// showsResult reports whether this peer's world has the result of a request that the host has granted.
+func (c *client) showsResult(asked, reply *message) bool {
+	o := c.objects[asked.ID]
+	switch asked.Op {
+	case opObject:
+		return c.objects[reply.ID] != nil
+	case opOwner:
+		return o == nil || o.traits.Owner == asked.Peer
+	case opAvatar:
+		return o == nil || o.traits.Avatar
+	}
+	return o == nil
+}
+
+func (c *client) followReply(m *message) {
+	r, ok := c.requests.byTicket[m.Ticket]
+	// A host that crashed may have told its heir of the result, and not this peer. The snapshot then brings it.
+	if !ok || c.stage != live && m.Code == 0 && !c.showsResult(r.message, m) {
+		return
+	}
+	c.requests.take(m.Ticket)
+	o := c.objects[m.ID]
+	switch {
+	case m.Code != 0:
+		c.callbacks.finish(r.done, nil, refusal(m.Code, m.Text))
+	case r.message.Op == opObject && o == nil:
+		c.callbacks.finish(r.done, nil, errGone(m.ID))
+	default:
+		c.callbacks.finish(r.done, o, nil)
+	}
+}
+
+func (c *client) followZone(m *message) {
+	switch z := c.zones[m.Name]; {
+	case m.Op == opZone:
+		_, _ = c.zones.add(m.Zone.definition()) // a zone that this peer has, or that makes no sense, is skipped
+	case z == nil:
+	case m.Op == opMember:
+		if len(z.peers) < maxZonePeers && len(z.root().members) < maxZonePeers || m.Presence == 0 {
+			c.setPresence(z, m.Peer, m.Presence)
+		}
+	case z.children == 0:
+		for _, peer := range slices.Sorted(maps.Keys(z.peers)) {
+			c.setPresence(z, peer, 0)
+		}
+		c.zones.remove(z)
+	}
+}
+
+// firstHearing reports whether this client has yet to get the event with that number, if it has one.
+func (c *client) firstHearing(number uint64) bool {
+	if c.heardEarly[number] {
+		return false
+	}
+	if number != 0 && c.stage != live && len(c.heardEarly) < maxObjects {
+		c.heardEarly[number] = true
+	}
+	return true
+}
+
+func (c *client) receiveMotion(from p2pnet.PeerID, data []byte) {
+	if c.stage == live && c.ended == nil && from == c.session.HostID() {
+		_ = c.readMotion(data, c.advance) // what came before a malformed sample still counts
+	}
+}

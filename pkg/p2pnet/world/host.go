@@ -1,0 +1,248 @@
+package world
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
+)
+
+// host is the state of the peer that decides. It joins the mechanisms below, and tells the clients of each change.
+type host struct {
+	*replica
+	ended error // why nothing can be changed any more
+
+	interest  interest
+	scheduler scheduler
+	staging   staging
+	quotas    *quotas
+	judge     judge
+	leftovers leftovers
+	inherited inheritance
+
+	earlyEvents uint64          // how many events have been numbered for players who are catching up
+	recipients  []p2pnet.PeerID // scratch
+}
+
+func newHost(r *replica) *host {
+	h := &host{
+		replica:   r,
+		interest:  interest{store: r.store, zones: r.zones, radius: r.cfg.Radius, margin: r.cfg.Margin},
+		scheduler: scheduler{session: r.session, interval: r.interval, budget: r.cfg.Budget, sessionBudget: r.cfg.SessionBudget, avatars: r.avatars},
+		staging:   newStaging(r.session, changeEvent, r.objectLimit()),
+		judge:     judge{rules: r.cfg.Rules, lastUpdate: r.now},
+		leftovers: leftovers{},
+	}
+	h.openAccounts()
+	return h
+}
+
+func (h *host) openAccounts() {
+	h.quotas = newQuotas(h.store, h.self, h.session.Peers(), h.cfg.Limits, h.limits.Snapshot)
+	for _, o := range h.objects {
+		h.quotas.add(o, h.access)
+	}
+}
+
+func (h *host) usable() error { return h.ended }
+
+func (h *host) end(why error) {
+	h.ended = why
+	h.inherited.requests.fail(h.callbacks, why)
+}
+
+func (h *host) update(sampleMotion func()) {
+	if h.ended == nil {
+		h.publishInherited(allSeqs)
+		h.interest.survey(h.now, h.reviewFor)
+		sampleMotion()
+		h.scheduler.runIfDue(h.now)
+	}
+	h.staging.reset()
+	h.judge.lastUpdate = h.now
+}
+
+func (h *host) stats() []Stats {
+	var all []Stats
+	for _, r := range h.scheduler.recipients {
+		all = append(all, r.report())
+	}
+	slices.SortFunc(all, func(a, b Stats) int { return cmp.Compare(a.Peer, b.Peer) })
+	return all
+}
+
+func (h *host) receive(from p2pnet.PeerID, data []byte) {
+	m, err := decodeMessage(data)
+	switch {
+	case err != nil:
+		h.expel(from, err)
+	case from == h.self:
+		h.replay(m)
+	case m.Op == opWrite && m.Seq != 0 && m.Seq <= h.seqs[from]: // the last host had made it already
+	default:
+		h.leftovers.used(from, m.ID)
+		h.serve(from, m)
+		h.noteSeq(from, m.Seq)
+	}
+}
+
+func (h *host) serve(from p2pnet.PeerID, m *message) {
+	switch o := h.objects[m.ID]; {
+	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar:
+		h.answer(from, m)
+	case o == nil:
+	case m.Op == opWrite:
+		h.serveWrite(from, o, m)
+	case m.Op == opPose:
+		h.servePose(from, o, m)
+	case m.Op == opEvent:
+		h.serveEvent(from, o, m)
+	}
+}
+
+func (h *host) expel(peer p2pnet.PeerID, cause error) {
+	if err := h.session.Expel(peer, p2pnet.ReasonProtocol, reason(cause)); err != nil {
+		h.log.Debug("world: the peer to expel is gone", "peer", peer, "err", err)
+	}
+}
+
+// announce sends m to every client.
+func (h *host) announce(m *message) { h.send(m, slices.Collect(h.interest.all())...) }
+
+// send puts one of the host's messages into the session's queue, which takes it even when it is full.
+func (h *host) send(m *message, to ...*viewer) {
+	if len(to) == 0 {
+		return
+	}
+	if h.inherited.mustPrecede(m) {
+		h.publishInherited(allSeqs)
+	}
+	data := m.encode()
+	if data == nil {
+		h.log.Error("world: cannot encode a message", "op", m.Op)
+		return
+	}
+	if _, err := changeEvent.Commit(h.session, p2pnet.To(h.reachable(to, len(data))...), data); err != nil {
+		h.log.Debug("world: a change was not sent", "err", err)
+	}
+}
+
+// reachable returns the peers that a message of that size goes to. The list is good until the next call.
+func (h *host) reachable(to []*viewer, size int) []p2pnet.PeerID {
+	h.recipients = h.recipients[:0]
+	for _, v := range to {
+		if v.catchUp == nil || v.catchUp.admits(size) {
+			h.recipients = append(h.recipients, v.peer)
+		}
+	}
+	return h.recipients
+}
+
+// save returns what a client may see, and starts its stream of changes from this point.
+func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
+	v := &viewer{recipient: recipient{peer: who.Peer}, full: who.Full}
+	var missed []*message
+	if old := h.interest.viewer(v.peer); old != nil && old.catchUp != nil {
+		missed, v.answered = old.catchUp.repeats, old.answered
+	}
+	h.dropViewer(v.peer)
+	h.publishInherited(allSeqs) // they are in the snapshot, so they must not follow it
+	h.leftovers.synced(v.peer, h.now)
+	shown := h.interest.add(v)
+	h.scheduler.add(&v.recipient)
+	for _, m := range missed {
+		if o := h.objects[m.ID]; m.Op == opReply || o != nil && v.has(o) {
+			h.send(m, v)
+		}
+	}
+	return h.encodeSection(shown, v)
+}
+
+func (h *host) dropViewer(peer p2pnet.PeerID) {
+	if v := h.interest.viewer(peer); v != nil {
+		h.interest.remove(v)
+		h.scheduler.remove(&v.recipient)
+	}
+}
+
+func (h *host) restarted(peer p2pnet.PeerID) {
+	h.dropViewer(peer)
+	if o := h.avatars[peer]; o != nil {
+		h.leftovers[peer] = &leftover{avatar: o}
+	}
+}
+
+// dropPeer disposes of everything that a departed peer had.
+func (h *host) dropPeer(peer p2pnet.PeerID) {
+	h.dropViewer(peer)
+	delete(h.leftovers, peer)
+	for _, o := range h.ownedBy(peer) {
+		if o.traits.Avatar || o.traits.Temporary {
+			h.despawn(o)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.zones)) {
+		h.publishPresence(h.zones[name], peer, 0)
+	}
+	for _, o := range h.ownedBy(peer) {
+		h.alter(o, func(t *traits) { t.Owner = h.self })
+	}
+	h.quotas.close(peer, h.session.Peers())
+}
+
+// restore replaces the host's world with a saved one, whose peers and clock mean nothing here.
+func (h *host) restore(s *section) error {
+	if most := h.cfg.Limits.Objects; len(s.Objects) > most {
+		return fmt.Errorf("%w: the saved world has %d objects, and the session may have %d", p2pnet.ErrLimit, len(s.Objects), most)
+	}
+	for i := range s.Objects {
+		r := &s.Objects[i]
+		if err := h.checkRestored(r); err != nil {
+			return fmt.Errorf("object %d: %w", r.ID, err)
+		}
+		r.Owner, r.Avatar, r.Spawner, r.Ticket, r.Maker, r.Pose.Millis = h.self, false, 0, 0, 0, h.now.Milliseconds()
+		if o := h.objects[r.ID]; o != nil { // late messages about the present object must not touch the restored one
+			r.Term, r.Epoch = o.traits.Term+1, o.traits.Epoch+1
+		}
+	}
+	for i := range s.Zones {
+		s.Zones[i].Peers = nil
+	}
+
+	for _, o := range h.sorted() {
+		for v := range h.interest.viewersOf(o) {
+			h.hide(o, v, 0)
+		}
+	}
+	for _, z := range slices.Backward(h.zones.records()) {
+		h.announce(&message{Op: opUnzone, Name: z.Name})
+	}
+	h.reconcile(s, false)
+	h.openAccounts()
+	h.announce(&message{Op: opNextID, ID: h.nextID})
+	for _, z := range h.zones.records() {
+		h.announce(&message{Op: opZone, Zone: &z})
+	}
+	for _, o := range h.sorted() {
+		h.review(o)
+	}
+	return nil
+}
+
+// checkRestored makes sure that an object from a file can be sent to clients.
+func (h *host) checkRestored(r *record) error {
+	for _, v := range r.Vars {
+		if err := value.Check(v.Data); err != nil {
+			return err
+		}
+	}
+	if r.Name != "" {
+		if err := checkName("level object", r.Name); err != nil {
+			return err
+		}
+	}
+	return h.checkObjectSize(r.size())
+}

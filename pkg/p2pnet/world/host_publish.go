@@ -1,0 +1,167 @@
+package world
+
+import "github.com/p2pnet/p2pnet/pkg/p2pnet"
+
+// This file changes traits and memberships on the host, and keeps each client's view in step with them.
+
+// unmarkAvatar makes way for a peer's new avatar. Its zones stay as they are until that is there.
+func (h *host) unmarkAvatar(peer p2pnet.PeerID) {
+	if o := h.avatars[peer]; o != nil {
+		next := o.traits
+		next.Avatar = false
+		h.publishTraits(o, next, "")
+	}
+}
+
+// rightfulOwner returns who must own an object with these traits: in a zone that has members, one of them.
+func (h *host) rightfulOwner(t *traits) p2pnet.PeerID {
+	z := h.zones[t.Zone]
+	switch {
+	case z == nil || t.Avatar || z.has(t.Owner):
+		return t.Owner
+	case t.Locked || len(z.members) == 0:
+		return h.self
+	}
+	return z.sortedMembers()[0]
+}
+
+// alter changes an object's traits on the host, with all that follows from that.
+func (h *host) alter(o *Object, change func(*traits)) {
+	old, next := o.traits, o.traits
+	change(&next)
+	h.publishTraits(o, next, "")
+	if old.Avatar != next.Avatar {
+		h.followAvatar(old.Owner)
+	}
+}
+
+// publishTraits gives o new traits and tells the clients. why goes with a correction.
+func (h *host) publishTraits(o *Object, next traits, why string) {
+	old := o.traits
+	next.Owner = h.rightfulOwner(&next)
+	if next == old {
+		return
+	}
+	newOwner := next.Owner != old.Owner
+	if newOwner {
+		next.Term++
+	}
+	if newOwner && !next.HostDriven || next.HostDriven != old.HostDriven {
+		next.Epoch++
+	}
+	velocity := o.velocity
+	h.setTraits(o, next, o.latest.Pose, velocity)
+	if next.Epoch != old.Epoch {
+		h.restart(o, Sample{Time: o.timeAfterLatest(h.now), Pose: o.latest.Pose}, 0)
+	}
+
+	h.hideFromOutsiders(o, old.Owner)
+	bare := o.bareRecord()
+	m := message{Op: opTraits, Object: &bare, Text: why}
+	if newOwner {
+		m.Peer, m.Velocity = old.Owner, new(vectorOf(velocity))
+	}
+	isOwner := func(v *viewer) bool { return newOwner && (v.peer == old.Owner || v.peer == next.Owner) }
+	h.send(&m, h.interest.viewersWhere(o, func(v *viewer) bool { return !isOwner(v) })...)
+	// The two owners get the whole object, which settles their writes and what each may now read.
+	for v := range h.interest.all() {
+		if !isOwner(v) || !h.interest.shows(o, v) {
+			continue
+		}
+		if !v.has(o) {
+			h.interest.see(v, o)
+		}
+		m.Op, m.Object = opObject, new(o.record(v.readsPrivate(o)))
+		h.send(&m, v)
+	}
+	h.review(o)
+}
+
+// followAvatar makes a peer enter and leave the zones whose box its avatar has crossed.
+func (h *host) followAvatar(peer p2pnet.PeerID) {
+	for _, z := range h.zones.crossed(peer, h.avatars[peer]) {
+		if z.peers[peer]&inside == 0 {
+			h.publishPresence(z, peer, inside|entered)
+		} else {
+			h.publishPresence(z, peer, 0)
+		}
+	}
+}
+
+// publishPresence changes a peer's standing in a zone, and with it who owns and who sees the zone's objects.
+func (h *host) publishPresence(z *zone, peer p2pnet.PeerID, p presence) {
+	if z.peers[peer] == p {
+		return
+	}
+	changed := h.setPresence(z, peer, p)
+	h.announce(&message{Op: opMember, Name: z.Name, Peer: peer, Presence: p})
+	v := h.interest.viewer(peer)
+	for _, z := range changed {
+		objects := inOrder(h.inZone[z.Name])
+		for _, o := range objects {
+			h.publishTraits(o, o.traits, "") // which finds it an owner among the members
+		}
+		if v != nil {
+			h.reviewFor(v, objects)
+		}
+	}
+}
+
+// show sends o, as it is now, to clients that do not have it.
+func (h *host) show(o *Object, to ...*viewer) {
+	var public []*viewer
+	for _, v := range to {
+		h.interest.see(v, o)
+		if v.readsPrivate(o) {
+			r := o.record(true)
+			h.send(&message{Op: opObject, Object: &r}, v)
+		} else {
+			public = append(public, v)
+		}
+	}
+	if len(public) > 0 {
+		r := o.record(false)
+		h.send(&message{Op: opObject, Object: &r}, public...)
+	}
+}
+
+// hide takes o from a client. If that has just lost it to another owner, it learns to whom.
+func (h *host) hide(o *Object, v *viewer, formerOwner p2pnet.PeerID) {
+	m := message{Op: opHide, ID: o.id}
+	if v.peer == formerOwner {
+		m.Peer = o.traits.Owner
+	}
+	v.unsee(o)
+	h.send(&m, v)
+}
+
+func (h *host) hideFromOutsiders(o *Object, formerOwner p2pnet.PeerID) {
+	for v := range h.interest.viewersOf(o) {
+		if !h.interest.shows(o, v) {
+			h.hide(o, v, formerOwner)
+		}
+	}
+}
+
+// review shows o to the clients that should have it and do not.
+func (h *host) review(o *Object) {
+	var to []*viewer
+	for v := range h.interest.all() {
+		if !v.has(o) && h.interest.shows(o, v) {
+			to = append(to, v)
+		}
+	}
+	h.show(o, to...)
+}
+
+// reviewFor brings one client's view of these objects up to date.
+func (h *host) reviewFor(v *viewer, objects []*Object) {
+	for _, o := range objects {
+		switch has, should := v.has(o), h.interest.shows(o, v); {
+		case should && !has:
+			h.show(o, v)
+		case has && !should:
+			h.hide(o, v, 0)
+		}
+	}
+}

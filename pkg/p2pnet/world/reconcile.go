@@ -1,0 +1,133 @@
+package world
+
+import "github.com/p2pnet/p2pnet/pkg/geom"
+
+// This file brings a peer's objects into line with a section, with one callback for each real difference.
+
+// is reports whether r describes o, and not another object that a saved world gave the same id.
+func (o *Object) is(r *record) bool {
+	t := &o.traits
+	return t.Kind == r.Kind && t.Name == r.Name && t.Spawner == r.Spawner && t.Ticket == r.Ticket
+}
+
+// reconcile replaces this peer's objects and zones with those of s.
+// With otherSide, s is from the other side of a split, and nothing that this peer did counts.
+func (r *replica) reconcile(s *section, otherSide bool) {
+	for _, change := range r.zones.replace(s.Zones) {
+		r.on.zone.fire(r.callbacks, change)
+	}
+	names := map[string]bool{}
+	for i := range s.Objects {
+		if name := s.Objects[i].Name; name != "" {
+			names[name] = true
+		}
+	}
+	for _, o := range r.sorted() {
+		switch rec := s.record(o.id); {
+		case rec != nil && o.is(rec) && (!otherSide || o.traits.Maker == rec.Maker):
+		case o.registered && names[o.traits.Name]: // the same level object under another id
+			r.remove(o)
+			o.id = 0
+		default:
+			r.discard(o)
+		}
+	}
+	for _, o := range r.unconfirmed() {
+		if !names[o.traits.Name] {
+			r.discard(o)
+		}
+	}
+	if len(r.objects) == 0 {
+		r.objects = make(map[ObjectID]*Object, len(s.Objects))
+	}
+	for i := range s.Objects {
+		rec := &s.Objects[i]
+		if o := r.objects[rec.ID]; o != nil {
+			r.refresh(o, rec, false, otherSide)
+		} else if o = r.named[rec.Name]; o != nil && !o.gone {
+			if o.traits.Kind != rec.Kind {
+				r.log.Warn("world: the host has a level object as another kind", "name", rec.Name, "kind", rec.Kind)
+			}
+			o.id = rec.ID
+			r.insert(o)
+			r.refresh(o, rec, true, otherSide)
+		} else {
+			r.adopt(rec)
+		}
+	}
+	r.nextID = max(r.nextID, s.Next)
+}
+
+// refresh updates o from a snapshot. A client that is still its mover keeps its own pose, and will send it again.
+// confirming says that o is a level object that the host had not confirmed before.
+func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
+	s := rec.Pose.sample()
+	wasMover, epoch := r.moves(o) && !confirming, o.traits.Epoch
+	r.adoptVars(o, rec)
+	r.setTraits(o, rec.traits, s.Pose, geom.Vec3{})
+	mover, elsewhere := r.moves(o), o.latest.Pose != s.Pose
+	switch {
+	case wasMover && mover && epoch == rec.Epoch && !r.hosting && !otherSide:
+		o.latest.Time, o.sentTime = max(o.latest.Time, s.Time), max(o.sentTime, s.Time)
+		if elsewhere || o.cuts != rec.Cuts {
+			r.unsettle(o)
+		}
+	case !wasMover && !mover && !elsewhere && o.latest.Rest:
+		o.latest, o.cuts = s, rec.Cuts
+	default:
+		s.Cut = elsewhere && (confirming || otherSide || epoch != rec.Epoch || o.cuts != rec.Cuts)
+		r.restart(o, s, rec.Cuts)
+		if wasMover && mover && elsewhere {
+			r.on.correct.fire(r.callbacks, correction{o, "the host has it elsewhere"})
+		}
+	}
+}
+
+// adoptVars makes o's variables those of the record.
+func (r *replica) adoptVars(o *Object, rec *record) {
+	host := r.session.HostID()
+	for _, c := range o.cells {
+		c.access = rec.access(c.name)
+		r.assign(o, c, rec.Vars.Get(c.name), host)
+	}
+	for _, v := range rec.Vars {
+		if c := o.cellFor(v.Name); c != nil && c.Unset() {
+			c.access = rec.access(v.Name)
+			r.assign(o, c, v.Data, host)
+		}
+	}
+}
+
+// recoverHidden adds, from the crashed host's last mirror, what this peer was not allowed to see.
+// What it did see is newer than the mirror, and stays.
+func (r *replica) recoverHidden(s *section, despawned []ObjectID) {
+	gone := make(map[ObjectID]bool, len(despawned))
+	for _, id := range despawned {
+		gone[id] = true
+	}
+	for i := range s.Objects {
+		rec := &s.Objects[i]
+		o, named := r.objects[rec.ID], r.named[rec.Name]
+		switch {
+		case o != nil:
+			r.recoverPrivate(o, rec)
+		case gone[rec.ID], rec.Zone != "" && r.zones[rec.Zone] == nil, named != nil && !named.gone:
+		default:
+			rec.Avatar = rec.Avatar && r.avatars[rec.Owner] == nil
+			r.adopt(rec)
+		}
+	}
+	r.nextID = max(r.nextID, s.Next)
+}
+
+func (r *replica) recoverPrivate(o *Object, rec *record) {
+	for _, v := range rec.Vars {
+		if rec.access(v.Name)&OwnerReads == 0 {
+			continue
+		}
+		if c := o.cellFor(v.Name); c != nil && c.Unset() {
+			c.access = rec.access(v.Name)
+			r.assign(o, c, v.Data, r.self)
+		}
+	}
+}

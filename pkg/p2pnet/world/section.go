@@ -1,0 +1,111 @@
+package world
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/p2pnet/p2pnet/internal/codec"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
+)
+
+// Section is the name of the world's section in a snapshot.
+const Section = "p2pnet.world"
+
+// section is the world as it is saved and sent to a joiner.
+type section struct {
+	Next    ObjectID                 `cbor:"next"`
+	Zones   []zoneRecord             `cbor:"zones,omitempty"`
+	Seqs    map[p2pnet.PeerID]uint64 `cbor:"seqs,omitempty"` // the last of each client's numbered messages that it holds
+	Objects []record                 `cbor:"objects"`
+}
+
+// record returns the object with that id, or nil. The objects must be sorted.
+func (s *section) record(id ObjectID) *record {
+	if i, found := sort.Find(len(s.Objects), func(i int) int { return cmp.Compare(id, s.Objects[i].ID) }); found {
+		return &s.Objects[i]
+	}
+	return nil
+}
+
+// encodeSection writes one record at a time, so that a large world is never in memory twice.
+func (r *replica) encodeSection(objects []*Object, reader *viewer) ([]byte, error) {
+	seqs := maps.Clone(r.seqs)
+	if reader.peer != 0 {
+		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells it that this host counts
+	}
+	data, err := codec.Marshal(&section{Next: r.nextID, Seqs: seqs, Zones: r.zones.records(), Objects: []record{}})
+	if err != nil {
+		return nil, err
+	}
+	const usualBareRecord = 128
+	size := 0
+	for _, o := range objects {
+		size += usualBareRecord + o.size
+	}
+	// The longest key sorts last, so the final byte is the empty array of objects.
+	data = value.AppendArrayHead(slices.Grow(data[:len(data)-1], size), len(objects))
+	var rec record
+	for _, o := range objects {
+		o.describe(&rec, reader.readsPrivate(o))
+		encoded, err := codec.Marshal(&rec)
+		if err != nil {
+			return nil, err
+		}
+		data = append(data, encoded...)
+	}
+	return data, nil
+}
+
+// decodeSection returns a checked section, with its objects sorted by id.
+func decodeSection(data []byte) (*section, error) {
+	var s section
+	if err := codec.Unmarshal(data, &s); err != nil {
+		return nil, fmt.Errorf("%w world: %w", ErrInvalid, err)
+	}
+	if len(s.Objects) > maxObjects || len(s.Seqs) > maxZonePeers || s.Next > math.MaxInt64 {
+		return nil, fmt.Errorf("%w world: too many objects", ErrInvalid)
+	}
+	known, peers := zones{}, map[p2pnet.PeerID]presence{}
+	for i := range s.Zones {
+		z, err := known.add(s.Zones[i].definition())
+		if err != nil {
+			return nil, fmt.Errorf("%w world: %w", ErrInvalid, err)
+		}
+		maps.Copy(peers, s.Zones[i].Peers)
+		if len(peers) > maxZonePeers {
+			return nil, fmt.Errorf("%w world: zone %q has too many members", ErrInvalid, z.Name)
+		}
+	}
+	slices.SortFunc(s.Objects, func(a, b record) int { return cmp.Compare(a.ID, b.ID) })
+	names := map[string]bool{}
+	var previous ObjectID
+	for i := range s.Objects {
+		r := &s.Objects[i]
+		if err := r.check(); err != nil {
+			return nil, fmt.Errorf("%w world: object %d: %w", ErrInvalid, r.ID, err)
+		}
+		if r.ID == previous || r.ID >= s.Next || names[r.Name] || r.Zone != "" && known[r.Zone] == nil {
+			return nil, fmt.Errorf("%w world: object %d has a wrong id, name or zone", ErrInvalid, r.ID)
+		}
+		previous, names[r.Name] = r.ID, r.Name != ""
+	}
+	return &s, nil
+}
+
+// Decode returns the objects in the data of a snapshot's Section, sorted by id.
+func Decode(data []byte) ([]State, error) {
+	s, err := decodeSection(data)
+	if err != nil {
+		return nil, err
+	}
+	states := make([]State, len(s.Objects))
+	for i := range s.Objects {
+		states[i] = s.Objects[i].state()
+	}
+	return states, nil
+}
