@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	minNotice = 100 * time.Millisecond
-	maxNotice = time.Second
+	minLeadTime = 100 * time.Millisecond
+	maxLeadTime = time.Second
 )
 
 // edit changes the host's record, and opens or closes the session to match.
@@ -31,7 +31,7 @@ func (l *Lobby) publish() {
 	}
 	r := l.current
 	l.staged, _ = stateEvent.Stage(l.s, p2pnet.To(l.followers...), func() record { return r }) // it fails once the session is over
-	l.s.Later(l.tell)
+	l.s.Later(l.report)
 }
 
 func (l *Lobby) save(v p2pnet.Viewer) ([]byte, error) {
@@ -45,7 +45,7 @@ func (l *Lobby) unfollow(peer p2pnet.PeerID) {
 	l.followers = slices.DeleteFunc(l.followers, func(id p2pnet.PeerID) bool { return id == peer })
 }
 
-func (l *Lobby) readyAsked(from p2pnet.PeerID, ready bool) {
+func (l *Lobby) onReadyEvent(from p2pnet.PeerID, ready bool) {
 	if player, ok := l.s.Peer(from); ok && !player.Dedicated && l.s.IsHost() {
 		l.edit(func(r *record) bool { return r.setReady(from, ready) })
 	}
@@ -83,21 +83,21 @@ func (l *Lobby) hostChanged(p2pnet.PeerID) {
 		}
 	}
 	l.publish()
-	l.readyAsked(l.s.ID(), l.wish)
+	l.onReadyEvent(l.s.ID(), l.wantsReady)
 }
 
 // advance starts, cancels or locks the countdown, as the players and the time require.
 func (l *Lobby) advance() {
 	if l.current.Stage != stageLocked && len(l.current.Ready) > 0 {
-		l.edit(func(r *record) bool { return r.advance(l.s.Now(), l.notice(), l.s.Peers()) })
+		l.edit(func(r *record) bool { return r.advance(l.s.Now(), l.leadTime(), l.s.Peers()) })
 	}
 }
 
-// notice is enough time for a record to reach the farthest player, with a resend.
-func (l *Lobby) notice() time.Duration {
+// leadTime is enough time for a record to reach the farthest player, with a resend.
+func (l *Lobby) leadTime() time.Duration {
 	var worst time.Duration
 	for _, link := range l.s.Stats() {
 		worst = max(worst, link.RTT)
 	}
-	return min(minNotice+2*worst, maxNotice)
+	return min(minLeadTime+2*worst, maxLeadTime)
 }

@@ -40,10 +40,10 @@ type Config struct {
 
 // Lobby is one peer's view of a session's lobby.
 type Lobby struct {
-	s       *p2pnet.Session
-	own     record // from this peer's Config, should it inherit a session that had no lobby
-	current record // the truth on the host, and the latest copy elsewhere
-	wish    bool   // whether this peer wants to be ready
+	s          *p2pnet.Session
+	own        record // from this peer's Config, should it inherit a session that had no lobby
+	current    record // what counts on the host, and the latest copy of that elsewhere
+	wantsReady bool   // whether this peer wants to be ready
 
 	// On the host:
 	followers []p2pnet.PeerID // who has this host's record or the last one's, and so gets each change
@@ -51,12 +51,12 @@ type Lobby struct {
 
 	// After a merge, until the other side's record has come:
 	merging     bool
-	wishExpired bool // wish is from before the merge
+	wantIsStale bool // wantsReady was set before the merge
 
 	// What the callbacks have been told.
-	told    record
-	phase   Phase
-	seconds int
+	reported record
+	phase    Phase
+	seconds  int
 
 	onReady     hooks.List[func(p2pnet.PeerID, bool)]
 	onCountdown hooks.List[func(int)]
@@ -80,7 +80,7 @@ func New(s *p2pnet.Session, cfg Config) (*Lobby, error) {
 	if err := s.Provide(providerName, p2pnet.Provider{Save: l.save, Load: l.load}); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(readyEvent.On(s, l.readyAsked), stateEvent.On(s, l.stateHeard)); err != nil {
+	if err := errors.Join(readyEvent.On(s, l.onReadyEvent), stateEvent.On(s, l.onStateEvent)); err != nil {
 		return nil, err
 	}
 	s.OnLeave(l.peerLeft)
@@ -94,9 +94,9 @@ func New(s *p2pnet.Session, cfg Config) (*Lobby, error) {
 
 // State returns the lobby as the callbacks have reported it so far.
 func (l *Lobby) State() State {
-	state := State{Phase: l.phase, Ready: slices.Clone(l.told.Ready), MinPlayers: l.current.MinPlayers, Open: !l.told.Closed}
+	state := State{Phase: l.phase, Ready: slices.Clone(l.reported.Ready), MinPlayers: l.current.MinPlayers, Open: !l.reported.Closed}
 	if l.phase != Waiting {
-		state.StartAt = l.told.StartAt
+		state.StartAt = l.reported.StartAt
 	}
 	return state
 }
@@ -110,7 +110,7 @@ func (l *Lobby) SetReady(ready bool) error {
 	if err := readyEvent.RaiseToHost(l.s, ready); err != nil {
 		return err
 	}
-	l.wish, l.wishExpired = ready, false
+	l.wantsReady, l.wantIsStale = ready, false
 	return nil
 }
 

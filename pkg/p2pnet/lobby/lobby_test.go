@@ -286,7 +286,7 @@ func FuzzRecord(f *testing.F) {
 			return
 		}
 		r.setReady(2, false)
-		r.advance(time.Minute, minNotice, []p2pnet.Peer{{ID: 1}, {ID: 2}})
+		r.advance(time.Minute, minLeadTime, []p2pnet.Peer{{ID: 1}, {ID: 2}})
 		if err := r.check(); err != nil || r.isReady(2) || r.Stage == stageCounting {
 			t.Fatalf("the rules broke on %+v: %v", r, err)
 		}

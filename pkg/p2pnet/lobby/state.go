@@ -109,19 +109,19 @@ func (r *record) cancel() {
 	}
 }
 
-// advance applies the rules at the time now. notice is how long a record takes to reach everyone.
-func (r *record) advance(now, notice time.Duration, peers []p2pnet.Peer) (changed bool) {
+// advance applies the rules at the time now. leadTime is how long a record takes to reach everyone.
+func (r *record) advance(now, leadTime time.Duration, peers []p2pnet.Peer) (changed bool) {
 	before := r.Stage
 	switch allReady := r.allReady(peers); {
 	case !allReady:
 		r.cancel()
 	case r.Stage == stageWaiting:
-		r.Stage, r.StartAt = stageCounting, now+max(r.Countdown, notice)
+		r.Stage, r.StartAt = stageCounting, now+max(r.Countdown, leadTime)
 		r.Attempt++
 	}
-	if r.Stage == stageCounting && r.StartAt-now <= notice {
+	if r.Stage == stageCounting && r.StartAt-now <= leadTime {
 		r.Stage = stageLocked
-		r.StartAt = max(r.StartAt, now+notice/2) // moves only if the host's game has stalled
+		r.StartAt = max(r.StartAt, now+leadTime/2) // moves only if the host's game has stalled
 		r.Closed = r.Closed || r.CloseOnStart
 	}
 	return r.Stage != before

@@ -16,15 +16,15 @@ func (l *Lobby) load(data []byte, from p2pnet.Source) error {
 		return err
 	}
 	l.adopt(r)
-	// The host may have missed this player's wish in a change of host, or still have one from before its restart.
-	wish := l.wish && (r.Round == l.told.Round || l.told.MinPlayers == 0)
-	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wish {
-		_, err = readyEvent.Commit(l.s, p2pnet.ToHost, wish) // the queue may be full of what waited for the new host
+	// The host may have missed this player's SetReady in a change of host, or still have one from before its restart.
+	wantsReady := l.wantsReady && (r.Round == l.reported.Round || l.reported.MinPlayers == 0)
+	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wantsReady {
+		_, err = readyEvent.Commit(l.s, p2pnet.ToHost, wantsReady) // the queue may be full of what waited for the new host
 	}
 	return err
 }
 
-func (l *Lobby) merged() { l.merging, l.wishExpired = true, true }
+func (l *Lobby) merged() { l.merging, l.wantIsStale = true, true }
 
 // adopt takes the host's record.
 func (l *Lobby) adopt(r record) {
@@ -32,13 +32,13 @@ func (l *Lobby) adopt(r record) {
 	if !l.merging {
 		return
 	}
-	if l.wishExpired {
-		l.wish = r.isReady(l.s.ID())
+	if l.wantIsStale {
+		l.wantsReady = r.isReady(l.s.ID())
 	}
 	// The two sides counted their rounds and countdowns apart. Only the time of the start tells if they are the same.
-	l.merging, l.told.Round, l.told.Attempt = false, r.Round, r.Attempt
-	if l.told.StartAt != r.StartAt || l.phase == Started && r.Stage != stageLocked {
-		l.told.Attempt--
+	l.merging, l.reported.Round, l.reported.Attempt = false, r.Round, r.Attempt
+	if l.reported.StartAt != r.StartAt || l.phase == Started && r.Stage != stageLocked {
+		l.reported.Attempt--
 	}
 }
 
@@ -50,10 +50,10 @@ func decodeRecord(data []byte) (record, error) {
 	return r, r.check()
 }
 
-func (l *Lobby) stateHeard(_ p2pnet.PeerID, r record) {
+func (l *Lobby) onStateEvent(_ p2pnet.PeerID, r record) {
 	if !l.s.IsHost() && r.check() == nil {
 		l.adopt(r)
-		l.tell()
+		l.report()
 	}
 }
 
@@ -61,18 +61,18 @@ func (l *Lobby) update() {
 	if l.s.IsHost() {
 		l.advance()
 	}
-	l.tell()
+	l.report()
 }
 
-// tell calls the callbacks for whatever has changed since they were last called.
-func (l *Lobby) tell() {
-	before, r := l.told, l.current
-	l.told = r
+// report calls the callbacks for whatever has changed since they were last called.
+func (l *Lobby) report() {
+	before, r := l.reported, l.current
+	l.reported = r
 	newRound := r.Round != before.Round && before.MinPlayers != 0
 	if newRound {
-		l.wish = false
+		l.wantsReady = false
 	}
-	l.tellReady(before, r)
+	l.reportReady(before, r)
 	if r.Closed != before.Closed {
 		for f := range l.onOpen.Each {
 			f(!r.Closed)
@@ -89,12 +89,12 @@ func (l *Lobby) tell() {
 		}
 	}
 	if r.Stage != stageWaiting && l.phase != Started {
-		l.tellTime(r)
+		l.reportTime(r)
 	}
 }
 
-func (l *Lobby) tellReady(before, after record) {
-	tellMissing := func(from, in record, ready bool) {
+func (l *Lobby) reportReady(before, after record) {
+	reportMissing := func(from, in record, ready bool) {
 		for _, id := range from.Ready {
 			if in.isReady(id) {
 				continue
@@ -106,11 +106,11 @@ func (l *Lobby) tellReady(before, after record) {
 			}
 		}
 	}
-	tellMissing(before, after, false)
-	tellMissing(after, before, true)
+	reportMissing(before, after, false)
+	reportMissing(after, before, true)
 }
 
-func (l *Lobby) tellTime(r record) {
+func (l *Lobby) reportTime(r record) {
 	left := r.StartAt - l.s.Now()
 	if left <= 0 && r.Stage == stageLocked {
 		l.phase = Started

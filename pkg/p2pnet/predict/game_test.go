@@ -142,8 +142,8 @@ func (g *game) weave(d time.Duration, players ...*player) (skipped int) {
 func (g *game) agree(host, p *player) {
 	g.t.Helper()
 	g.For(2 * time.Second)
-	if truth, guess := host.stateOf(p), p.stateOf(p); truth != guess || truth == (runner{}) {
-		g.t.Errorf("the host has %+v, the owner %+v", truth, guess)
+	if simulation, prediction := host.stateOf(p), p.stateOf(p); simulation != prediction || simulation == (runner{}) {
+		g.t.Errorf("the host has %+v, the owner %+v", simulation, prediction)
 	}
 }
 

@@ -64,14 +64,14 @@ func NewHistory(w *world.World, cfg HistoryConfig) (*History, error) {
 		}
 	}
 	// Level objects and inherited ones come without a spawn.
-	surveyed := false
+	adoptedAll := false
 	h.s.OnHostChange(func(p2pnet.PeerID) {
 		clear(h.trails) // a host that has yielded remembers another world
-		surveyed = false
+		adoptedAll = false
 	})
 	h.s.OnUpdate(func() {
-		if !surveyed {
-			surveyed = true
+		if !adoptedAll {
+			adoptedAll = true
 			for _, o := range w.Objects() {
 				begin(o)
 			}

@@ -23,8 +23,8 @@ const (
 	pauseTime = 100 * time.Millisecond
 )
 
-// truth is the host's record of one object.
-type truth[State any] struct {
+// simulation is the host's record of one object.
+type simulation[State any] struct {
 	o          *world.Object
 	state      State
 	owner      p2pnet.PeerID
@@ -37,16 +37,16 @@ type truth[State any] struct {
 	creditedAt time.Duration
 	stamp      time.Duration // the time given to the latest pose
 
-	reportedAt time.Duration
-	owed       int // fast reports still to send
+	reportedAt  time.Duration
+	fastReports int // fast reports still to send
 }
 
-// truthOf returns o's record, and starts one if need be. It is nil unless this is the host and o is predicted.
-func (p *Predictor[Input, State]) truthOf(o *world.Object) *truth[State] {
+// simulationOf returns o's record, and starts one if need be. It is nil unless this is the host and o is predicted.
+func (p *Predictor[Input, State]) simulationOf(o *world.Object) *simulation[State] {
 	if !p.s.IsHost() || o == nil || o.Kind() != p.cfg.Kind || !o.Exists() {
 		return nil
 	}
-	t := p.truths[o.ID()]
+	t := p.simulations[o.ID()]
 	if t == nil || t.o != o {
 		t = p.adopt(o)
 	}
@@ -63,44 +63,46 @@ func (p *Predictor[Input, State]) newEpoch() uint32 {
 }
 
 // restart begins a new series of inputs, from the object's present owner.
-func (t *truth[State]) restart(epoch uint32) {
+func (t *simulation[State]) restart(epoch uint32) {
 	t.owner, t.epoch, t.applied, t.waiting = t.o.Owner(), epoch, 0, backlog{}
 	t.reportSoon()
 }
 
-func (t *truth[State]) reportSoon() { t.owed, t.reportedAt = reportRepeats+1, -idleReportEvery }
+func (t *simulation[State]) reportSoon() {
+	t.fastReports, t.reportedAt = reportRepeats+1, -idleReportEvery
+}
 
-func (p *Predictor[Input, State]) batchHeard(from p2pnet.PeerID, b batch) {
-	t := p.truthOf(p.w.Object(b.Object))
+func (p *Predictor[Input, State]) onInputs(from p2pnet.PeerID, b batch) {
+	t := p.simulationOf(p.w.Object(b.Object))
 	if t == nil || t.owner != from || t.epoch != b.Epoch {
-		return // a former owner's late input, or not its to send
+		return // the input is from a former owner, or from a peer that never owned the object
 	}
 	t.waiting.take(b, t.applied)
 }
 
 func (p *Predictor[Input, State]) serve() {
-	if !p.surveyed {
-		p.survey()
+	if !p.adoptedAll {
+		p.adoptAll()
 	}
 	now := p.s.Now()
 	// In order of id, so that a game whose objects interact behaves the same on every run.
-	for _, id := range slices.Sorted(maps.Keys(p.truths)) {
-		t := p.truthOf(p.w.Object(id))
-		if t == nil { // not left to OnDespawn, by when the id may be a restored object's
-			delete(p.truths, id)
+	for _, id := range slices.Sorted(maps.Keys(p.simulations)) {
+		t := p.simulationOf(p.w.Object(id))
+		if t == nil { // by the time of OnDespawn, the id may belong to a restored object
+			delete(p.simulations, id)
 		}
 		if t == nil || t.owner == p.s.ID() {
 			continue
 		}
 		p.applyWaiting(t, now)
-		if quiet := now - t.reportedAt; quiet >= idleReportEvery || quiet >= reportEvery && t.owed > 0 {
+		if quiet := now - t.reportedAt; quiet >= idleReportEvery || quiet >= reportEvery && t.fastReports > 0 {
 			p.sendReport(t, now)
 		}
 	}
 }
 
-// applyWaiting applies as many inputs as real time has paid for.
-func (p *Predictor[Input, State]) applyWaiting(t *truth[State], now time.Duration) {
+// applyWaiting applies no more inputs than there have been ticks of real time.
+func (p *Predictor[Input, State]) applyWaiting(t *simulation[State], now time.Duration) {
 	elapsed := now - t.creditedAt
 	limit := p.cfg.CatchUp
 	if len(t.waiting.inputs) > 0 {
@@ -122,12 +124,12 @@ func (p *Predictor[Input, State]) applyWaiting(t *truth[State], now time.Duratio
 }
 
 // hasInput is asked before each input, since the last one's effects may have taken the object from its sender.
-func (t *truth[State]) hasInput() bool {
+func (t *simulation[State]) hasInput() bool {
 	return len(t.waiting.inputs) > 0 && t.o.Exists() && t.o.Owner() == t.owner
 }
 
 // place moves the object. A client may have spawned it OnDemand, which must not keep its moves from the others.
-func (t *truth[State]) place(pose geom.Pose) error {
+func (t *simulation[State]) place(pose geom.Pose) error {
 	if err := t.o.MoveAt(t.stamp, pose); err != nil {
 		return err
 	}
@@ -136,9 +138,9 @@ func (t *truth[State]) place(pose geom.Pose) error {
 
 // step applies one input, which was due at about the time at. One that leads
 // to a pose that the world refuses, such as NaN, is used up without effect.
-func (p *Predictor[Input, State]) step(t *truth[State], in Input, at time.Duration) error {
+func (p *Predictor[Input, State]) step(t *simulation[State], in Input, at time.Duration) error {
 	t.applied++
-	t.owed = max(t.owed, reportRepeats)
+	t.fastReports = max(t.fastReports, reportRepeats)
 	t.stamp = evenStamp(t.stamp+p.cfg.Tick, at)
 	next := p.cfg.Step(t.o, t.state, in)
 	if err := t.place(p.cfg.Pose(next)); err != nil {
@@ -151,11 +153,11 @@ func (p *Predictor[Input, State]) step(t *truth[State], in Input, at time.Durati
 	return nil
 }
 
-// evenStamp times a pose. Inputs arrive unevenly but were made a tick apart, and
-// others should see them so: keep to the beat, and drift slowly towards the arrivals.
-func evenStamp(onBeat, arrived time.Duration) time.Duration {
-	if late := arrived - onBeat; late.Abs() < pauseTime {
-		return onBeat + late/50
+// evenStamp gives a pose its time. Inputs arrive unevenly but were made a tick apart, and others should see
+// them so. The time is thus one tick after the last, corrected slowly towards the times of arrival.
+func evenStamp(onTick, arrived time.Duration) time.Duration {
+	if late := arrived - onTick; late.Abs() < pauseTime {
+		return onTick + late/50
 	}
 	return arrived
 }
@@ -164,7 +166,7 @@ func (p *Predictor[Input, State]) override(o *world.Object, s State, cut bool) e
 	if err := p.check(o); err != nil {
 		return err
 	}
-	t := p.truthOf(o)
+	t := p.simulationOf(o)
 	if t == nil {
 		return fmt.Errorf("%w: cannot set a predicted state", p2pnet.ErrNotHost)
 	}
@@ -190,7 +192,7 @@ func (p *Predictor[Input, State]) override(o *world.Object, s State, cut bool) e
 	return nil
 }
 
-func (t *truth[State]) report(now time.Duration) (report, error) {
+func (t *simulation[State]) report(now time.Duration) (report, error) {
 	state, err := encode(t.state)
 	return report{
 		Object: t.o.ID(), Epoch: t.epoch, Time: now, Applied: t.applied,
@@ -198,20 +200,20 @@ func (t *truth[State]) report(now time.Duration) (report, error) {
 	}, err
 }
 
-func (p *Predictor[Input, State]) sendReport(t *truth[State], now time.Duration) {
-	t.reportedAt, t.owed = now, max(t.owed-1, 0)
+func (p *Predictor[Input, State]) sendReport(t *simulation[State], now time.Duration) {
+	t.reportedAt, t.fastReports = now, max(t.fastReports-1, 0)
 	r, err := t.report(now)
 	if err != nil {
 		p.s.Logger().Error("cannot send a predicted state", "kind", p.cfg.Kind, "error", err)
 	} else if t.o.Exists() && t.o.VisibleTo(t.owner) {
-		_ = p.reports.RaiseToPeer(p.s, t.owner, r) // unreliable anyway
+		_ = p.reports.RaiseToPeer(p.s, t.owner, r) // a report that cannot be sent is like one that is lost
 	}
 }
 
 // adopt starts the record of an object that is new to this host.
-func (p *Predictor[Input, State]) adopt(o *world.Object) *truth[State] {
+func (p *Predictor[Input, State]) adopt(o *world.Object) *simulation[State] {
 	now := p.s.Now()
-	t := &truth[State]{o: o, owner: o.Owner(), epoch: p.newEpoch(), creditedAt: now, stamp: now}
+	t := &simulation[State]{o: o, owner: o.Owner(), epoch: p.newEpoch(), creditedAt: now, stamp: now}
 	t.reportSoon()
 	saved, found := p.inherited[o.ID()]
 	delete(p.inherited, o.ID())
@@ -221,12 +223,12 @@ func (p *Predictor[Input, State]) adopt(o *world.Object) *truth[State] {
 	} else {
 		t.state = p.cfg.Start(o)
 	}
-	p.truths[o.ID()] = t
+	p.simulations[o.ID()] = t
 	if !o.HostDriven() {
 		_ = o.SetHostDriven(true) // this is the host, and o exists
 	}
-	if g := p.guesses[o.ID()]; g != nil {
-		delete(p.guesses, o.ID())
+	if g := p.predictions[o.ID()]; g != nil {
+		delete(p.predictions, o.ID())
 		p.takeOver(t, g)
 	}
 	return t

@@ -15,8 +15,8 @@ func (p *Predictor[Input, State]) save(viewer p2pnet.Viewer) ([]byte, error) {
 		return nil, nil
 	}
 	var saved []report
-	for _, id := range slices.Sorted(maps.Keys(p.truths)) {
-		r, err := p.truths[id].report(0)
+	for _, id := range slices.Sorted(maps.Keys(p.simulations)) {
+		r, err := p.simulations[id].report(0)
 		if err != nil {
 			return nil, err
 		}
@@ -37,26 +37,26 @@ func (p *Predictor[Input, State]) load(data []byte, from p2pnet.Source) error {
 	for _, r := range saved {
 		p.inherited[r.Object] = r
 	}
-	clear(p.truths)
-	p.surveyed = false
+	clear(p.simulations)
+	p.adoptedAll = false
 	return nil
 }
 
 func (p *Predictor[Input, State]) hostChanged(p2pnet.PeerID) {
-	for _, g := range p.guesses {
+	for _, g := range p.predictions {
 		g.last.Time, g.last.Waiting = 0, 0 // the new host has its own clock, and none of the old one's queue
 	}
 	if p.s.IsHost() {
-		p.survey()
+		p.adoptAll()
 	} else {
-		clear(p.truths)
+		clear(p.simulations)
 	}
 }
 
 // restarted drops the inputs of a player's earlier process, which the new one would take for its own.
 func (p *Predictor[Input, State]) restarted(player p2pnet.Peer) {
 	epoch := p.newEpoch()
-	for _, t := range p.truths {
+	for _, t := range p.simulations {
 		if t.owner == player.ID {
 			t.restart(epoch)
 		}
@@ -65,25 +65,25 @@ func (p *Predictor[Input, State]) restarted(player p2pnet.Peer) {
 
 // merged forgets this side of a split. The other side's host reports the states that count.
 func (p *Predictor[Input, State]) merged() {
-	clear(p.truths)
-	clear(p.guesses)
+	clear(p.simulations)
+	clear(p.predictions)
 	p.inherited = nil
 }
 
-// survey adopts the objects that came without a spawn: the level's, restored ones and inherited ones.
-func (p *Predictor[Input, State]) survey() {
-	p.surveyed = true
+// adoptAll adopts the objects that came without a spawn: the level's, restored ones and inherited ones.
+func (p *Predictor[Input, State]) adoptAll() {
+	p.adoptedAll = true
 	for _, o := range p.w.Objects() {
-		p.truthOf(o)
+		p.simulationOf(o)
 	}
 	p.inherited = nil
-	clear(p.guesses)
+	clear(p.predictions)
 }
 
-// takeOver makes the truth out of what this peer predicted before it became the host.
-func (p *Predictor[Input, State]) takeOver(t *truth[State], g *guess[Input, State]) {
+// takeOver continues the simulation from what this peer predicted before it became the host.
+func (p *Predictor[Input, State]) takeOver(t *simulation[State], g *prediction[Input, State]) {
 	if t.epoch != g.last.Epoch {
-		// After a crash, nobody knows which inputs had their effects. At most once is the safe side.
+		// After a crash, nobody knows which inputs had their effects. Skipping one is safer than repeating it.
 		t.state = g.state
 		_ = t.place(p.cfg.Pose(t.state)) // a bad pose is reported by the next Apply
 		return

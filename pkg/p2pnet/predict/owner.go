@@ -20,8 +20,8 @@ const (
 	maxBatches = 8
 )
 
-// guess is an owner's prediction of one object.
-type guess[Input, State any] struct {
+// prediction is an owner's prediction of one object.
+type prediction[Input, State any] struct {
 	o         *world.Object
 	last      report               // the newest from the host
 	confirmed State                // predicted for the input last.Applied
@@ -41,19 +41,20 @@ type tick[Input, State any] struct {
 	result  State
 }
 
-func (p *Predictor[Input, State]) guessOf(o *world.Object) *guess[Input, State] {
+func (p *Predictor[Input, State]) predictionOf(o *world.Object) *prediction[Input, State] {
 	if o == nil || !o.Mine() {
 		return nil
 	}
-	return p.guesses[o.ID()]
+	return p.predictions[o.ID()]
 }
 
 func (p *Predictor[Input, State]) predict(o *world.Object, in Input, encoded []byte) error {
-	g := p.guessOf(o)
+	g := p.predictionOf(o)
 	if g == nil || len(g.pending) >= p.maxLead() {
 		return ErrAhead
 	}
-	if g.sinceSkip++; g.last.Waiting > maxBacklog && g.sinceSkip >= skipEvery {
+	g.sinceSkip++
+	if g.last.Waiting > maxBacklog && g.sinceSkip >= skipEvery {
 		g.sinceSkip = 0
 		return ErrAhead
 	}
@@ -77,7 +78,7 @@ func (p *Predictor[Input, State]) maxLead() int {
 }
 
 // sendInputs sends every input that the host is not known to have, so a lost message costs one tick and no round trip.
-func (p *Predictor[Input, State]) sendInputs(g *guess[Input, State]) {
+func (p *Predictor[Input, State]) sendInputs(g *prediction[Input, State]) {
 	g.sentAt = p.s.Now()
 	var packed packer
 	for i := int(g.last.Waiting); i < len(g.pending); i++ {
@@ -89,7 +90,7 @@ func (p *Predictor[Input, State]) sendInputs(g *guess[Input, State]) {
 	}
 }
 
-func (p *Predictor[Input, State]) reportHeard(from p2pnet.PeerID, r report) {
+func (p *Predictor[Input, State]) onReport(from p2pnet.PeerID, r report) {
 	o := p.w.Object(r.Object)
 	if from != p.s.HostID() || p.s.IsHost() || p.check(o) != nil || !o.Mine() {
 		return
@@ -99,16 +100,16 @@ func (p *Predictor[Input, State]) reportHeard(from p2pnet.PeerID, r report) {
 		p.s.Logger().Error("the host sent a bad predicted state", "kind", p.cfg.Kind, "error", err)
 		return
 	}
-	switch g := p.guesses[r.Object]; {
+	switch g := p.predictions[r.Object]; {
 	case g == nil:
-		p.guesses[r.Object] = &guess[Input, State]{o: o, last: r, confirmed: actual, state: actual}
+		p.predictions[r.Object] = &prediction[Input, State]{o: o, last: r, confirmed: actual, state: actual}
 	case r.Time >= g.last.Time && (r.Epoch != g.last.Epoch || r.Applied >= g.last.Applied):
 		p.reconcile(g, r, actual)
 	}
 }
 
 // reconcile compares the host's state with what was predicted for the same input, and replays if they differ.
-func (p *Predictor[Input, State]) reconcile(g *guess[Input, State], r report, actual State) {
+func (p *Predictor[Input, State]) reconcile(g *prediction[Input, State], r report, actual State) {
 	last := g.last
 	g.last = r
 	done, sameEpoch := r.Applied-last.Applied, r.Epoch == last.Epoch
@@ -140,7 +141,7 @@ func (p *Predictor[Input, State]) reconcile(g *guess[Input, State], r report, ac
 	}
 }
 
-func (p *Predictor[Input, State]) drawn(g *guess[Input, State]) geom.Pose {
+func (p *Predictor[Input, State]) drawn(g *prediction[Input, State]) geom.Pose {
 	pose := p.cfg.Pose(g.state)
 	pose.Rot = pose.Rot.Unit()
 	left := 1 - float64(p.s.Now()-g.offsetAt)/float64(p.cfg.Smoothing)

@@ -73,11 +73,11 @@ type Predictor[Input, State any] struct {
 	inputs  p2pnet.Event[batch]
 	reports p2pnet.Event[report]
 
-	truths    map[world.ObjectID]*truth[State]        // on the host
-	guesses   map[world.ObjectID]*guess[Input, State] // on a client, for the objects that it owns
-	inherited map[world.ObjectID]report               // from a handover or a file, until adopted
-	surveyed  bool                                    // the host has adopted what was there before it
-	lastEpoch int64
+	simulations map[world.ObjectID]*simulation[State]        // on the host
+	predictions map[world.ObjectID]*prediction[Input, State] // on a client, for the objects that it owns
+	inherited   map[world.ObjectID]report                    // from a handover or a file, until adopted
+	adoptedAll  bool                                         // the host has adopted what was there before it
+	lastEpoch   int64
 
 	onInput   hooks.List[func(*world.Object, Input)]
 	onCorrect hooks.List[func(Correction[State])]
@@ -103,19 +103,19 @@ func New[Input, State any](w *world.World, cfg Config[Input, State]) (*Predictor
 	s := w.Session()
 	p := &Predictor[Input, State]{
 		cfg: cfg, w: w, s: s,
-		inputs:  p2pnet.NewEvent[batch]("p2pnet.predict.input."+cfg.Kind, p2pnet.Unreliable),
-		reports: p2pnet.NewEvent[report]("p2pnet.predict.state."+cfg.Kind, p2pnet.Unreliable, p2pnet.HostOnly),
-		truths:  map[world.ObjectID]*truth[State]{},
-		guesses: map[world.ObjectID]*guess[Input, State]{},
+		inputs:      p2pnet.NewEvent[batch]("p2pnet.predict.input."+cfg.Kind, p2pnet.Unreliable),
+		reports:     p2pnet.NewEvent[report]("p2pnet.predict.state."+cfg.Kind, p2pnet.Unreliable, p2pnet.HostOnly),
+		simulations: map[world.ObjectID]*simulation[State]{},
+		predictions: map[world.ObjectID]*prediction[Input, State]{},
 	}
 	if err := s.Provide("p2pnet.predict."+cfg.Kind, p2pnet.Provider{Save: p.save, Load: p.load}); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.inputs.On(s, p.batchHeard), p.reports.On(s, p.reportHeard)); err != nil {
+	if err := errors.Join(p.inputs.On(s, p.onInputs), p.reports.On(s, p.onReport)); err != nil {
 		return nil, err
 	}
-	w.OnSpawn(func(o *world.Object) { p.truthOf(o) })
-	w.OnDespawn(func(o *world.Object) { delete(p.guesses, o.ID()) })
+	w.OnSpawn(func(o *world.Object) { p.simulationOf(o) })
+	w.OnDespawn(func(o *world.Object) { delete(p.predictions, o.ID()) })
 	w.OnOwner(p.ownerChanged)
 	s.OnHostChange(p.hostChanged)
 	s.OnRestart(p.restarted)
@@ -138,7 +138,7 @@ func (p *Predictor[Input, State]) Apply(o *world.Object, in Input) error {
 	if err != nil {
 		return fmt.Errorf("input: %w", err)
 	}
-	if t := p.truthOf(o); t != nil {
+	if t := p.simulationOf(o); t != nil {
 		return p.step(t, in, p.s.Now())
 	}
 	return p.predict(o, in, encoded)
@@ -147,10 +147,10 @@ func (p *Predictor[Input, State]) Apply(o *world.Object, in Input) error {
 // State returns the true state on the host, and the predicted one on the owner.
 // Elsewhere, and on the owner until the host's first report, it returns false.
 func (p *Predictor[Input, State]) State(o *world.Object) (s State, ok bool) {
-	if t := p.truthOf(o); t != nil {
+	if t := p.simulationOf(o); t != nil {
 		return t.state, true
 	}
-	if g := p.guessOf(o); g != nil {
+	if g := p.predictionOf(o); g != nil {
 		return g.state, true
 	}
 	return s, false
@@ -159,7 +159,7 @@ func (p *Predictor[Input, State]) State(o *world.Object) (s State, ok bool) {
 // Pose returns where to draw o: on its owner the prediction, with corrections
 // faded in, and everywhere else o.Pose().
 func (p *Predictor[Input, State]) Pose(o *world.Object) geom.Pose {
-	if g := p.guessOf(o); g != nil {
+	if g := p.predictionOf(o); g != nil {
 		return p.drawn(g)
 	}
 	return o.Pose()
@@ -197,9 +197,9 @@ func (p *Predictor[Input, State]) check(o *world.Object) error {
 
 func (p *Predictor[Input, State]) ownerChanged(change world.OwnerChange) {
 	if !change.Object.Mine() {
-		delete(p.guesses, change.Object.ID())
+		delete(p.predictions, change.Object.ID())
 	}
-	p.truthOf(change.Object)
+	p.simulationOf(change.Object)
 }
 
 func (p *Predictor[Input, State]) update() {
@@ -207,7 +207,7 @@ func (p *Predictor[Input, State]) update() {
 		p.serve()
 		return
 	}
-	for _, g := range p.guesses {
+	for _, g := range p.predictions {
 		if p.s.Now()-g.sentAt >= reportEvery {
 			p.sendInputs(g)
 		}

@@ -38,9 +38,9 @@ func TestAShoveConvergesWithinTwoRoundTripsAndIsSmoothed(t *testing.T) {
 		p := g.enter(g.join(lossy))
 		predicted := map[int]runner{} // by the input that led to it
 		g.host.OnInput(func(o *world.Object, in keys) {
-			truth, _ := g.host.State(o)
-			if guess, checked := predicted[in.Serial]; checked && guess != truth {
-				t.Fatalf("input %d: predicted %+v, but the host has %+v", in.Serial, guess, truth)
+			simulation, _ := g.host.State(o)
+			if prediction, checked := predicted[in.Serial]; checked && prediction != simulation {
+				t.Fatalf("input %d: predicted %+v, but the host has %+v", in.Serial, prediction, simulation)
 			}
 			delete(predicted, in.Serial)
 		})
@@ -92,12 +92,12 @@ func TestInputsAtTwiceTheRateGainLittle(t *testing.T) {
 	for name, hurry := range map[string]func(*game, *player){
 		"a fast game loop": func(g *game, p *player) { g.press(p, keys{}) },
 		"without the client's brakes": func(g *game, p *player) {
-			guess := p.guesses[p.avatar().ID()]
+			prediction := p.predictions[p.avatar().ID()]
 			input, err := encode(keys{})
 			g.Check(err)
 			p.sent++
 			g.Check(p.inputs.RaiseToHost(p.Session, batch{
-				Object: guess.o.ID(), Epoch: guess.last.Epoch, First: 1, Runs: []run{{Count: uint16(p.sent), Input: input}},
+				Object: prediction.o.ID(), Epoch: prediction.last.Epoch, First: 1, Runs: []run{{Count: uint16(p.sent), Input: input}},
 			}))
 		},
 	} {
@@ -112,7 +112,7 @@ func TestInputsAtTwiceTheRateGainLittle(t *testing.T) {
 			}
 			gain := g.host.stateOf(hasty).Pos.X/g.host.stateOf(honest).Pos.X - 1
 			t.Logf("%s gains %.1f%%", name, 100*gain)
-			if held := len(g.host.truths[hasty.avatar().ID()].waiting.inputs); gain < 0 || gain >= 0.05 || held > maxPending {
+			if held := len(g.host.simulations[hasty.avatar().ID()].waiting.inputs); gain < 0 || gain >= 0.05 || held > maxPending {
 				t.Errorf("%s: gained %.1f%%, and the host holds %d inputs", name, 100*gain, held)
 			}
 		})
@@ -193,7 +193,7 @@ func TestOnlyTheOwnersInputsMoveAnObject(t *testing.T) {
 			t.Errorf("setting a state on a client: %v", err)
 		}
 		input, _ := encode(keys{})
-		g.Check(second.inputs.RaiseToHost(second.Session, batch{cart.ID(), g.host.truths[cart.ID()].epoch, 1, []run{{Count: 9, Input: input}}}))
+		g.Check(second.inputs.RaiseToHost(second.Session, batch{cart.ID(), g.host.simulations[cart.ID()].epoch, 1, []run{{Count: 9, Input: input}}}))
 		_ = mine.Move(geom.Pose{Pos: geom.Vec3{X: 50}})
 		g.For(time.Second)
 
@@ -226,8 +226,8 @@ func TestAnUndecodableInputRemovesItsSender(t *testing.T) {
 	play(t, func(t *testing.T, g *game) {
 		p, other := g.enter(g.join(nearby)), g.enter(g.join(nearby))
 		text, _ := encode("left")
-		guess := p.guesses[p.avatar().ID()]
-		g.Check(p.inputs.RaiseToHost(p.Session, batch{guess.o.ID(), guess.last.Epoch, 1, []run{{Count: 1, Input: text}}}))
+		prediction := p.predictions[p.avatar().ID()]
+		g.Check(p.inputs.RaiseToHost(p.Session, batch{prediction.o.ID(), prediction.last.Epoch, 1, []run{{Count: 1, Input: text}}}))
 		g.weave(time.Second, other)
 		if end, ok := errors.AsType[*p2pnet.DisconnectError](p.Err()); !ok || end.Reason != p2pnet.ReasonProtocol {
 			t.Errorf("the sender ended with %v", p.Err())
@@ -378,8 +378,8 @@ func TestALevelObjectThatIsMadeAnewLeavesNothingBehind(t *testing.T) {
 			g.Step()
 			g.Check(o.Despawn(nil))
 		}
-		if g.Step(); len(g.host.truths)+len(history.trails) > 0 {
-			t.Errorf("%d states and %d trails are left", len(g.host.truths), len(history.trails))
+		if g.Step(); len(g.host.simulations)+len(history.trails) > 0 {
+			t.Errorf("%d states and %d trails are left", len(g.host.simulations), len(history.trails))
 		}
 	})
 }
@@ -442,9 +442,9 @@ func FuzzReport(f *testing.F) {
 			g.press(p, keys{})
 			g.press(p, keys{})
 			r.Object = p.avatar().ID()
-			r.Epoch += p.guesses[r.Object].last.Epoch - 1
+			r.Epoch += p.predictions[r.Object].last.Epoch - 1
 			r.Time += p.Now()
-			p.reportHeard(p.HostID(), r)
+			p.onReport(p.HostID(), r)
 			_ = p.load(data, p2pnet.FromFile)
 			if g.Step(); !p.Pose(p.avatar()).IsFinite() && p.stateOf(p).Vel.Len() < 1e100 && p.stateOf(p).Pos.Len() < 1e100 {
 				t.Fatalf("%+v spoilt the pose", r)

@@ -41,7 +41,7 @@ type run struct {
 // report tells an owner the true state. Each one is complete, so any may be lost.
 type report struct {
 	Object world.ObjectID `cbor:"1,keyasint"`
-	// Epoch is drawn at random for each owner, and after a crash of the host.
+	// Epoch changes with the owner, when the owner restarts, and after a crash of the host.
 	Epoch uint32 `cbor:"2,keyasint"`
 	// Time orders the reports of one host.
 	Time time.Duration `cbor:"3,keyasint"`
@@ -64,7 +64,8 @@ func encode[T any](v T) ([]byte, error) {
 
 // recode returns v's encoding, and what that decodes to.
 func recode[T any](v T) (data []byte, decoded T, err error) {
-	if data, err = encode(v); err == nil {
+	data, err = encode(v)
+	if err == nil {
 		err = codec.Unmarshal(data, &decoded)
 	}
 	return data, decoded, err
@@ -83,7 +84,8 @@ func (p *packer) add(number uint64, input []byte) {
 			last.Count++
 			return
 		}
-		if p.size += len(input) + runOverhead; p.size <= maxValue {
+		p.size += len(input) + runOverhead
+		if p.size <= maxValue {
 			b.Runs = append(b.Runs, run{Count: 1, Input: input})
 			return
 		}

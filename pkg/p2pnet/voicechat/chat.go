@@ -44,9 +44,9 @@ type Chat struct {
 	mixer      *voice.Mixer
 	onSpeaking hooks.List[func(p2pnet.PeerID, bool)]
 
-	mu      sync.Mutex // also guards each player's speaker, avatar and hiddenTo
-	players map[p2pnet.PeerID]*player
-	hasEars bool // the listener has a place, so voices can have one
+	mu          sync.Mutex // also guards each player's speaker, avatar and hiddenTo
+	players     map[p2pnet.PeerID]*player
+	hasListener bool // the listener has a place, so voices can have one
 
 	// These belong to Update.
 	order      []*player
@@ -56,7 +56,7 @@ type Chat struct {
 type player struct {
 	id       p2pnet.PeerID
 	speaker  *voice.Speaker // made when first needed
-	avatar   spot
+	avatar   avatarPosition
 	hiddenTo []p2pnet.PeerID // on the host: who may not see the avatar
 	speaking bool            // as last reported
 }

@@ -13,8 +13,8 @@ import (
 // surveyInterval is how often the host asks who can see whom, which takes a look at every pair of players.
 const surveyInterval = 100 * time.Millisecond
 
-// A spot is a copy of an avatar's position, for goroutines that may not touch the World.
-type spot struct {
+// avatarPosition is a copy of an avatar's position, for goroutines that may not touch the World.
+type avatarPosition struct {
 	exists        bool
 	drawn, latest geom.Vec3
 }
@@ -57,19 +57,20 @@ func (c *Chat) followAvatars() {
 		c.nextSurvey = now + surveyInterval
 	}
 	for _, p := range c.order {
-		var at spot
+		var at avatarPosition
 		var hiddenTo []p2pnet.PeerID
 		if avatar := w.Avatar(p.id); avatar != nil {
-			at = spot{true, avatar.Pose().Pos, avatar.Latest().Pose.Pos}
+			at = avatarPosition{true, avatar.Pose().Pos, avatar.Latest().Pose.Pos}
 			if survey {
 				hiddenTo = c.survey(avatar)
 			}
 		}
 		c.mu.Lock()
-		if p.avatar = at; survey {
+		p.avatar = at
+		if survey {
 			p.hiddenTo = hiddenTo
 		}
-		c.hasEars = own != nil || c.config.Listener != nil
+		c.hasListener = own != nil || c.config.Listener != nil
 		c.place(p)
 		c.mu.Unlock()
 	}
@@ -84,11 +85,11 @@ func (c *Chat) survey(avatar *world.Object) (hiddenTo []p2pnet.PeerID) {
 	return hiddenTo
 }
 
-// place needs the lock.
+// place puts a player's voice at its avatar. The caller holds the lock.
 func (c *Chat) place(p *player) {
 	switch {
 	case p.speaker == nil:
-	case p.avatar.exists && c.hasEars:
+	case p.avatar.exists && c.hasListener:
 		p.speaker.SetPosition(p.avatar.drawn)
 	default:
 		p.speaker.ClearPosition()

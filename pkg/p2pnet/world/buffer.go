@@ -16,7 +16,7 @@ const (
 	maxBuffered = 256
 	maxLag      = time.Second            // the most that a slow stream adds to the delay
 	slewTime    = 500 * time.Millisecond // a change of delay is spread over at least this long
-	healTime    = 150 * time.Millisecond // a wrong guess fades over this long
+	blendTime   = 150 * time.Millisecond // a wrong guess fades over this long
 )
 
 // Sample is where something was at one time.
@@ -80,8 +80,8 @@ type Buffer struct {
 	delay, target, slewFrom time.Duration
 
 	// What was drawn, relative to what should have been, when a guess turned out wrong.
-	wrong     geom.Pose
-	healUntil time.Duration
+	wrong      geom.Pose
+	blendUntil time.Duration
 }
 
 // Add takes a sample that arrived at now. One that is older than the latest, or not finite, is ignored.
@@ -115,11 +115,11 @@ func (b *Buffer) Add(s Sample, now time.Duration) {
 		b.extend(last, s, now)
 	}
 	if s.Cut {
-		b.healUntil = now
+		b.blendUntil = now
 	} else if overrun {
 		right, _ := b.poseAt(now - b.delayAt(now))
 		b.wrong = geom.Pose{Pos: drawn.Pos.Sub(right.Pos), Rot: drawn.Rot.Mul(right.Rot.Inverse())}
-		b.healUntil = now + healTime
+		b.blendUntil = now + blendTime
 	}
 }
 
@@ -133,8 +133,8 @@ func (b *Buffer) At(now time.Duration) Motion {
 	}
 	m.Pose, m.Mode = b.poseAt(m.Time)
 	m.Buffered = len(b.samples) - b.firstAfter(m.Time)
-	if left := b.healUntil - now; left > 0 && left <= healTime {
-		wrong := geom.Pose{}.Lerp(b.wrong, float64(left)/float64(healTime))
+	if left := b.blendUntil - now; left > 0 && left <= blendTime {
+		wrong := geom.Pose{}.Lerp(b.wrong, float64(left)/float64(blendTime))
 		m.Pose = geom.Pose{Pos: m.Pose.Pos.Add(wrong.Pos), Rot: wrong.Rot.Mul(m.Pose.Rot)}
 	}
 	return m
@@ -153,7 +153,7 @@ func (b *Buffer) start(s Sample, now time.Duration) {
 	if !s.Rest {
 		b.target += now - s.Time
 	}
-	b.delay, b.slewFrom, b.healUntil = b.target, now, now
+	b.delay, b.slewFrom, b.blendUntil = b.target, now, now
 }
 
 // extend appends s, which is newer than last.

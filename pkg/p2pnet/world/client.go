@@ -102,7 +102,7 @@ func (c *client) raise(_ *Object, event *message) error {
 	return err
 }
 
-// register makes a level object that waits for the host's word. A host that has sent its snapshot has no such object.
+// register makes a level object that the host has yet to confirm. A host that has sent its snapshot has no such object.
 func (c *client) register(r *record) *Object {
 	o := c.newObject(r)
 	c.named[r.Name] = o
@@ -136,12 +136,6 @@ func (c *client) update(sampleMotion func()) {
 		c.scheduler.runRound(c.now)
 	}
 	c.drafts.staging.reset()
-}
-
-func (c *client) stats() []Stats {
-	s := c.uplink.report()
-	s.Peer, s.Visible = c.session.HostID(), len(c.objects)
-	return []Stats{s}
 }
 
 // end fails what is waiting for the host, and whatever is asked from now on.

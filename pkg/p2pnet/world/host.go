@@ -1,7 +1,6 @@
 package world
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,15 +62,6 @@ func (h *host) update(sampleMotion func()) {
 	}
 	h.staging.reset()
 	h.judge.lastUpdate = h.now
-}
-
-func (h *host) stats() []Stats {
-	var all []Stats
-	for _, r := range h.scheduler.recipients {
-		all = append(all, r.report())
-	}
-	slices.SortFunc(all, func(a, b Stats) int { return cmp.Compare(a.Peer, b.Peer) })
-	return all
 }
 
 func (h *host) receive(from p2pnet.PeerID, data []byte) {

@@ -40,8 +40,8 @@ func (h *host) answer(from p2pnet.PeerID, m *message) {
 	h.send(&reply, v)
 }
 
-// asker is who a request is from.
-type asker struct {
+// requester is who a request is from.
+type requester struct {
 	peer   p2pnet.PeerID
 	client bool // the rules for clients apply, as they do to what an heir asked before it was the host
 }
@@ -50,7 +50,7 @@ func (h *host) grant(peer p2pnet.PeerID, m *message) (*Object, error) {
 	if !h.isPlayer(peer) {
 		return nil, fmt.Errorf("%w: a tool owns nothing", ErrDenied)
 	}
-	from := asker{peer, m.Ticket != 0}
+	from := requester{peer, m.Ticket != 0}
 	if m.Op == opObject {
 		return h.grantSpawn(from, m)
 	}
@@ -71,7 +71,7 @@ func (h *host) grant(peer p2pnet.PeerID, m *message) (*Object, error) {
 	}
 }
 
-func (h *host) grantSpawn(from asker, m *message) (*Object, error) {
+func (h *host) grantSpawn(from requester, m *message) (*Object, error) {
 	if o := h.tickets[spawnKey{from.peer, m.Ticket}]; o != nil {
 		return o, nil
 	}
@@ -137,7 +137,7 @@ func (h *host) askGameToSpawn(from p2pnet.PeerID, r *record) error {
 }
 
 // admit applies the rules that bind the host as well.
-func (h *host) admit(from asker, r *record) error {
+func (h *host) admit(from requester, r *record) error {
 	if most := h.cfg.Limits.Objects; len(h.objects) >= most {
 		return fmt.Errorf("%w: %d objects in the session", p2pnet.ErrLimit, most)
 	}
@@ -157,7 +157,7 @@ func (h *host) admit(from asker, r *record) error {
 // create is where every object of the host's begins.
 func (h *host) create(r *record) *Object {
 	r.ID, r.Pose.Millis = h.nextID, h.now.Milliseconds()
-	r.Owner = h.rightfulOwner(&r.traits)
+	r.Owner = h.requiredOwner(&r.traits)
 	if h.self != firstHost {
 		r.Maker = h.self
 	}
@@ -181,7 +181,7 @@ func (h *host) create(r *record) *Object {
 	return o
 }
 
-func (h *host) grantDespawn(from asker, o *Object) error {
+func (h *host) grantDespawn(from requester, o *Object) error {
 	switch {
 	case !from.client:
 	case from.peer != o.traits.Owner:
@@ -214,7 +214,7 @@ func (h *host) despawn(o *Object) {
 	}
 }
 
-func (h *host) grantOwner(from asker, o *Object, to p2pnet.PeerID) error {
+func (h *host) grantOwner(from requester, o *Object, to p2pnet.PeerID) error {
 	t := &o.traits
 	if to == t.Owner {
 		return nil
@@ -224,7 +224,7 @@ func (h *host) grantOwner(from asker, o *Object, to p2pnet.PeerID) error {
 	}
 	wanted := *t
 	wanted.Owner, wanted.Avatar = to, false
-	if h.rightfulOwner(&wanted) != to {
+	if h.requiredOwner(&wanted) != to {
 		return errNotMember(to, h.zones[t.Zone])
 	}
 	if from.client {
@@ -253,7 +253,7 @@ func (h *host) approveOwner(from p2pnet.PeerID, o *Object, to p2pnet.PeerID) err
 	return o.usable() // the game may have despawned it just now
 }
 
-func (h *host) grantAvatar(from asker, o *Object) error {
+func (h *host) grantAvatar(from requester, o *Object) error {
 	switch {
 	case from.client && from.peer != o.traits.Owner:
 		return errNotOwner(o)

@@ -13,8 +13,8 @@ func (h *host) unmarkAvatar(peer p2pnet.PeerID) {
 	}
 }
 
-// rightfulOwner returns who must own an object with these traits: in a zone that has members, one of them.
-func (h *host) rightfulOwner(t *traits) p2pnet.PeerID {
+// requiredOwner returns who must own an object with these traits: in a zone that has members, one of them.
+func (h *host) requiredOwner(t *traits) p2pnet.PeerID {
 	z := h.zones[t.Zone]
 	switch {
 	case z == nil || t.Avatar || z.has(t.Owner):
@@ -38,7 +38,7 @@ func (h *host) alter(o *Object, change func(*traits)) {
 // publishTraits gives o new traits and tells the clients. why goes with a correction.
 func (h *host) publishTraits(o *Object, next traits, why string) {
 	old := o.traits
-	next.Owner = h.rightfulOwner(&next)
+	next.Owner = h.requiredOwner(&next)
 	if next == old {
 		return
 	}
@@ -55,7 +55,7 @@ func (h *host) publishTraits(o *Object, next traits, why string) {
 		h.restart(o, Sample{Time: o.timeAfterLatest(h.now), Pose: o.latest.Pose}, 0)
 	}
 
-	h.hideFromOutsiders(o, old.Owner)
+	h.hideWhereOutOfView(o, old.Owner)
 	bare := o.bareRecord()
 	m := message{Op: opTraits, Object: &bare, Text: why}
 	if newOwner {
@@ -63,7 +63,7 @@ func (h *host) publishTraits(o *Object, next traits, why string) {
 	}
 	isOwner := func(v *viewer) bool { return newOwner && (v.peer == old.Owner || v.peer == next.Owner) }
 	h.send(&m, h.interest.viewersWhere(o, func(v *viewer) bool { return !isOwner(v) })...)
-	// The two owners get the whole object, which settles their writes and what each may now read.
+	// The two owners get the whole object, which replaces their unanswered writes and the variables that each may read.
 	for v := range h.interest.all() {
 		if !isOwner(v) || !h.interest.shows(o, v) {
 			continue
@@ -135,7 +135,7 @@ func (h *host) hide(o *Object, v *viewer, formerOwner p2pnet.PeerID) {
 	h.send(&m, v)
 }
 
-func (h *host) hideFromOutsiders(o *Object, formerOwner p2pnet.PeerID) {
+func (h *host) hideWhereOutOfView(o *Object, formerOwner p2pnet.PeerID) {
 	for v := range h.interest.viewersOf(o) {
 		if !h.interest.shows(o, v) {
 			h.hide(o, v, formerOwner)

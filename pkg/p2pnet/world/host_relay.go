@@ -25,7 +25,8 @@ func (h *host) write(ch cellChange, _ edit) {
 		return
 	}
 	next.message = h.writeMessage(o, c, h.self, next.message.Edits)
-	if to := h.reachable(h.readers(o, c), len(ch.edit.Data)); len(to) > 0 {
+	to := h.reachable(h.readers(o, c), len(ch.edit.Data))
+	if len(to) > 0 {
 		h.staging.stage(c, next, p2pnet.To(to...))
 	}
 }
@@ -108,7 +109,7 @@ func (h *host) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
 // so that nobody learns where an object went out of their reach.
 func (h *host) moved(o *Object) {
 	if h.cfg.Radius > 0 {
-		h.hideFromOutsiders(o, 0)
+		h.hideWhereOutOfView(o, 0)
 	}
 	if o.traits.Avatar {
 		h.followAvatar(o.traits.Owner)

@@ -122,7 +122,8 @@ func (h *host) replay(m *message) {
 	h.inherited.replaying = true
 	defer func() { h.inherited.replaying = false }()
 	h.publishInherited(m.Seq)
-	if r, ok := h.inherited.requests.take(m.Ticket); ok {
+	r, ok := h.inherited.requests.take(m.Ticket)
+	if ok {
 		o, err := h.grant(h.self, m)
 		h.callbacks.finish(r.done, o, err)
 	}

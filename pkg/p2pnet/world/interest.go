@@ -29,6 +29,7 @@ func (v *viewer) readsPrivate(o *Object) bool { return v.full || v.peer == o.tra
 // follows reports whether the client needs to be told how o moves.
 func (v *viewer) follows(o *Object) bool { return v.peer != o.traits.Owner || o.traits.HostDriven }
 
+// unsee notes that the client does not have o any more.
 func (v *viewer) unsee(o *Object) {
 	o.seenBy.remove(v.slot)
 	o.waitingAt.remove(v.slot)
@@ -172,5 +173,27 @@ func (in *interest) survey(now time.Duration, report func(*viewer, []*Object)) {
 		}
 		slices.SortFunc(changed, byID)
 		report(v, changed)
+	}
+}
+
+// slotSet is a set of viewers, by slot.
+type slotSet []uint64
+
+func (s slotSet) has(slot int) bool { return slot>>6 < len(s) && s[slot>>6]&(1<<(slot&63)) != 0 }
+
+func (s slotSet) empty() bool {
+	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+}
+
+func (s *slotSet) add(slot int) {
+	for len(*s) <= slot>>6 {
+		*s = append(*s, 0)
+	}
+	(*s)[slot>>6] |= 1 << (slot & 63)
+}
+
+func (s slotSet) remove(slot int) {
+	if slot>>6 < len(s) {
+		s[slot>>6] &^= 1 << (slot & 63)
 	}
 }

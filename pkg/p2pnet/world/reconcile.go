@@ -1,6 +1,9 @@
 package world
 
-import "github.com/p2pnet/p2pnet/pkg/geom"
+import (
+	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+)
 
 // This file brings a peer's objects into line with a section, with one callback for each real difference.
 
@@ -42,16 +45,17 @@ func (r *replica) reconcile(s *section, otherSide bool) {
 	}
 	for i := range s.Objects {
 		rec := &s.Objects[i]
-		if o := r.objects[rec.ID]; o != nil {
+		switch o, named := r.objects[rec.ID], r.named[rec.Name]; {
+		case o != nil:
 			r.refresh(o, rec, false, otherSide)
-		} else if o = r.named[rec.Name]; o != nil && !o.gone {
-			if o.traits.Kind != rec.Kind {
+		case named.Exists():
+			if named.traits.Kind != rec.Kind {
 				r.log.Warn("world: the host has a level object as another kind", "name", rec.Name, "kind", rec.Kind)
 			}
-			o.id = rec.ID
-			r.insert(o)
-			r.refresh(o, rec, true, otherSide)
-		} else {
+			named.id = rec.ID
+			r.insert(named)
+			r.refresh(named, rec, true, otherSide)
+		default:
 			r.adopt(rec)
 		}
 	}
@@ -90,10 +94,19 @@ func (r *replica) adoptVars(o *Object, rec *record) {
 		c.access = rec.access(c.name)
 		r.assign(o, c, rec.Vars.Get(c.name), host)
 	}
+	r.fillUnset(o, rec, 0, host)
+}
+
+// fillUnset gives o those of the record's variables that it lacks, and that have at least the given access.
+func (r *replica) fillUnset(o *Object, rec *record, access Access, writer p2pnet.PeerID) {
 	for _, v := range rec.Vars {
-		if c := o.cellFor(v.Name); c != nil && c.Unset() {
+		if rec.access(v.Name)&access != access {
+			continue
+		}
+		c := o.cellFor(v.Name)
+		if c != nil && c.Unset() {
 			c.access = rec.access(v.Name)
-			r.assign(o, c, v.Data, host)
+			r.assign(o, c, v.Data, writer)
 		}
 	}
 }
@@ -110,7 +123,7 @@ func (r *replica) recoverHidden(s *section, despawned []ObjectID) {
 		o, named := r.objects[rec.ID], r.named[rec.Name]
 		switch {
 		case o != nil:
-			r.recoverPrivate(o, rec)
+			r.fillUnset(o, rec, OwnerReads, r.self)
 		case gone[rec.ID], rec.Zone != "" && r.zones[rec.Zone] == nil, named != nil && !named.gone:
 		default:
 			rec.Avatar = rec.Avatar && r.avatars[rec.Owner] == nil
@@ -118,16 +131,4 @@ func (r *replica) recoverHidden(s *section, despawned []ObjectID) {
 		}
 	}
 	r.nextID = max(r.nextID, s.Next)
-}
-
-func (r *replica) recoverPrivate(o *Object, rec *record) {
-	for _, v := range rec.Vars {
-		if rec.access(v.Name)&OwnerReads == 0 {
-			continue
-		}
-		if c := o.cellFor(v.Name); c != nil && c.Unset() {
-			c.access = rec.access(v.Name)
-			r.assign(o, c, v.Data, r.self)
-		}
-	}
 }

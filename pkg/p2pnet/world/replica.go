@@ -119,7 +119,7 @@ func (r *replica) setTraits(o *Object, next traits, pose geom.Pose, velocity geo
 	}
 }
 
-// unconfirmed returns the level objects that wait for the host's word, by name.
+// unconfirmed returns the level objects that the host has not confirmed yet, by name.
 func (r *replica) unconfirmed() []*Object {
 	var waiting []*Object
 	for _, name := range slices.Sorted(maps.Keys(r.named)) {

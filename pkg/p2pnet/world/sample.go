@@ -83,7 +83,8 @@ func readSamples(data []byte, visit func(streamed)) error {
 		var pos [3]float64
 		for i := range pos {
 			units, n := binary.Varint(data)
-			if pos[i] = float64(units) / unitsPerMetre; n <= 0 || math.Abs(pos[i]) > maxCoordinate {
+			pos[i] = float64(units) / unitsPerMetre
+			if n <= 0 || math.Abs(pos[i]) > maxCoordinate {
 				return errBadSample
 			}
 			data = data[n:]

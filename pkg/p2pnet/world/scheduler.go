@@ -18,7 +18,7 @@ const (
 	maxExtraRounds    = 4
 	packetOverhead    = 44   // what the session adds to a message
 	timeBytes         = 6    // the most that a sample's time usually adds
-	worthSending      = 600  // bytes that a constrained link saves up, so that headers do not eat its budget
+	minBatchBytes     = 600  // bytes that a constrained link saves up, so that headers do not eat its budget
 	linkShare         = 0.75 // of what the link can take; the rest is left to events
 	burst             = 100 * time.Millisecond
 	motionStreams     = 64
@@ -39,7 +39,17 @@ type Stats struct {
 // Stats returns the motion scheduler's counters, sorted by peer: on the host for each client, on a client
 // for the host.
 func (w *World) Stats() []Stats {
-	return w.role.stats()
+	if c := w.client; c != nil {
+		s := c.uplink.report()
+		s.Peer, s.Visible = c.session.HostID(), len(c.objects)
+		return []Stats{s}
+	}
+	var all []Stats
+	for _, r := range w.host.scheduler.recipients {
+		all = append(all, r.report())
+	}
+	slices.SortFunc(all, func(a, b Stats) int { return cmp.Compare(a.Peer, b.Peer) })
+	return all
 }
 
 // scheduler shares out the bandwidth for motion. A recipient's queue holds objects and not samples,
@@ -148,7 +158,7 @@ func (s *scheduler) runRound(now time.Duration) {
 }
 
 // refill gives each recipient its tokens. When the session's budget is short, none gets more than an equal
-// share of what the more modest ones leave.
+// share of what is left by those that need less.
 func (s *scheduler) refill(now time.Duration) {
 	seconds := (now - s.lastRound).Seconds()
 	pool, fairRate := math.Inf(1), math.Inf(1)
@@ -159,7 +169,7 @@ func (s *scheduler) refill(now time.Duration) {
 		if r.rate == 0 || now-r.ratedAt >= burst {
 			r.rate, r.ratedAt = s.rateFor(r), now
 		}
-		depth := min(r.rate, fairRate)*burst.Seconds() + worthSending
+		depth := min(r.rate, fairRate)*burst.Seconds() + minBatchBytes
 		r.want = min(r.rate*seconds, depth-r.tokens)
 	}
 	if !math.IsInf(pool, 1) {
@@ -186,7 +196,7 @@ func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
 	bytes := r.dropStale()
 	bytes += (1 + bytes/p2pnet.MaxUnreliable) * (packetOverhead + timeBytes)
 	if float64(bytes) > r.tokens {
-		if r.tokens < min(worthSending, max(r.rate/4, 2*packetOverhead)) {
+		if r.tokens < min(minBatchBytes, max(r.rate/4, 2*packetOverhead)) {
 			return
 		}
 		s.sortByUrgency(r, now)

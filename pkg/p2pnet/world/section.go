@@ -36,7 +36,7 @@ func (s *section) record(id ObjectID) *record {
 func (r *replica) encodeSection(objects []*Object, reader *viewer) ([]byte, error) {
 	seqs := maps.Clone(r.seqs)
 	if reader.peer != 0 {
-		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells it that this host counts
+		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells the reader that this host numbers writes
 	}
 	data, err := codec.Marshal(&section{Next: r.nextID, Seqs: seqs, Zones: r.zones.records(), Objects: []record{}})
 	if err != nil {

@@ -74,7 +74,7 @@ func (w *World) Register(name string, spec Spec) (*Object, error) {
 	if w.host == nil {
 		o = w.client.register(r)
 	} else {
-		if err := w.host.admit(asker{peer: w.replica.self}, r); err != nil {
+		if err := w.host.admit(requester{peer: w.replica.self}, r); err != nil {
 			return nil, err
 		}
 		o = w.host.create(r)

@@ -14,9 +14,9 @@ import (
 // it says so in the stream, and a little later sends its exact pose reliably. A teleport is sent that way at once.
 
 const (
-	maxAhead   = 500 * time.Millisecond // how far a sample's time may be in the host's future
-	maxElapsed = 2 * time.Second        // how much of the past a move may claim to have taken
-	abandoned  = time.Second            // the host settles an object whose mover has been silent this long
+	maxAhead     = 500 * time.Millisecond // how far a sample's time may be in the host's future
+	maxElapsed   = 2 * time.Second        // how much of the past a move may claim to have taken
+	moverSilence = time.Second            // the host settles an object whose mover has been silent this long
 )
 
 // tag tells the samples of one epoch and teleport from the next's, without which they would be blended.
@@ -44,7 +44,7 @@ func (w *World) sampleMotion() {
 		switch still := r.now - o.changedAt; {
 		case o.gone || o.settled:
 		case !r.moves(o):
-			if still > max(abandoned, 8*r.interval) && r.hosting {
+			if still > max(moverSilence, 8*r.interval) && r.hosting {
 				w.settle(o)
 			}
 		case o.fresh:

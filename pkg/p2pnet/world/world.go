@@ -46,7 +46,6 @@ type role interface {
 
 	receiveMotion(from p2pnet.PeerID, data []byte)
 	update(sampleMotion func())
-	stats() []Stats
 	end(why error)
 }
 
