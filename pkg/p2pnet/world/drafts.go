@@ -121,7 +121,7 @@ func (ds *drafts) drop(o *Object) {
 // to it might be made twice, so it is sent the whole value.
 func (ds *drafts) overlay(d *draft, r *record, seq uint64, numbered bool) {
 	o, c := d.object, d.cell
-	if r == nil || !o.is(r) || r.Owner != o.traits.Owner || r.Term != o.traits.Term {
+	if r == nil || !o.is(r) || !o.Mine() || r.Owner != o.traits.Owner || r.Term != o.traits.Term {
 		ds.acknowledge(d, allSeqs)
 		return
 	}

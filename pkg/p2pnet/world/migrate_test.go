@@ -246,3 +246,30 @@ func TestARestartedPlayerWhoAsksForAnAvatarHasOne(t *testing.T) {
 		})
 	}
 }
+
+func TestWritesEndWithAnOwnershipThatTheHeirMissed(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		heir, a, _ := r.join(), r.join(), r.join()
+		o, n := r.spawn(r.host, Spec{}), 0
+		r.quiet()
+		heir.conn.SetLink(netsim.Link{Loss: 1})
+		r.ok(o.Give(a.self, nil))
+		r.run(100 * ms)
+		r.crash(r.host)
+		heir.conn.SetLink(r.link)
+		a.s.OnUpdate(func() {
+			if copied := a.Object(1); copied.Mine() {
+				n++
+				r.ok(a.score.Set(copied, n))
+			}
+		})
+		heir.s.OnMessage(func(p2pnet.Message) { // it passes the object on while a's writes are under way
+			if heir.hosting && heir.Object(1).Mine() {
+				r.ok(heir.Object(1).Give(4, nil))
+			}
+		})
+		r.followHeir()
+		r.quiet()
+		r.converged()
+	}, migrating)
+}
