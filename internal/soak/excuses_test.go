@@ -78,6 +78,10 @@ func (v verdict) mayLoseMessage(a *act, to *player) bool {
 	if !v.sound(a.by) || !v.sound(to) || to.going || a.at <= v.lastMerge() {
 		return true
 	}
+	// To the winner of a merge, a player of the other side is a joiner.
+	if v.of(to).merged > 0 && a.at <= v.of(to).synced {
+		return true
+	}
 	// A new host holds only so much for a player who has not reached it, and does not pass that on to the next host.
 	if len(v.takeovers) > 0 && a.at <= v.of(to).synced {
 		overflows, hostLeftAgain := v.settings.salvos, len(v.takeovers) > 1

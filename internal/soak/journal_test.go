@@ -108,7 +108,7 @@ type conduct struct {
 	dropped    bool          // it crashed, a host gave up on it, or its Close failed
 	tooSlow    bool          // a host removed it for holding others up
 	hostChange time.Duration // when it last learned of a new host
-	synced     time.Duration // when it last loaded a snapshot
+	synced     time.Duration // when it last loaded a snapshot or took over
 	merged     time.Duration // when it was last told that its side had yielded
 	yielded    bool          // it was the host of that side
 	restarts   int           // how many restarts it was told of

@@ -245,7 +245,12 @@ func (p *player) onInput(_ *world.Object, in stride) {
 
 func (p *player) watchRoster() {
 	j := p.journal
-	p.OnJoin(func(other p2pnet.Peer) { p.setListed(other.ID, true) })
+	p.OnJoin(func(other p2pnet.Peer) {
+		p.setListed(other.ID, true)
+		if other.ID == p.HostID() { // The winner of a merge may join the roster only after OnHostChange.
+			p.host = other.Key
+		}
+	})
 	p.OnLeave(func(other p2pnet.Peer, why p2pnet.DisconnectError) {
 		p.setListed(other.ID, false)
 		if !p.IsHost() {
@@ -293,7 +298,10 @@ func (p *player) onHostChange(host p2pnet.PeerID) {
 	}
 	j.tell("%v takes over (with a handover: %v)", p, p.handedOver)
 	change := takeover{from: p.game.cast.withKey(p.lastHost), to: p, at: j.now(), handedOver: p.handedOver}
-	j.edit(func(r *record) { r.takeovers = append(r.takeovers, change) })
+	j.edit(func(r *record) {
+		r.takeovers = append(r.takeovers, change)
+		r.of(p).synced = change.at
+	})
 	p.current, p.handedOver = true, false
 	p.arrived.Store(true)
 }
