@@ -11,19 +11,15 @@ type commandGroup struct {
 func commandGroups(a *app) []commandGroup {
 	return []commandGroup{
 		{"Play", []*cobra.Command{
-			// By code or address.
 			newHostCmd(a),
 			newJoinCmd(a),
-			// On the local network.
 			newPlayCmd(a),
 			newBrowseCmd(a),
 		}},
 		{"Inspect a session", []*cobra.Command{
-			// Its links.
 			newPingCmd(a),
 			newStatsCmd(a),
 			newSendRPCCmd(a),
-			// Its world.
 			newDumpSnapshotCmd(a),
 			newWatchCmd(a),
 		}},
@@ -34,11 +30,8 @@ func commandGroups(a *app) []commandGroup {
 			newDecodeCodeCmd(a),
 		}},
 		{"Test a game", []*cobra.Command{
-			// With a crowd.
 			newBotsCmd(a),
-			// With a bad network.
 			newProxyCmd(a),
-			// With a microphone.
 			newVoiceLoopbackCmd(a),
 		}},
 		{"Set up", []*cobra.Command{

@@ -85,7 +85,7 @@ func completeFilesOnlyWhereNamed(cmd *cobra.Command) {
 	})
 }
 
-// describeFlagsPlainly takes out the marks around a value's name, which cobra would pass on to the shell.
+// describeFlagsPlainly removes the backquotes from the flags' help, which cobra would pass on to the shell.
 func describeFlagsPlainly(root *cobra.Command) {
 	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { _, f.Usage = pflag.UnquoteUsage(f) })

@@ -22,7 +22,7 @@ to it alone. Outside a flag or a section, port is only the host's.
 		Args:              namedArgs,
 		ValidArgsFunction: completeCommandName,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// A second tree, because this one's shared flags have been filled in already.
+			// This needs a fresh command tree, because the running one's global flags are already set.
 			root := Tree()
 			commands := root.Commands()
 			if len(args) > 0 {

@@ -25,7 +25,7 @@ func namedArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// choiceVar defines a flag that takes, and completes, one of a few values by the word that each prints as. Its default is *value.
+// choiceVar defines a flag that takes one of choices, spelled as it prints. Its default is *value.
 func choiceVar[T any](cmd *cobra.Command, value *T, name, usage string, choices ...T) {
 	c := choice[T]{value: value, choices: choices}
 	for _, one := range choices {
@@ -73,7 +73,7 @@ func (p *parsed[T]) String() string { return p.text }
 func (p *parsed[T]) Type() string { return "value" }
 
 func (p *parsed[T]) Set(text string) error {
-	value := p.usual // an empty text takes back what a config file set
+	value := p.usual // an empty text restores the default, so that a flag can undo a config file
 	if text != "" {
 		var err error
 		if value, err = p.parse(text); err != nil {
@@ -86,7 +86,7 @@ func (p *parsed[T]) Set(text string) error {
 
 const headingAnnotation = "heading"
 
-// flagHeading lists the flags that define adds under their own heading in the help.
+// flagHeading calls define, and puts the flags that it adds under a heading in the help.
 func flagHeading(cmd *cobra.Command, heading string, define func()) {
 	flags := cmd.Flags()
 	flags.SortFlags = false

@@ -29,18 +29,18 @@ type app struct {
 
 	settings *settings.Settings // loaded before a command runs
 	atExit   []func()
-	running  bool // past the command line and the settings
+	running  bool // the command line and the settings have been accepted
 }
 
 // Main runs the program and returns its exit status.
 func Main() int {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it, and the process must then survive it
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
-	// A later signal cuts the goodbyes short. One that comes at once does not: timeout(1) sends two.
+	// A second signal kills the process, but only after a second, because timeout(1) sends two at once.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	a := &app{in: os.Stdin, listenUDP: func(address string) (net.PacketConn, error) { return net.ListenPacket("udp", address) }}
 	return a.run(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -121,7 +121,7 @@ removed by the host.`,
 	setUpHelp(a, root)
 	for _, cmd := range root.Commands() {
 		for _, flag := range settings.Flags(cmd) {
-			settings.Harden(flag)
+			settings.ParseStrictly(flag)
 		}
 	}
 	return root

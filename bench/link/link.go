@@ -13,7 +13,7 @@ type Config struct {
 	Jitter    time.Duration // uniform in ±Jitter; never reorders by itself
 	Loss      float64       // long-run average
 	Burst     float64       // >1: Gilbert-Elliott, mean run of lost packets
-	Outage    time.Duration // >0: Gilbert-Elliott in time, mean outage length
+	Outage    time.Duration // >0: losses come in outages of this mean length
 	Dup       float64
 	Reorder   float64       // share of packets held back so that others pass
 	ReorderBy time.Duration // how long they are held
@@ -55,7 +55,7 @@ func New(cfg Config, seed, stream uint64) *Link {
 // Send offers a UDP payload of size bytes at time now and says when it arrives.
 func (l *Link) Send(now time.Duration, size int) (time.Duration, Fate) {
 	c := &l.cfg
-	// Always four draws, so one setting does not shift another's pattern.
+	// Every packet takes four random numbers, so that changing one setting does not change another's pattern.
 	loss, jitter, dup, reorder := l.rng.Float64(), l.rng.Float64(), l.rng.Float64(), l.rng.Float64()
 	out := now
 	if c.Rate > 0 {

@@ -80,7 +80,7 @@ func (c canvas) lobby(g *game.Game) {
 	c.label(prompt, middle, screenHeight-top-40, 20, text.AlignCenter, white)
 }
 
-// short makes another player's name fit.
+// short cuts a player's name to fit the screen.
 func short(name string) string {
 	return fmt.Sprintf("%.10s", strings.Join(strings.Fields(name), " "))
 }

@@ -5,13 +5,13 @@ import "testing"
 func TestParseReadsEveryForm(t *testing.T) {
 	for text, want := range map[string]Address{
 		"relay.example":    {"relay.example", 7, false},
-		" 10.0.0.1:80 ":    {"10.0.0.1", 80, true},
+		"10.0.0.1:80":    {"10.0.0.1", 80, true},
 		":0":               {"", 0, true},
 		"::1":              {"::1", 7, false},
 		"[::1]":            {"::1", 7, false},
 		"[fe80::a%eth0]:9": {"fe80::a%eth0", 9, true},
 	} {
-		if got, err := Parse(text, 7); err != nil || got != want {
+		if got, err := Parse(" "+text+" ", 7); err != nil || got != want {
 			t.Errorf("%q gives %+v, %v", text, got, err)
 		}
 	}

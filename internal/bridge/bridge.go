@@ -137,7 +137,7 @@ func Every(s *p2pnet.Session, interval time.Duration, f func()) {
 	})
 }
 
-// Period is the time between beats that come hertz times a second, up to a day.
+// Period converts a rate in hertz to an interval, of at most a day.
 func Period(hertz float64) time.Duration {
 	return time.Duration(min(1/hertz, 86400) * float64(time.Second))
 }

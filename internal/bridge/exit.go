@@ -60,13 +60,13 @@ func (e *exit) quit(call *command.Call, _ struct{}) error {
 		case len(acked) > 0:
 			e.request(<-acked)
 		}
-		return e.requested, nil
+		return e.requested, e.failure
 	})
 	return nil
 }
 
-// awaitAck waits for the host's acknowledgement through an outage that Close would
-// not sit out. A host does not wait, or one vanished player would hold it.
+// awaitAck waits until the host has acknowledged everything, even through an outage that Close would
+// give up on. A host does not wait, because one player who has vanished would keep it from leaving.
 func (e *exit) awaitAck(acked chan<- error) {
 	if e.session.IsHost() {
 		acked <- nil

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// glidePatience is the most of a glide that /quit sits out.
+	// glidePatience is the longest that quit waits for a glide to arrive.
 	glidePatience = 5 * time.Second
 	// WorldReach is the largest coordinate that the world takes.
 	WorldReach = 1e9
@@ -38,7 +38,7 @@ func newGlides(w *world.World) *glides {
 // start replaces any glide of o's. Without a duration it moves o at once.
 func (g *glides) start(o *world.Object, to geom.Pose, duration time.Duration) error {
 	if p := to.Pos; max(math.Abs(p.X), math.Abs(p.Y), math.Abs(p.Z)) > WorldReach {
-		return fmt.Errorf("a coordinate is beyond %g", WorldReach) // said now, since a glide would only find out on its way
+		return fmt.Errorf("a coordinate is beyond %g", WorldReach) // checked here, since a glide would fail only after its command was answered
 	}
 	first := to
 	if duration > 0 {

@@ -150,7 +150,7 @@ func askHost(call *command.Call, ask func(done func(error)) error) error {
 func (c *worldCommands) spawn(call *command.Call, args spawnArgs) error {
 	spec := world.Spec{
 		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Owner: args.Owner, Zone: args.Zone,
-		// Temporary, so that one which a newer avatar has replaced goes with its player too.
+		// An avatar is temporary, so that it leaves with its player even after a newer avatar has replaced it.
 		Avatar: args.Kind == AvatarKind, Temporary: args.Kind == AvatarKind,
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(args.Vars)), maps.Keys(args.VarsCBOR))

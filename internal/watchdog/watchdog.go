@@ -1,4 +1,4 @@
-// Package watchdog puts a time-out on work in a session that a slow link does not trip.
+// Package watchdog ends work in a session that stands still, while a slow link may take its time.
 package watchdog
 
 import (
@@ -52,7 +52,7 @@ func (w *Watchdog) Explain(err error) error {
 func (w *Watchdog) follow(s *p2pnet.Session) {
 	const (
 		largePacket = 400 // bytes, which no acknowledgement or keepalive reaches
-		chatter     = 200 // bytes: more than the library's own messages and bookkeeping, and less than any full packet
+		leastAcked  = 200 // bytes: more than the library's own messages and bookkeeping, and less than any full packet
 	)
 	defer w.timer.Stop()
 	var last p2pnet.Stats
@@ -64,7 +64,7 @@ func (w *Watchdog) follow(s *p2pnet.Session) {
 		}
 		snapshot, _ := s.SyncProgress()
 		receiving := link.BytesIn-last.BytesIn > largePacket*(link.PacketsIn-last.PacketsIn)
-		if snapshot != lastSnapshot || link.QueuedBytes < last.QueuedBytes-chatter || receiving {
+		if snapshot != lastSnapshot || link.QueuedBytes < last.QueuedBytes-leastAcked || receiving {
 			w.Progress()
 		}
 		last, lastSnapshot = link, snapshot

@@ -103,7 +103,7 @@ func (t table) print(w io.Writer, rows []row, runs int) {
 	}
 }
 
-// quantile is by nearest rank.
+// quantile uses the nearest-rank method.
 func quantile(v []float64, q float64) float64 {
 	if len(v) == 0 {
 		return math.NaN()

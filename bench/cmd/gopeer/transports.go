@@ -22,7 +22,7 @@ var transports = map[string]func(sock *net.UDPConn, to *net.UDPAddr) io.ReadWrit
 	"udp": openUDP, "kcp": openKCP, "quic": openQUIC,
 }
 
-// bare answers whoever spoke first. It repairs nothing: lossless links only.
+// bare is plain UDP to the first peer that sends. It resends nothing, so it needs a lossless link.
 type bare struct {
 	sock *net.UDPConn
 	peer netip.AddrPort

@@ -7,7 +7,7 @@
 // what the endpoints sent, whether or not it was then dropped.
 //
 // Go's timers are only good to about 1 ms, so one thread sleeps in ppoll and
-// delays start from the kernel's arrival stamp. late_us is the error left.
+// delays start from the kernel's arrival stamp. late_us reports the timing error that remains.
 package main
 
 import (
@@ -200,14 +200,17 @@ func (p *proxy) read(i int) bool {
 	arrived := now.Sub(p.start)
 	if _, ts, _, err := unix.ParseOneSocketControlMessage(p.oob[:max(oobn, unix.SizeofCmsghdr)]); oobn > 0 && err == nil && len(ts) >= 16 {
 		stamp := time.Unix(int64(binary.NativeEndian.Uint64(ts)), int64(binary.NativeEndian.Uint64(ts[8:])))
-		if age := now.Sub(stamp); age > 0 && age < time.Second { // else the wall clock jumped
+		if age := now.Sub(stamp); age > 0 && age < time.Second { // any other age means that the wall clock jumped
 			arrived -= age
 		}
 	}
 	var via *path
 	if i > 0 {
 		via = p.downs[i-1]
-	} else if via = p.client(from); via == nil {
+	} else {
+		via = p.client(from)
+	}
+	if via == nil {
 		p.up.ProxyDrops++
 		return true
 	}

@@ -30,7 +30,7 @@ type Reader struct {
 	channels int
 }
 
-// NewReader reads the header of what open returns, and closes that in the end. Once ctx ends, nothing waits for either.
+// NewReader reads the header of what open returns, and closes that in the end. Once ctx ends, it stops waiting for open and for reads.
 func NewReader(ctx context.Context, open func() (io.ReadCloser, error)) (*Reader, error) {
 	// Opening or reading a pipe cannot be interrupted, so another goroutine does it.
 	pipe, feed := io.Pipe()
@@ -90,7 +90,7 @@ func (r *Reader) Run(ctx context.Context, write func([]float32)) error {
 	}
 }
 
-// fill averages the channels into samples, by way of raw.
+// fill reads into the buffer raw, and averages the channels into samples.
 func (r *Reader) fill(samples []float32, raw []byte) (n int, err error) {
 	width := sampleBytes * r.channels
 	for n < len(samples) && err == nil {
@@ -111,7 +111,7 @@ func (r *Reader) fill(samples []float32, raw []byte) (n int, err error) {
 // Close stops reading.
 func (r *Reader) Close() error { return r.pipe.Close() }
 
-// A clock stands in for a sound card's.
+// A clock paces a file in real time, as a sound card paces a device.
 type clock struct {
 	start   time.Time
 	rate    int

@@ -31,7 +31,7 @@ func Create(path string, rate, channels int) (*Writer, error) {
 	}
 	var sink io.Writer = file
 	if _, err := file.Seek(0, io.SeekCurrent); err != nil {
-		sink = struct{ io.Writer }{file} // a pipe: the header stays without a length
+		sink = struct{ io.Writer }{file} // a pipe cannot seek, so the header stays without a length
 	}
 	// RF64Never keeps the plain 44-byte header that every reader knows. It holds 18 hours of stereo.
 	encoder, err := pcm.NewEncoder(sink, pcm.Config{SampleRate: rate, BitDepth: 16, Channels: channels, RF64: pcm.RF64Never})

@@ -37,7 +37,7 @@ type bot struct {
 func (c *crowd) join(ctx context.Context, number int) (*bot, error) {
 	options, config := *c.Network, c.Session
 	config.Name = fmt.Sprint("bot", number)
-	if options.Sim != nil { // or all would lose the same packets
+	if options.Sim != nil { // each bot needs its own seed, or all would lose the same packets
 		link := *options.Sim
 		link.Seed += uint64(number - 1)
 		options.Sim = &link
@@ -46,7 +46,7 @@ func (c *crowd) join(ctx context.Context, number int) (*bot, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Seeded by its peer id, it takes the same walk each time, and not that of another command's bot.
+	// The peer id is the seed, so a walk can be repeated, and no two bots in a session share one.
 	b := &bot{options: c.Options, session: s.Session, random: rand.New(rand.NewPCG(uint64(s.ID()), 0))}
 	if err := s.Work(ctx, func(ctx context.Context, _ func()) error { return b.spawn(ctx) }); err != nil {
 		s.Leave()

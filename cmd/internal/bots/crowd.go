@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	joinsAtOnce = 8
-	botSpacing  = 10 // metres between bots, on average, without --area
-	tallyEvery  = time.Second
-	keepingUp   = 0.9 // of --rate
+	joinsAtOnce    = 8
+	botSpacing     = 10 // metres between bots, on average, without --area
+	tallyEvery     = time.Second
+	leastRateShare = 0.9 // the share of --rate below which the bots warn that they are too slow
 )
 
 // Options are the flags of bots.
@@ -71,7 +71,7 @@ func Run(ctx context.Context, o Options) error {
 	summary := c.summary()
 	c.Network.Out.Live("")
 	c.Network.Out.Event("summary", summary, summary.table())
-	if c.Speed > 0 && summary.Duration >= events.Millis(shortestSighting) && summary.Sent < keepingUp*c.Rate {
+	if c.Speed > 0 && summary.Duration >= events.Millis(shortestSighting) && summary.Sent < leastRateShare*c.Rate {
 		c.Network.Out.Warnf("the bots sent only %.1f of %v samples a second, so this machine or its uplink limits these figures", summary.Sent, c.Rate)
 	}
 	switch {

@@ -22,7 +22,7 @@ type botTally struct {
 	slowest     float64 // samples a second of the worst-served avatar
 	hasSlowest  bool
 	sent        uint64        // samples of its own avatar
-	asClient    time.Duration // the time that sent covers
+	asClient    time.Duration // how long the bot was a client, which is when sent counts
 	corrections int
 
 	bytesIn, bytesOut uint64
@@ -36,7 +36,7 @@ type botMeter struct {
 	start     time.Time
 	sightings map[*world.Object]sighting
 	idle      map[*world.Object]time.Duration // how long each avatar that is not the crowd's has stood still
-	past      botTally                        // without the present sightings
+	past      botTally                        // totals, without the avatars that are still in view
 
 	link       p2pnet.Stats
 	sentBefore uint64
@@ -46,7 +46,7 @@ type botMeter struct {
 
 type sighting struct {
 	since    time.Time
-	received uint64 // by then
+	received uint64 // the avatar's count of samples when it came into view
 }
 
 func newBotMeter(w *world.World, isBot func(p2pnet.PeerID) bool) *botMeter {
@@ -86,7 +86,7 @@ func newBotMeter(w *world.World, isBot func(p2pnet.PeerID) bool) *botMeter {
 	return m
 }
 
-// Count leaves out the time that a person stood still, and so sent nothing. For a bot, silence counts.
+// count adds a sighting to t. A person who stands still sends nothing, so that time is left out; a bot never stands still.
 func (m *botMeter) count(t *botTally, o *world.Object, s sighting) {
 	samples, seen := o.Motion().Received-s.received, time.Since(s.since)
 	moving := max(seen-m.idle[o], 0)
@@ -98,7 +98,7 @@ func (m *botMeter) count(t *botTally, o *world.Object, s sighting) {
 
 func (m *botMeter) readLink() {
 	s := m.world.Session()
-	if s.IsHost() { // it has inherited the session, and has no link of a player's kind
+	if s.IsHost() { // the bot has become the host, so it has no link to a host to measure
 		return
 	}
 	m.past.asClient = time.Since(m.start)
@@ -127,7 +127,7 @@ func (m *botMeter) read() botTally {
 	return t
 }
 
-// botsSummary has means over the bots, unless a name says otherwise. Traffic is that of all together.
+// botsSummary has means over the bots, unless a name says otherwise. Traffic is the total of all bots.
 type botsSummary struct {
 	Bots         int      `json:"bots"`
 	Joined       int      `json:"joined"`

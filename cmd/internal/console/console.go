@@ -89,7 +89,7 @@ func (c *Console) loop(ctx context.Context, superseded func() bool) {
 	s, frames := c.printer.Session, time.NewTicker(frameInterval)
 	defer frames.Stop()
 	for {
-		over := s.Err() != nil // read first: one more Update delivers what is left
+		over := s.Err() != nil // read before Update, so that one last Update delivers what is left
 		c.Bridge.Update()
 		c.printer.EndUpdate()
 		if finished, _ := c.Bridge.Finished(); finished || over || ctx.Err() != nil || superseded() || c.strictFailure() != nil {

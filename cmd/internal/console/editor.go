@@ -103,7 +103,7 @@ func (e *Editor) draw(lines string) {
 func (e *Editor) run(lines chan<- textio.Line) {
 	defer close(lines)
 	defer e.leaveRawMode()
-	keys := bufio.NewReader(tty.Patient(e.config.Keyboard))
+	keys := bufio.NewReader(tty.ForegroundReader(e.config.Keyboard))
 	for number := 1; e.enterRawMode(); {
 		key, err := readKey(keys)
 		if err != nil {

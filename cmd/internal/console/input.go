@@ -31,7 +31,7 @@ func (c *Console) lines() <-chan textio.Line {
 	case keyboard == nil:
 		in.lines = textio.Stream(in.ctx, in.stdin)
 	case !out.Interactive():
-		in.lines = textio.Stream(in.ctx, tty.Patient(keyboard))
+		in.lines = textio.Stream(in.ctx, tty.ForegroundReader(keyboard))
 	default:
 		out.Logf("%s", ui.Dim("Type to chat. /help lists the commands, and /quit leaves."))
 		in.editor = Edit(out, EditorConfig{Keyboard: keyboard, Commands: c.Bridge.Names(), Interrupt: in.interrupt, EndAtEOF: c.options.ExitOnEOF})

@@ -9,7 +9,7 @@ import (
 	"github.com/clipperhouse/displaywidth"
 )
 
-// Keys, by their control codes. readKey maps the arrows and their kin onto these.
+// Keys, by their control codes. readKey maps the arrows and other special keys onto these.
 const (
 	keyHome       = 'A' - '@'
 	keyLeft       = 'B' - '@'
@@ -67,7 +67,7 @@ const (
 // every rune for one column and one character, which garbles Chinese, Japanese, Korean, accents and
 // emoji; it stops at 4,096 runes; it reports Ctrl-C as it does Ctrl-D; and it ignores Ctrl-Z.
 type typedLine struct {
-	before, after string // the cursor
+	before, after string // the text on each side of the cursor
 
 	commands []string // for Tab
 	recall   []string // earlier lines, the oldest first

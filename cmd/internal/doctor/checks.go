@@ -21,7 +21,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/voice/device"
 )
 
-// A doctor tries, with a session that admits nobody, what a host would.
+// A doctor hosts a session that admits nobody, and tries on it each way of being reached.
 type doctor struct {
 	Options
 	config  p2pnet.Config
@@ -163,7 +163,7 @@ func checkCarrier(local, outside, public netip.Addr) (finding, *bool) {
 		"if the router's own page shows an address from 100.64 to 100.127, only --relay will work"}, nil
 }
 
-// checkMapping also returns the router's outside address, if it tells.
+// checkMapping also returns the router's outside address, if the router reports one.
 func (d *doctor) checkMapping(ctx context.Context) (finding, netip.Addr) {
 	mapping, err := nat.MapPort(ctx, d.session)
 	if double, ok := errors.AsType[*nat.DoubleNATError](err); ok {

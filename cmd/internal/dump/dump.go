@@ -89,14 +89,14 @@ func Session(ctx context.Context, via *network.Options, target, saveTo string) e
 		return err
 	}
 	snapshot, err := Fetch(ctx, out, s)
-	s.Leave() // now, so that a slow reader holds up no game
+	s.Leave() // before printing, so that a slow reader of stdout does not hold up the game
 	if errors.Is(err, context.Canceled) && saveTo != "" {
 		out.Logf("Stopped; %s was not written.", saveTo)
 	}
 	if err != nil {
 		return err
 	}
-	// Saved first: a reader that closes the pipe, or a world that this build cannot read, must not lose it.
+	// The file is saved first, so that a closed pipe or a world that this build cannot read does not lose the download.
 	if err := saveSnapshot(out, snapshot, saveTo); err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func describeSnapshot(snapshot *p2pnet.Snapshot) (snapshotEvent, error) {
 	return e, nil
 }
 
-// show names the owners if there is a session, s, to ask.
+// show prints the snapshot. It takes the owners' names from s, which is nil for a file.
 func (e snapshotEvent) show(out *ui.Output, s *p2pnet.Session) {
 	if out.JSON {
 		out.Event("snapshot", e, "")

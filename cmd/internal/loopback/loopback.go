@@ -49,7 +49,7 @@ type loopback struct {
 	fail   context.CancelCauseFunc
 }
 
-// errEnough ends a run that has not failed.
+// errEnough stops a run when --for has passed, which is no failure.
 var errEnough = errors.New("enough input")
 
 // Run plays the input through the chain until it ends or ctx does.
@@ -128,7 +128,7 @@ func (l *loopback) playToFile(ctx context.Context) (*voice.Speaker, error) {
 	return link.speaker, cmp.Or(err, r.finish(l.length()))
 }
 
-// playToSpeaker gives playback its own goroutine, as a session does: its clock is not the input's.
+// playToSpeaker plays on its own goroutine, as a session does, because the speaker's clock differs from the input's.
 func (l *loopback) playToSpeaker(ctx context.Context) (*voice.Speaker, error) {
 	out, err := device.OpenOutput(l.OutputDevice)
 	if err != nil {
@@ -205,7 +205,7 @@ func (l *loopback) length() time.Duration {
 func (l *loopback) followEnterKey() {
 	keys := l.stdin
 	if file := tty.Keyboard(keys); file != nil {
-		keys = tty.Patient(file)
+		keys = tty.ForegroundReader(file)
 	}
 	lines := bufio.NewScanner(keys)
 	for talking := true; lines.Scan(); talking = !talking {

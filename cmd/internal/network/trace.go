@@ -37,7 +37,7 @@ func (n *Options) openTrace() (func(p2pnet.Packet), error) {
 	case "-":
 		return func(p p2pnet.Packet) { n.Out.Logf("%s", packetText(p)) }, nil
 	}
-	// Only for its owner, since it holds what the session encrypts.
+	// Only its owner may read the file, since it holds the decrypted packets.
 	file, err := os.OpenFile(n.Trace, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, problem.Usagef("cannot write the trace: %w", err)

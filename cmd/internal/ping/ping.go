@@ -128,7 +128,7 @@ func (p *pinger) probeAll(ctx context.Context) error {
 				outcomes <- p.probe(ctx, seq, earlier)
 			}(sent, last, this)
 			last = this
-			// A stall must not be made up for with a burst.
+			// After a delay the schedule restarts from now, so that the missed probes do not leave in a burst.
 			start = start.Add(p.Interval)
 			if time.Since(start) > 0 {
 				start = time.Now()

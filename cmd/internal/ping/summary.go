@@ -93,7 +93,7 @@ func plotRTTs(rtts []time.Duration, columns int) ui.Text {
 		from := x * len(rtts) / width
 		points[x] = events.Millis(slices.Max(rtts[from:max(from+1, (x+1)*len(rtts)/width)]))
 	}
-	// At least a tenth of the round trip, or a steady link's microseconds would look like a storm.
+	// The axis spans at least a tenth of the round trip, or tiny variations on a steady link would look large.
 	top := max(slices.Max(points), slices.Min(points)*1.1)
 	return ui.Text("\n\n" + asciigraph.Plot(points, asciigraph.Height(6), asciigraph.UpperBound(top),
 		asciigraph.Precision(2), asciigraph.Caption("round trip in ms, first probe to last")))

@@ -114,19 +114,19 @@ func (o *Options) run(ctx context.Context, from origin) (err error) {
 }
 
 func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Console, from origin) (err error) {
-	// A signal cuts the preparations short. Later it must not stop the sound before the goodbyes.
+	// A signal cancels this context only while the session is set up. After that, sound runs until the session has closed.
 	sessionCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopBeingInterruptible := context.AfterFunc(ctx, cancel)
 	headset := &sound.Headset{Options: o.Sound, Out: o.Network.Out, Emit: c.Bridge.Emit}
-	var doors doors
+	var listeners listeners
 	defer func() {
 		_ = s.Close() // the console has closed it, unless a preparation failed
 		cancel()
 		headset.Close()
-		doors.close()
+		listeners.close()
 	}()
 	if from.hosts {
-		err = doors.open(sessionCtx, o, s, c.Bridge.Emit)
+		err = listeners.open(sessionCtx, o, s, c.Bridge.Emit)
 	} else {
 		err = relay.Standby(s)
 	}
@@ -143,7 +143,7 @@ func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Cons
 		return err
 	}
 	o.Bridge.Restore = nil // the world has it, and it may be large
-	doors.announce(o, s, c.Bridge.Emit)
+	listeners.announce(o, s, c.Bridge.Emit)
 	headset.Start(sessionCtx, s, c.Bridge.VoiceChat())
 	stopBeingInterruptible()
 
@@ -157,30 +157,30 @@ func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Cons
 	return c.Play(ctx, superseded)
 }
 
-// doors are the ways into a hosted session besides its UDP port.
-type doors struct {
+// listeners are the ways to reach or find a hosted session, besides its UDP port.
+type listeners struct {
 	url        string // for WebSocket
 	unmap      func()
 	advertiser *lan.Advertiser
 }
 
 // open comes before the code is printed, since it can change the code.
-func (d *doors) open(ctx context.Context, o *Options, s *p2pnet.Session, emit func(events.Event)) (err error) {
+func (l *listeners) open(ctx context.Context, o *Options, s *p2pnet.Session, emit func(events.Event)) (err error) {
 	if o.WebSocket != "" {
-		if d.url, err = o.Network.ServeWebSocket(s, o.WebSocket); err != nil {
+		if l.url, err = o.Network.ServeWebSocket(s, o.WebSocket); err != nil {
 			return err
 		}
 	}
-	if d.unmap, err = o.Reach.Open(ctx, s, o.Network.Out, emit); err != nil || !o.LAN {
+	if l.unmap, err = o.Reach.Open(ctx, s, o.Network.Out, emit); err != nil || !o.LAN {
 		return err
 	}
-	if d.advertiser, err = lan.Advertise(s); err != nil {
+	if l.advertiser, err = lan.Advertise(s); err != nil {
 		return browse.Explain(err)
 	}
 	return nil
 }
 
-func (d *doors) announce(o *Options, s *p2pnet.Session, emit func(events.Event)) {
+func (l *listeners) announce(o *Options, s *p2pnet.Session, emit func(events.Event)) {
 	switch addrs := s.Addrs(); {
 	case !s.IsHost():
 	case len(addrs) == 0:
@@ -188,16 +188,16 @@ func (d *doors) announce(o *Options, s *p2pnet.Session, emit func(events.Event))
 	case addrs[0].Addr().IsLoopback() && !o.Network.Bind.IsLoopback() && o.Session.Advertise == nil:
 		emit(events.Warning("no network was found; this loopback code works only on this machine"))
 	}
-	if d.url != "" {
-		emit(events.WebSocket{URL: d.url})
+	if l.url != "" {
+		emit(events.WebSocket{URL: l.url})
 	}
 }
 
-func (d *doors) close() {
-	if d.advertiser != nil {
-		_ = d.advertiser.Close()
+func (l *listeners) close() {
+	if l.advertiser != nil {
+		_ = l.advertiser.Close()
 	}
-	if d.unmap != nil {
-		d.unmap()
+	if l.unmap != nil {
+		l.unmap()
 	}
 }

@@ -21,10 +21,10 @@ type Options struct {
 	Relay     relay.Config
 	STUN      []string
 	MapPort   bool
-	Advertise []netip.AddrPort // the user's own, which come before the router's
+	Advertise []netip.AddrPort // from --advertise; these come before any that STUN or the router gives
 }
 
-// Open goes from the least certain way in to the most, since the last one ends up in the code.
+// Open tries STUN, then the router, then the relay: the most reliable comes last, since the last address ends up in the code.
 // Call unmap once the session has closed, also after an error.
 func (o Options) Open(ctx context.Context, s *p2pnet.Session, out *ui.Output, emit func(events.Event)) (unmap func(), err error) {
 	mappings, err := o.findPublicAddresses(ctx, s, out)
@@ -44,7 +44,7 @@ func (o Options) Open(ctx context.Context, s *p2pnet.Session, out *ui.Output, em
 	}, err
 }
 
-// findPublicAddresses fails only if that leaves the host with no way in that it asked for.
+// findPublicAddresses only warns of a method that fails, unless no other that the user asked for can work.
 func (o Options) findPublicAddresses(ctx context.Context, s *p2pnet.Session, out *ui.Output) (mappings []*nat.Mapping, err error) {
 	var ways []func() (*nat.Mapping, error)
 	if len(o.STUN) > 0 {
@@ -55,11 +55,11 @@ func (o Options) findPublicAddresses(ctx context.Context, s *p2pnet.Session, out
 	}
 	for i, open := range ways {
 		mapping, err := open()
-		lastHope := i == len(ways)-1 && mappings == nil && o.Relay.Addr == ""
+		noOtherWay := i == len(ways)-1 && mappings == nil && o.Relay.Addr == ""
 		switch {
 		case err == nil:
 			mappings = append(mappings, mapping)
-		case ctx.Err() != nil, problem.KindOf(err) == problem.BadInput, lastHope:
+		case ctx.Err() != nil, problem.KindOf(err) == problem.BadInput, noOtherWay:
 			return mappings, err
 		default:
 			out.Warnf("%v", err)

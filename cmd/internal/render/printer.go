@@ -54,7 +54,7 @@ func (p *Printer) Print(e events.Event) {
 	}
 }
 
-// text offers the event to each subject in turn. It is empty for an event that shows nothing, or prints for itself.
+// text returns the event's line or table. It is empty for an event that shows nothing, or that has been printed already.
 func (p *Printer) text(e events.Event) ui.Text {
 	if change := p.changeText(e); change != "" {
 		if p.Out.Interactive() {

@@ -36,7 +36,7 @@ func (s *Settings) checkEnvironment() error {
 	return nil
 }
 
-// meantKey finds the key that word is, misspells or abbreviates. A word as short as BIN is near too many to tell.
+// meantKey finds the key that word is, misspells or abbreviates. A short word such as BIN resembles too many keys, so it must match exactly.
 func meantKey(word string, keys []string) (string, bool) {
 	const shortestSlip = 4
 	if len(word) < shortestSlip {

@@ -33,7 +33,7 @@ func (s *Settings) inForce(commands []*cobra.Command, running *cobra.Command) ([
 			f.Changed = false
 			_ = f.Value.Set(f.DefValue) // a default is always valid
 		})
-		running.Flags().Visit(func(f *pflag.Flag) { _ = cmd.InheritedFlags().Set(f.Name, f.Value.String()) }) // so is a value in use
+		running.Flags().Visit(func(f *pflag.Flag) { _ = cmd.InheritedFlags().Set(f.Name, f.Value.String()) }) // the value was accepted once already
 		applied, err := s.Apply(cmd)
 		if err != nil {
 			return nil, problem.Usage(err)
@@ -64,7 +64,7 @@ func shownValue(flag *pflag.Flag) string {
 	return value
 }
 
-// Show prints the settings of commands, from a tree that has not been filled in, with the shared flags that running was given.
+// Show prints the settings in force for commands, whose flags must still be unset. The global flags given to running count too.
 func (s *Settings) Show(out *ui.Output, commands []*cobra.Command, running *cobra.Command) error {
 	warned := len(s.Warnings)
 	rows, err := s.inForce(commands, running)

@@ -147,7 +147,7 @@ type Setting struct {
 
 // Apply sets each flag of cmd that the command line did not. It goes on past a bad value, and returns the first.
 func (s *Settings) Apply(cmd *cobra.Command) (all []Setting, firstErr error) {
-	// One viper for each command, or commands that share a flag's name would share its value.
+	// Each command gets its own viper, because two commands may have a flag of the same name with different values.
 	v := viper.New()
 	for _, flag := range Flags(cmd) {
 		setting, err := s.bind(v, cmd.Name(), flag)

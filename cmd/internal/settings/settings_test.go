@@ -27,7 +27,7 @@ func resolve(t *testing.T, file, line string) (map[string]string, error) {
 			cmd.Flags().String("relay", "", "")
 			cmd.Flags().StringSlice("stun", nil, "")
 		}
-		cmd.Flags().VisitAll(Harden)
+		cmd.Flags().VisitAll(ParseStrictly)
 		root.AddCommand(cmd)
 	}
 	cmd, args, err := root.Find(strings.Fields(line))

@@ -10,38 +10,38 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Harden makes a number, duration or switch read what people write, and say
+// ParseStrictly makes a number, duration or switch read what people write, and say
 // what it expected: 010 is ten, "yes" is true, and NaN and -1s are refused.
-func Harden(flag *pflag.Flag) {
-	if _, done := flag.Value.(hardened); done {
+func ParseStrictly(flag *pflag.Flag) {
+	if _, done := flag.Value.(strictValue); done {
 		return
 	}
 	switch kind := flag.Value.Type(); kind {
 	case "bool":
-		flag.Value = hardened{flag.Value, cleanBool, "true or false"}
+		flag.Value = strictValue{flag.Value, cleanBool, "true or false"}
 	case "duration":
-		flag.Value = hardened{flag.Value, cleanDuration, "a duration such as 500ms, 10s or 2m"}
+		flag.Value = strictValue{flag.Value, cleanDuration, "a duration such as 500ms, 10s or 2m"}
 		if flag.DefValue == "0s" {
 			flag.DefValue = "0" // which help knows not to show
 		}
 	case "float32", "float64":
-		flag.Value = hardened{flag.Value, cleanFloat, "a number"}
+		flag.Value = strictValue{flag.Value, cleanFloat, "a number"}
 	case "int", "int32", "int64":
-		flag.Value = hardened{flag.Value, cleanInt, "a whole number"}
+		flag.Value = strictValue{flag.Value, cleanInt, "a whole number"}
 	case "uint16":
-		flag.Value = hardened{flag.Value, cleanInt, "a number from 0 to 65535"}
+		flag.Value = strictValue{flag.Value, cleanInt, "a number from 0 to 65535"}
 	case "uint", "uint32", "uint64":
-		flag.Value = hardened{flag.Value, cleanInt, "a whole number that is not negative"}
+		flag.Value = strictValue{flag.Value, cleanInt, "a whole number that is not negative"}
 	}
 }
 
-type hardened struct {
+type strictValue struct {
 	pflag.Value
 	clean    func(string) (string, bool)
 	expected string
 }
 
-func (h hardened) Set(text string) error {
+func (h strictValue) Set(text string) error {
 	if text, ok := h.clean(strings.TrimSpace(text)); !ok || h.Value.Set(text) != nil {
 		return errors.New("expected " + h.expected)
 	}

@@ -36,7 +36,7 @@ func (o *Options) Check(ctx context.Context, stdin io.Reader, out *ui.Output) er
 	case o.Input == Stdin:
 		return problem.Hint(problem.Usagef("--voice-input cannot be stdin, which is the console"), "name a file or a named pipe")
 	}
-	// A pipe can be opened only once.
+	// A named pipe can be read only once, so it is not tried here.
 	if info, err := os.Stat(o.Input); o.Input != Mic && o.Input != None && (err != nil || info.Mode().IsRegular()) {
 		file, err := Open(ctx, o.Input, stdin)
 		if err != nil {
@@ -119,7 +119,7 @@ func (h *Headset) goOnWithout(err error) {
 	})
 }
 
-// Start starts both ends once the world has arrived, so that the first words come from the right place.
+// Start runs both ends once the world has arrived, so that the first words are heard from the avatars' positions.
 func (h *Headset) Start(ctx context.Context, s *p2pnet.Session, chat *voicechat.Chat) {
 	if !h.On {
 		return
@@ -135,7 +135,7 @@ func (h *Headset) Start(ctx context.Context, s *p2pnet.Session, chat *voicechat.
 			if h.speaker != nil {
 				h.goOnWithout(h.speaker.Run(ctx, chat.Mixer().Read))
 			}
-			// Voices only move on while they are read, and who is speaking is still shown.
+			// Without a speaker the mixer must still be read, or it would never report who is speaking.
 			_ = audiofile.Discard(h.mixerRate(), 2).Run(ctx, chat.Mixer().Read)
 		})
 	})

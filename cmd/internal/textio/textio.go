@@ -36,7 +36,7 @@ func UTF8(r io.Reader) io.Reader {
 	head, err := buffered.Peek(2)
 	order := unicode.LittleEndian
 	switch {
-	case err != nil: // a terminal reports its end only once
+	case err != nil: // a terminal reports its end only once, so the error is kept for the next read
 		return io.MultiReader(bytes.NewReader(head), failedReader{err})
 	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
 	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0:
@@ -64,7 +64,7 @@ func Lines(r io.Reader) iter.Seq[Line] {
 		lines := lineReader{r: bufio.NewReader(UTF8(r))}
 		for number := 1; ; number++ {
 			text, tooLong, err := lines.next()
-			// Files joined with cat have a mark in front of any line.
+			// Files joined with cat can have a byte-order mark in front of any line.
 			text = bytes.TrimPrefix(text, byteOrderMark)
 			line := Line{Number: number, Text: string(text)}
 			if tooLong {
@@ -77,7 +77,7 @@ func Lines(r io.Reader) iter.Seq[Line] {
 				err = lines.skipRest()
 			}
 			if err != nil {
-				// nohup leaves a stdin that cannot be read, to say that there is none.
+				// Under nohup, reading stdin fails with EBADF, which means that there is no input.
 				if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EBADF) {
 					yield(Line{Number: number, Err: err})
 				}

@@ -16,9 +16,9 @@ import (
 const (
 	cellAspect   = 2   // a character is about twice as high as it is wide
 	finestScale  = 0.2 // metres a column
-	fill         = 0.9 // of the map that the marks may take when the view is chosen
-	zoomInAfter  = 45  // frames in which a much closer view would have done
-	mostLabelled = 30  // marks, beyond which ids would hide the picture
+	fill         = 0.9 // the share of the map that the marks may take when the view is chosen
+	zoomInAfter  = 45  // how many frames a view must be far too wide before it zooms in
+	mostLabelled = 30  // with more marks than this, their ids would hide the picture
 )
 
 // A Mark is one thing on the map.
@@ -32,11 +32,11 @@ type Mark struct {
 
 // A Map keeps its view from frame to frame, so that what moves is the marks. The zero value is ready to use.
 type Map struct {
-	flat   bool // the game uses X and Y, and not X and Z
-	deep   bool // Z has been seen to vary, which settles that
-	centre point
-	scale  float64 // metres a column; 0 until there is a view
-	tooFar int
+	flat          bool // the game uses X and Y, and not X and Z
+	hasDepth      bool // some Z has been other than 0, so the game is not flat
+	centre        point
+	scale         float64 // metres a column; 0 until there is a view
+	framesTooWide int
 }
 
 // A point is in metres, to the right and down.
@@ -136,8 +136,8 @@ func label(cells []ui.Text, text string) {
 // choosePlane looks down the Y axis, unless the game seems to have two dimensions, X and Y.
 func (m *Map) choosePlane(marks []Mark) {
 	was := m.flat
-	m.deep = m.deep || slices.ContainsFunc(marks, func(mark Mark) bool { return mark.Pos.Z != 0 })
-	m.flat = !m.deep && (m.flat || slices.ContainsFunc(marks, func(mark Mark) bool { return mark.Pos.Y != 0 }))
+	m.hasDepth = m.hasDepth || slices.ContainsFunc(marks, func(mark Mark) bool { return mark.Pos.Z != 0 })
+	m.flat = !m.hasDepth && (m.flat || slices.ContainsFunc(marks, func(mark Mark) bool { return mark.Pos.Y != 0 }))
 	if m.flat != was {
 		m.scale = 0
 	}
@@ -163,15 +163,15 @@ func (m *Map) chooseView(marks []Mark, columns, rows int) {
 		return
 	}
 	needed := roundScale(max((high.x-low.x)/float64(columns), (high.y-low.y)/float64(max(rows-1, 1)*cellAspect)) / fill)
-	m.tooFar++
+	m.framesTooWide++
 	if m.scale < 3*needed {
-		m.tooFar = 0
+		m.framesTooWide = 0
 	}
 	_, _, seesLow := m.locate(low, columns, rows)
 	_, _, seesHigh := m.locate(high, columns, rows)
 	switch {
-	case m.tooFar > zoomInAfter:
-		m.scale, m.tooFar = needed, 0
+	case m.framesTooWide > zoomInAfter:
+		m.scale, m.framesTooWide = needed, 0
 	case !seesLow || !seesHigh:
 		m.scale = max(m.scale, needed)
 	default:

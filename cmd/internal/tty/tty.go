@@ -31,16 +31,16 @@ func AwaitForeground(f *os.File) {
 	}
 }
 
-// Patient returns a reader of the terminal f that waits while the process is a
+// ForegroundReader returns a reader of the terminal f that waits while the process is a
 // background job, where a plain read would stop the whole process.
-func Patient(f *os.File) io.Reader {
+func ForegroundReader(f *os.File) io.Reader {
 	refuseBackgroundStops()
-	return patientReader{f}
+	return foregroundReader{f}
 }
 
-type patientReader struct{ f *os.File }
+type foregroundReader struct{ f *os.File }
 
-func (r patientReader) Read(p []byte) (int, error) {
+func (r foregroundReader) Read(p []byte) (int, error) {
 	for {
 		AwaitForeground(r.f)
 		n, err := r.f.Read(p)

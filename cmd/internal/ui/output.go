@@ -179,7 +179,7 @@ func (o *Output) result(key string, data []byte) {
 	}
 }
 
-// show drops what it cannot write: there is nowhere left to complain.
+// show ignores write errors, because there is no other stream to report them on.
 func (o *Output) show(to stream, data []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

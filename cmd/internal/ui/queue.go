@@ -52,7 +52,7 @@ func (q *queue) put(key string, data []byte) {
 		q.changed.Wait()
 	}
 	if q.broken || q.backlog > 2*blockAbove {
-		return // only once stopping: nobody reads, and the user wants out
+		return // data is dropped only when the pipe is broken, or the user has interrupted and nobody reads
 	}
 	element := q.waiting.PushBack(chunk{key, data})
 	if key != "" {
@@ -103,7 +103,7 @@ func (q *queue) stop() {
 	q.changed.Broadcast()
 }
 
-// flush waits until everything is written, but after stop only while the reader gets on.
+// flush waits until everything is written. After stop, it gives up when the reader makes no progress for a second.
 func (q *queue) flush() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -116,8 +116,8 @@ func (q *queue) flush() {
 	}
 }
 
-// settle lets a reader that keeps up catch up, so that stdout and stderr stay
-// in order where they lead to one place.
+// settle waits briefly for stdout to be written, so that stdout and stderr stay
+// in order when both go to the same pipe or file.
 func (q *queue) settle() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

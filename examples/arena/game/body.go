@@ -47,7 +47,7 @@ var movement = predict.Config[input, body]{
 }
 
 func (b body) step(c Controls) body {
-	wanted := geom.Vec3{X: float64(c.X), Z: float64(c.Z)}.Unit().Scale(speed) // no input is faster
+	wanted := geom.Vec3{X: float64(c.X), Z: float64(c.Z)}.Unit().Scale(speed) // a diagonal or a forged input is no faster
 	b.Velocity = b.Velocity.Lerp(wanted, grip)
 	if b.Velocity.Len() < 0.01 {
 		b.Velocity = geom.Vec3{} // an object at rest costs no traffic

@@ -47,7 +47,7 @@ func (b *Bot) Play() Controls {
 		c.Aim = float32(AimOf(nearest(me.Pos, enemies).Sub(me.Pos)))
 		c.Fire = b.random.IntN(25) == 0
 		if c.Fire {
-			c.Aim += float32(b.random.NormFloat64() * 0.15) // it is no marksman
+			c.Aim += float32(b.random.NormFloat64() * 0.15) // a bot's aim is not perfect
 		}
 	}
 	return c

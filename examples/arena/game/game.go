@@ -31,7 +31,7 @@ const (
 const kindFighter, kindGem = "fighter", "gem"
 
 var (
-	shotFired = p2pnet.NewEvent[Shot]("shot", p2pnet.HostOnly, p2pnet.Unreliable) // only for show
+	shotFired = p2pnet.NewEvent[Shot]("shot", p2pnet.HostOnly, p2pnet.Unreliable) // it only draws the tracer
 	announced = p2pnet.NewEvent[string]("news", p2pnet.HostOnly)
 )
 
@@ -66,7 +66,7 @@ func New(s *p2pnet.Session, cfg Config) (*Game, error) {
 	w, err := world.New(s, world.Config{
 		ApproveSpawn: func(p2pnet.PeerID, world.Spec) error { return errHostDecides },
 		ApproveOwner: func(*world.Object, p2pnet.PeerID, p2pnet.PeerID) error { return errHostDecides },
-		// Or a losing fighter could vanish, and come back in full health.
+		// Without this, a losing player could remove its fighter and get a new one in full health.
 		ApproveDespawn: func(*world.Object, p2pnet.PeerID) error { return errHostDecides },
 	})
 	if err != nil {
@@ -115,7 +115,7 @@ func New(s *p2pnet.Session, cfg Config) (*Game, error) {
 
 // Tick advances the game by one step. It returns an error once the session has ended.
 func (g *Game) Tick(c Controls) error {
-	// The controls answer the last frame, so apply them before Update moves the world on. They leave with it, too.
+	// The player reacted to the last frame, so the controls apply before Update advances the world. Update also sends them.
 	if me := g.world.Avatar(g.Session.ID()); me != nil {
 		g.steer(me, c)
 	}
@@ -135,7 +135,7 @@ func (g *Game) steer(me *world.Object, c Controls) {
 		in.View = predict.ViewOf(enemies...)
 	}
 	if err := g.bodies.Apply(me, in); err != nil {
-		if !errors.Is(err, predict.ErrAhead) { // which only skips a tick
+		if !errors.Is(err, predict.ErrAhead) { // ErrAhead only means that this tick is skipped
 			g.check(err)
 		}
 		return
@@ -151,7 +151,7 @@ func (g *Game) steer(me *world.Object, c Controls) {
 }
 
 func (g *Game) shotHeard(_ p2pnet.PeerID, shot Shot) {
-	if shot.By != g.Session.ID() { // steer has shown our own
+	if shot.By != g.Session.ID() { // steer has already shown this player's own shots
 		shot.At = g.Session.Now()
 		g.shots = append(g.shots, shot)
 	}

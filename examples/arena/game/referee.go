@@ -87,7 +87,7 @@ func (g *Game) hurt(victim, shooter *world.Object, dir geom.Vec3) {
 	}
 	b, _ := g.bodies.State(victim)
 	b.Velocity = b.Velocity.Add(dir.Scale(knockback))
-	g.check(g.bodies.Set(victim, b)) // the victim replays its inputs from here
+	g.check(g.bodies.Set(victim, b)) // the victim's prediction restarts from this state
 	g.check(g.health.Set(victim, health))
 }
 

@@ -79,7 +79,7 @@ func (g *Game) Shots() []Shot {
 	const stray = 4 // metres; any further, and the shooter has respawned
 	shots := slices.Clone(g.shots)
 	for i, shot := range shots {
-		// A shooter is drawn a little in the past, and runs on: keep the tracer at its gun.
+		// Other players are drawn slightly in the past, so the tracer starts where the shooter is drawn.
 		if o := g.world.Avatar(shot.By); o != nil && g.bodies.Pose(o).Pos.Dist(shot.From) < stray {
 			shots[i].From = g.bodies.Pose(o).Pos
 		}

@@ -241,7 +241,7 @@ func setJSON(field reflect.Value, raw json.RawMessage) error {
 	return setText(field, word)
 }
 
-// plainNumber respells 1.0 and 1e3, as a language with one type of number writes them.
+// plainNumber turns 1.0 into 1 and 1e3 into 1000, since some languages write whole numbers that way.
 func plainNumber(word string) string {
 	if n, err := strconv.ParseFloat(word, 64); err == nil && strings.ContainsAny(word, ".eE") {
 		return strconv.FormatFloat(n, 'f', -1, 64)

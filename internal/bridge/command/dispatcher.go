@@ -111,7 +111,7 @@ type Call struct {
 
 // Await keeps the command in flight until poll, which is asked after every update
 // of the session, says that the command is done or has failed. After timeout,
-// unless that is zero, it fails for want of what.
+// unless that is zero, it fails with an error that names what it waited for.
 func (c *Call) Await(what string, timeout time.Duration, poll func() (done bool, err error)) {
 	c.poll, c.deadline = poll, time.Time{}
 	if timeout > 0 {
@@ -167,14 +167,15 @@ func (d *Dispatcher) settle(outcome func(*Call) (done bool, err error)) {
 
 func (d *Dispatcher) answer(call *Call, err error) {
 	d.lastID = cmp.Or(call.ID, d.lastID)
+	_, dropped := errors.AsType[droppedError](err)
 	switch {
-	case errors.As(err, new(droppedError)) && !call.json:
+	case dropped && !call.json:
 	case err != nil:
 		d.Emit(events.CommandError{Ref: call.ref, Cmd: call.name, Message: err.Error()})
 	case call.json:
 		d.Emit(events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID})
 	}
-	if errors.As(err, new(droppedError)) {
+	if dropped {
 		err = nil
 	}
 	if call.done != nil {
@@ -182,7 +183,7 @@ func (d *Dispatcher) answer(call *Call, err error) {
 	}
 }
 
-// A droppedError ends a command that is not to blame. A program still gets its one answer, but no script fails.
+// A droppedError ends a command without counting as its failure. A JSON command still gets its answer.
 type droppedError struct{ error }
 
 // Drop gives up on the commands in flight, except wait and await, when their session gives way to another.
@@ -211,7 +212,8 @@ func (d *Dispatcher) End(last events.Event, why error, interrupted bool, queued 
 // Refuse fails requests that no session is left for, up to a quit, which has nothing left to do.
 // Each JSON command gets its answer, while a person is told of the first line only.
 func (d *Dispatcher) Refuse(queued iter.Seq[Request], why error) {
-	why = fmt.Errorf("the line never ran: %w", why)
+	neverRan := fmt.Errorf("the line never ran: %w", why)
+	why = neverRan
 	for r := range queued {
 		call := &Call{done: r.Done}
 		if _, err := d.parse(call, r.Line); err == nil && call.name == "quit" {
@@ -219,7 +221,7 @@ func (d *Dispatcher) Refuse(queued iter.Seq[Request], why error) {
 			return
 		}
 		d.answer(call, why)
-		why = droppedError{why}
+		why = droppedError{neverRan}
 	}
 }
 

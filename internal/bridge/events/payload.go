@@ -55,7 +55,7 @@ func (d Payload) String() string {
 }
 
 // DescribeVariable returns any value as JSON and, where that loses something, as CBOR too.
-// The little CBOR that has no JSON form becomes a string in CBOR's own notation.
+// CBOR that has no JSON form becomes a string in CBOR's own notation.
 func DescribeVariable(value []byte) (shown json.RawMessage, exact []byte) {
 	if value == nil {
 		return json.RawMessage("null"), nil
