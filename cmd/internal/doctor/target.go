@@ -74,12 +74,21 @@ func (m *datagramMeter) WriteTo(p []byte, to net.Addr) (int, error) {
 // checkDatagramSize amends the finding of a host that answers, if the path to it drops large datagrams.
 func checkDatagramSize(ctx context.Context, s *network.Visit, sizes *datagramMeter, f finding) finding {
 	const advice = "raise the MTU of the VPN or tunnel on the way to 1280 or more, or join over WebSocket a host that has --ws"
+	var ours atomic.Int64 // the size that our end has settled on, which Stats forgets when the connection ends
+	defer s.OnUpdate(func() {
+		for _, link := range s.Stats() {
+			ours.Store(int64(link.PacketSize))
+		}
+	})()
 	largest, full, err := measurePath(ctx, s, sizes)
 	switch {
 	case err == nil && full:
 	case err == nil:
 		f.Status, f.Advice = verdictWarning, advice
 		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes; peers send smaller ones, which the first release cannot", largest)
+	case s.Err() != nil && ours.Load() < sizes.sent.Load():
+		f.Status, f.Advice = verdictFailed, advice
+		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes: %v", ours.Load(), s.Err())
 	case s.Err() != nil:
 		f.Status, f.Advice = verdictFailed, advice
 		f.Detail += fmt.Sprintf(", but a message of %d bytes ended the connection: %v", severalPackets, s.Err())
