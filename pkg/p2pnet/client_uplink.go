@@ -107,7 +107,9 @@ func (u *uplink) mustWait(m *message) bool {
 		return false
 	case m.change != nil:
 		// The host can answer a joiner's change only once it has taken that joiner's snapshot.
-		return !u.env.cfg.ManualSync && !u.sync.everDone && u.env.now.Before(u.outbox.firstChangeAt.Add(snapshotGrace))
+		// To the winner of a merge, a player of the other side is a joiner too.
+		joining := !u.sync.everDone || u.outbox.merged && u.sync.state != syncDone
+		return !u.env.cfg.ManualSync && joining && u.env.now.Before(u.outbox.firstChangeAt.Add(snapshotGrace))
 	default:
 		// This peer would apply the message while its snapshot is on the way, and loading that would undo it here alone.
 		return u.sync.state == syncAsked && u.env.hasProviders && !m.To.Single() && m.To.Includes(self, self, u.roster.hostID())

@@ -22,7 +22,8 @@ type outbox struct {
 	sorted  bool      // resent is in order
 	held    bool      // see Session.holdBacklog
 
-	firstChangeAt time.Time
+	firstChangeAt time.Time // since the join, or since the last merge
+	merged        bool
 }
 
 // waiting counts the messages that wait for a host.
@@ -75,7 +76,7 @@ func (o *outbox) take() *message {
 }
 
 func (o *outbox) number(ch *Change, now time.Time) {
-	if o.changes == 0 {
+	if o.firstChangeAt.IsZero() {
 		o.firstChangeAt = now
 	}
 	o.changes++
@@ -115,6 +116,7 @@ func (o *outbox) unstage() *Change {
 
 // drop forgets everything, for a peer whose state is about to be replaced by another host's.
 func (o *outbox) drop() {
+	o.firstChangeAt, o.merged = time.Time{}, true
 	for o.staged.Len() > 0 {
 		o.unstage()
 	}

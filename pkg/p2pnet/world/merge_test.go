@@ -103,3 +103,22 @@ func TestAClientsRequestsAndWritesDoNotSurviveAMerge(t *testing.T) {
 		r.converged()
 	}, rejoining)
 }
+
+func TestASpawnJustAfterAMergeKeepsItsPlace(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		loser, _ := r.join(), r.join()
+		r.spawn(loser, Spec{})
+		r.Split(loser.node)
+		r.until("two hosts", loser.s.IsHost)
+		r.run(time.Minute) // the winner drops the loser, and so has it back as a joiner
+		loser.s.OnMerge(func() {
+			must(loser.Spawn(Spec{Kind: "flag"}, nil))
+			r.ok(chat.RaiseToHost(loser.s, "planted"))
+		})
+		had := 0
+		r.ok(chat.On(r.host.s, func(p2pnet.PeerID, string) { had = len(r.host.Objects()) }))
+		r.Heal()
+		r.until("the event", func() bool { return had > 0 })
+		r.equal("objects at the event", had, 2)
+	}, migrating, rejoining)
+}
