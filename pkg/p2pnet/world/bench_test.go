@@ -252,12 +252,13 @@ func BenchmarkScaling(b *testing.B) {
 		})
 		b.Run(fmt.Sprint("objects/", 8*n), func(b *testing.B) {
 			w := hostOnLoopback(b)
+			w.replica.cfg.Limits.Objects = maxObjects
 			for range 8 * n {
 				must(w.Spawn(Spec{Kind: "crate"}, nil))
 			}
 			for b.Loop() {
 				must(w.Spawn(Spec{Kind: "crate"}, nil))
-				_ = w.Objects()[0].Despawn(nil)
+				w.Objects()
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*8*n), "ns/each")
 		})

@@ -53,7 +53,7 @@ func (s *store) insert(o *Object) {
 
 func (s *store) remove(o *Object) {
 	delete(s.objects, o.id)
-	o.ordered = false
+	o.ordered, s.order.removed = false, true
 	s.noteChange()
 	s.unindex(o)
 	s.count(o, -1)
@@ -100,6 +100,7 @@ type order struct {
 	list    []*Object
 	added   []*Object
 	changes int // since list was made
+	removed bool
 }
 
 // noteChange keeps the order from holding on to many objects that are gone, if nobody asks for it.
@@ -118,8 +119,12 @@ func (s *store) sorted() []*Object {
 	added := slices.DeleteFunc(s.order.added, func(o *Object) bool { return s.objects[o.id] != o })
 	slices.SortFunc(added, byID)
 	added = slices.Compact(added)
-	list, rest := make([]*Object, 0, len(s.objects)), added
-	for _, o := range s.order.list {
+	// A new object usually has the highest id, and then the old list is the start of the new one.
+	list, old, rest := s.order.list, []*Object(nil), added
+	if s.order.removed || len(list) > 0 && added[0].id < list[len(list)-1].id {
+		list, old = make([]*Object, 0, len(s.objects)), list
+	}
+	for _, o := range old {
 		if !o.ordered {
 			continue
 		}
