@@ -13,6 +13,7 @@ import (
 
 const (
 	maxRockets = 3
+	maxItems   = 300 // With small queues, an object holds only 4 KiB.
 	maxCrates  = 6
 	// callTimeout is longer than any round, so a call that times out has lost its answer.
 	callTimeout = time.Hour
@@ -165,10 +166,10 @@ func (p *player) sell(request *act) (reply letter) {
 		return reply
 	}
 	p.writeChest()
-	p.do(answer, nil, func(s stamp) error {
+	p.perform(&act{kind: answer, request: request, audience: []*player{request.by}}, func(s stamp) error {
 		reply = letter{s, p.padding()}
 		return nil
-	}, request.by)
+	})
 	return reply
 }
 
@@ -182,7 +183,7 @@ func (p *player) writeChest() {
 		return
 	}
 	switch n := p.dice.IntN(8); {
-	case n < 2:
+	case n < 2 && p.bag.Len(o) < maxItems:
 		p.do(appended, o, func(s stamp) error { return p.bag.Append(o, s) })
 	case n < 4:
 		p.do(setLabel, o, func(s stamp) error { return p.label.Set(o, s) })

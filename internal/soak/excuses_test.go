@@ -32,6 +32,11 @@ func (v verdict) yielded(p *player) bool {
 	return v.of(p).yielded || endOf(p).Reason == p2pnet.ReasonReplaced
 }
 
+// leftASplit reports whether p hosted one side of a split, and left with nobody to carry that side on.
+func (v verdict) leftASplit(p *player) bool {
+	return p.going && v.lostHost() && !slices.ContainsFunc(v.takeovers, func(t takeover) bool { return t.from == p })
+}
+
 func endOf(p *player) p2pnet.DisconnectError {
 	if why, ok := errors.AsType[*p2pnet.DisconnectError](p.Err()); ok {
 		return *why
@@ -60,7 +65,7 @@ func (v verdict) mayLoseChange(a *act) bool {
 		return true
 	}
 	for p, s := range a.seen {
-		if s.asHost && v.yielded(p) {
+		if s.asHost && (v.yielded(p) || v.leftASplit(p)) {
 			return true
 		}
 	}
@@ -76,6 +81,10 @@ func (v verdict) mayLoseChange(a *act) bool {
 // mayLoseMessage reports whether a message may have missed one of its recipients.
 func (v verdict) mayLoseMessage(a *act, to *player) bool {
 	if !v.sound(a.by) || !v.sound(to) || to.going || a.at <= v.lastMerge() {
+		return true
+	}
+	// A call from before a merge has failed already, so its answer goes nowhere.
+	if a.request != nil && a.request.at <= v.lastMerge() {
 		return true
 	}
 	// To the winner of a merge, a player of the other side is a joiner.
@@ -104,7 +113,8 @@ func (v verdict) mayComeLate(a *act, to *player) bool {
 	if a.kind != objectEvent || a.at > v.of(to).synced {
 		return false
 	}
-	return v.lostHost() || v.settings.salvos || v.of(to).disturbed || slices.Contains(v.joiners, to)
+	onCrate := len(a.audience) == 0 // The last host may have hidden it.
+	return onCrate || v.lostHost() || v.settings.salvos || v.of(to).disturbed || slices.Contains(v.joiners, to)
 }
 
 // mayEnd reports whether p's session had cause to end by itself.

@@ -73,6 +73,7 @@ type act struct {
 	birth    stamp          // the act that spawned that object
 	lasting  bool           // a spawn of a chest or a rocket, which nothing but an act of the journal removes
 	audience []*player      // who must get a message
+	request  *act           // the call that an answer is for
 	seen     map[*player]sighting
 }
 
