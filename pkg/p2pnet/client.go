@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
@@ -213,6 +214,9 @@ func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 	case w.Session != r.session || w.Epoch <= r.epoch && !d.merge || PeerID(w.You) != r.self || w.Host != d.epoch.Host() || w.Host == r.epoch.Host():
 		return errors.New("a welcome from a host that is not the newest")
 	default:
+		if r.get(PeerID(w.Host)) == nil { // the winner of a split that this side had dropped joins before it is announced as host
+			k.players.update(w.Members[slices.IndexFunc(w.Members, func(e wire.Entry) bool { return e.ID == w.Host })])
+		}
 		k.mail.notify(&notice{kind: noticeHostChange, peer: Peer{ID: PeerID(w.Host)}, merged: d.merge})
 		k.players.changeHost(w, k.up.retire(w.Epoch), d.merge)
 		k.claims.withdraw()

@@ -21,6 +21,7 @@ type handover struct {
 	roster *roster
 	guests *guestList
 
+	line        []*member // the succession when it began
 	drainBy     time.Time
 	drains      map[*link]*pauseProgress
 	allSilentAt time.Time // when all heirs were last silent
@@ -39,7 +40,7 @@ type pauseProgress struct {
 
 func startHandover(e *env, r *roster, guests *guestList) *handover {
 	guests.announce(wire.KindPause.With(), nil)
-	return &handover{env: e, roster: r, guests: guests, drainBy: e.now.Add(e.cfg.Timeout), drains: map[*link]*pauseProgress{}}
+	return &handover{env: e, roster: r, guests: guests, line: r.succession(), drainBy: e.now.Add(e.cfg.Timeout), drains: map[*link]*pauseProgress{}}
 }
 
 // pollDrain moves the first stage on, and reports whether it is over: Update has dispatched the last message of everyone
@@ -184,12 +185,11 @@ func (h *handover) sendPlayersTo(heir *link) {
 	heir.goodbye.linger = h.env.cfg.Timeout // the others would wait in vain for an heir that missed the move
 }
 
-// lostData reports, of a handover that found no heir, whether a player went without all that was queued for it.
+// lostData reports, of a handover that found no heir, whether one timed out or went without the whole state.
 func (h *handover) lostData() bool {
-	for l, d := range h.drains {
-		if l.conn.Acked() < d.ackEnd {
-			return true
-		}
+	timedOut := func(m *member) bool {
+		former := h.roster.former.withKey(m.Key)
+		return former != nil && !former.kicked
 	}
-	return slices.ContainsFunc(h.tried, func(l *link) bool { return !h.delivered(l) })
+	return slices.ContainsFunc(h.line, timedOut) || slices.ContainsFunc(h.tried, func(l *link) bool { return !h.delivered(l) })
 }

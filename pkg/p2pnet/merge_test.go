@@ -30,6 +30,11 @@ func (l *lab) splitParty(cfg p2pnet.Config, players int, link netsim.Link) []*pe
 
 func (l *lab) noteMerges(p *peer) *peer {
 	p.OnMerge(func() { p.note("merged") })
+	p.OnHostChange(func(host p2pnet.PeerID) {
+		if _, listed := p.Peer(host); !listed {
+			l.Errorf("peer %d was told of host %d, which is not in its roster", p.ID(), host)
+		}
+	})
 	return p
 }
 

@@ -22,7 +22,7 @@ type cell struct {
 	value.Value
 	access Access // as the host last said; it stays in force under a host that has not declared the name
 
-	run          *varChange // of item edits that OnVar has yet to get
+	run          *varChange // a run of edits to list items, which OnVar has yet to get as one change
 	replacements int32      // Replaced changes that OnChange has yet to get
 
 	draft *draft        // on a client, its unanswered writes

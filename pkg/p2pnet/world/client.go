@@ -16,18 +16,18 @@ const (
 	maxDespawned = 1 << 16
 )
 
-// recentIDs remembers the objects that were despawned last, so that an older mirror does not bring them back.
-type recentIDs struct {
-	ids  []ObjectID
-	next int
+// recent remembers the last maxDespawned things that it was given.
+type recent[T any] struct {
+	items []T
+	next  int
 }
 
-func (r *recentIDs) add(id ObjectID) {
-	if len(r.ids) < maxDespawned {
-		r.ids = append(r.ids, id)
+func (r *recent[T]) add(item T) {
+	if len(r.items) < maxDespawned {
+		r.items = append(r.items, item)
 		return
 	}
-	r.ids[r.next] = id
+	r.items[r.next] = item
 	r.next = (r.next + 1) % maxDespawned
 }
 
@@ -54,7 +54,8 @@ type client struct {
 	lastPoses *lastPoses
 
 	// For a change of host:
-	despawned  recentIDs
+	despawned  recent[ObjectID] // so that an older mirror does not bring them back
+	spent      recent[spawnKey] // the spawns that made those, so that a repeated one is not granted again
 	sentPoses  map[*Object]sentPose
 	heardEarly map[uint64]bool // the events that came ahead of the snapshot, which the host will repeat
 	handedOver bool            // this peer is about to become host, and has all of the old one's state
@@ -166,7 +167,7 @@ func (c *client) load(s *section, numbered bool) {
 	maps.Copy(c.seqs, s.Seqs)
 	c.drafts.lastSeq = max(c.drafts.lastSeq, s.Seqs[c.self]) // a restarted process carries on from its earlier self
 	for _, d := range c.drafts.sorted() {
-		c.drafts.overlay(d, s.record(d.object.id), s.Seqs[c.self], numbered)
+		c.drafts.rebase(d, s.record(d.object.id), s.Seqs[c.self], numbered)
 	}
 	c.reconcile(s, c.stage == merging)
 }
@@ -189,7 +190,10 @@ func (c *client) loadHandover(s *section) {
 func (c *client) loadMirror(s *section) {
 	if c.stage == joining {
 		c.load(s, true)
-	} else {
-		c.recoverHidden(s, c.despawned.ids)
+		return
+	}
+	c.recoverHidden(s, c.despawned.items)
+	for peer, seq := range s.Seqs { // the mirror holds hidden writes, which must not be applied again when they are repeated
+		c.noteSeq(peer, seq)
 	}
 }

@@ -50,6 +50,9 @@ func (c *client) follow(m *message) {
 	switch m.Op {
 	case opDespawn:
 		c.despawned.add(o.id)
+		if t := &o.traits; t.Ticket != 0 {
+			c.spent.add(spawnKey{t.Spawner, t.Ticket})
+		}
 		c.forget(o)
 	case opHide:
 		if m.Peer != 0 { // it went out of view by passing to that peer
@@ -99,7 +102,7 @@ func (c *client) followObject(m *message) {
 	if m.Op == opObject {
 		for _, cell := range o.cells {
 			if cell.draft != nil {
-				c.drafts.overlay(cell.draft, r, 0, true)
+				c.drafts.rebase(cell.draft, r, 0, true)
 			}
 		}
 		c.adoptVars(o, r)
@@ -126,7 +129,7 @@ func (c *client) followWrite(o *Object, m *message) {
 		if m.Op == opUnwrite {
 			writer = c.session.HostID()
 		}
-		if c.drafts.follow(d, m, c.self) {
+		if c.drafts.applyHostWrite(d, m, c.self) {
 			c.assign(o, cell, d.shown(), writer)
 		}
 		return

@@ -16,7 +16,7 @@ type draft struct {
 	object    *Object
 	cell      *cell
 	confirmed value.Value
-	sent      []*write
+	sent      []*write // oldest first; the last may still be staged
 }
 
 // writeOverhead is about what a write's message adds to its edits.
@@ -93,8 +93,8 @@ func (ds *drafts) acknowledge(d *draft, seq uint64) {
 	}
 }
 
-// follow takes an opWrite or opUnwrite from the host, and reports whether the cell may have to show something else.
-func (ds *drafts) follow(d *draft, m *message, self p2pnet.PeerID) bool {
+// applyHostWrite takes an opWrite or opUnwrite from the host, and reports whether the cell may have to show something else.
+func (ds *drafts) applyHostWrite(d *draft, m *message, self p2pnet.PeerID) bool {
 	d.confirmed.ApplyAll(m.Edits)
 	oldest := &d.sent[0].message
 	if m.Peer != self || !oldest.answeredBy(m) {
@@ -114,12 +114,12 @@ func (ds *drafts) drop(o *Object) {
 	}
 }
 
-// overlay puts d's unanswered writes on top of r, the host's record of its object, which holds the writes up to seq.
+// rebase puts d's unanswered writes on top of r, the host's record of its object, which holds the writes up to seq.
 // If r is nil or the object has changed hands, they are dropped.
 //
 // A host that does not number writes cannot say which it holds. Edits that were repeated
 // to it might be made twice, so it is sent the whole value.
-func (ds *drafts) overlay(d *draft, r *record, seq uint64, numbered bool) {
+func (ds *drafts) rebase(d *draft, r *record, seq uint64, numbered bool) {
 	o, c := d.object, d.cell
 	if r == nil || !o.is(r) || !o.Mine() || r.Owner != o.traits.Owner || r.Term != o.traits.Term {
 		ds.acknowledge(d, allSeqs)

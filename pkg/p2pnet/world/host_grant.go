@@ -75,6 +75,9 @@ func (h *host) grantSpawn(from requester, m *message) (*Object, error) {
 	if o := h.tickets[spawnKey{from.peer, m.Ticket}]; o != nil {
 		return o, nil
 	}
+	if h.inherited.spent[spawnKey{from.peer, m.Ticket}] {
+		return nil, fmt.Errorf("%w: the object was spawned, and has been despawned since", ErrGone)
+	}
 	// Take only what a Spec can say: the rest of a record is the host's to fill in.
 	spec := m.Object.spec()
 	spec.Owner = cmp.Or(spec.Owner, from.peer)

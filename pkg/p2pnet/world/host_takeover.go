@@ -40,6 +40,7 @@ type inheritance struct {
 	writes    []inheritedWrite // oldest first
 	requests  requests
 	replaying bool
+	spent     map[spawnKey]bool // spawns that an earlier host granted, and whose objects are gone again
 }
 
 type inheritedWrite struct {
@@ -55,7 +56,7 @@ func (in *inheritance) mustPrecede(m *message) bool {
 }
 
 // takeOver makes the view that this peer had as a client the truth.
-func (h *host) takeOver(drafts []*draft, unanswered requests) {
+func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) {
 	for _, p := range h.session.Peers() {
 		if p.ID != h.self {
 			early := &catchUp{room: h.limits.PeerQueue / 2, sentWhole: map[*cell]bool{}}
@@ -72,7 +73,10 @@ func (h *host) takeOver(drafts []*draft, unanswered requests) {
 		}
 	}
 	slices.SortFunc(writes, func(a, b inheritedWrite) int { return cmp.Compare(a.message.Seq, b.message.Seq) })
-	h.inherited = inheritance{writes: writes, requests: unanswered}
+	h.inherited = inheritance{writes: writes, requests: unanswered, spent: map[spawnKey]bool{}}
+	for _, key := range spent {
+		h.inherited.spent[key] = true
+	}
 	for _, o := range h.sorted() {
 		clear(o.waitingAt)
 		if h.moves(o) {

@@ -3,6 +3,7 @@ package world
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -271,5 +272,44 @@ func TestWritesEndWithAnOwnershipThatTheHeirMissed(t *testing.T) {
 		r.followHeir()
 		r.quiet()
 		r.converged()
+	}, migrating)
+}
+
+// crashBeforeAnswering lets the host take what act sends, and crashes it before the actor has heard anything more.
+func (r *rig) crashBeforeAnswering(actor *player, act func()) {
+	host, deaf := r.host.conn.LocalAddr().String(), actor.conn.LocalAddr().String()
+	r.Network.Tap(func(from, to netip.AddrPort, _ []byte) bool { return from.String() != host || to.String() != deaf })
+	act()
+	r.For(time.Second)
+	r.Crash(r.host.node)
+	r.For(10 * time.Second)
+}
+
+func TestAHiddenEditThatTheMirrorHoldsIsNotMadeAgain(t *testing.T) {
+	simulate(t, Config{Mirror: 200 * ms}, func(r *rig) {
+		heir, owner := r.join(), r.join()
+		var hands []*List[int]
+		for _, p := range []*player{r.host, heir, owner} {
+			hands = append(hands, NewList[int](p.World, "hand", OwnerReads))
+		}
+		id := must(r.host.Spawn(Spec{Kind: "player", Owner: owner.s.ID()}, nil)).ID()
+		r.For(time.Second)
+		r.crashBeforeAnswering(owner, func() { r.ok(hands[2].Append(owner.Object(id), 7)) })
+		if got := hands[1].Get(heir.Object(id)); !heir.s.IsHost() || !slices.Equal(got, []int{7}) {
+			t.Errorf("the heir has %v", got)
+		}
+	}, migrating)
+}
+
+func TestASpawnWhoseObjectIsGoneIsNotGrantedAgain(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		heir, shooter := r.join(), r.join()
+		r.For(time.Second)
+		r.host.OnSpawn(func(o *Object) { r.ok(o.Despawn(nil)) })
+		var result error
+		r.crashBeforeAnswering(shooter, func() { must(shooter.Spawn(Spec{Kind: "bullet"}, func(_ *Object, err error) { result = err })) })
+		if !heir.s.IsHost() || len(heir.Objects()) > 0 || !errors.Is(result, ErrGone) {
+			t.Errorf("the heir has %d objects, and the spawn ended with %v", len(heir.Objects()), result)
+		}
 	}, migrating)
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // ledger counts, on the host, what each client has added to the world. That stays on its account for as long as
-// it is in the world, whoever comes to own it.
+// it is in the world, whoever comes to own it. A variable moves to the account of another client who makes it larger.
 //
 // A client that leaves and joins again is a stranger with an empty account. So once those who left account for
 // half of what the session may hold, later joiners get nothing, and the rest is kept for those who were there.
@@ -27,11 +27,11 @@ type ledger struct {
 	unit       string
 	each, most int // for one client, and for the session
 
-	accounts  map[p2pnet.PeerID]int
-	departed  map[p2pnet.PeerID]int // the accounts of those who have left, who may come back in a merge
-	left      int                   // their sum
-	total     int
-	lastEarly p2pnet.PeerID // the newest player at the time when left passed half of most
+	accounts      map[p2pnet.PeerID]int
+	departed      map[p2pnet.PeerID]int // the accounts of those who have left, who may come back in a merge
+	departedTotal int                   // their sum
+	total         int
+	newestAllowed p2pnet.PeerID // the newest player at the time when departedTotal passed half of most
 }
 
 func (l *ledger) add(client p2pnet.PeerID, amount int) {
@@ -39,7 +39,7 @@ func (l *ledger) add(client p2pnet.PeerID, amount int) {
 		l.accounts[client] += amount
 	} else {
 		tally(l.departed, client, amount)
-		l.left += amount
+		l.departedTotal += amount
 	}
 	l.total += amount
 }
@@ -47,13 +47,13 @@ func (l *ledger) add(client p2pnet.PeerID, amount int) {
 // check reports why a client that is in the session may not add that much, and opens its account.
 func (l *ledger) check(client p2pnet.PeerID, amount int) error {
 	l.accounts[client] += l.departed[client]
-	l.left -= l.departed[client]
+	l.departedTotal -= l.departed[client]
 	delete(l.departed, client)
 	switch {
 	case amount <= 0:
 	case l.accounts[client]+amount > l.each:
 		return fmt.Errorf("%w: %d %s by one client", p2pnet.ErrLimit, l.each, l.unit)
-	case l.left > l.most/2 && client > l.lastEarly:
+	case l.departedTotal > l.most/2 && client > l.newestAllowed:
 		return fmt.Errorf("%w: %d %s by players who have left", p2pnet.ErrLimit, l.most/2, l.unit)
 	case l.total+amount > l.most:
 		return fmt.Errorf("%w: %d %s by all clients", p2pnet.ErrLimit, l.most, l.unit)
@@ -62,10 +62,10 @@ func (l *ledger) check(client p2pnet.PeerID, amount int) error {
 }
 
 func (l *ledger) close(client, newest p2pnet.PeerID) {
-	if l.left <= l.most/2 {
-		l.lastEarly = newest
+	if l.departedTotal <= l.most/2 {
+		l.newestAllowed = newest
 	}
-	l.left += l.accounts[client]
+	l.departedTotal += l.accounts[client]
 	tally(l.departed, client, l.accounts[client])
 	delete(l.accounts, client)
 }
@@ -87,7 +87,7 @@ func newQuotas(s *store, self p2pnet.PeerID, players []p2pnet.Peer, limits Limit
 		writes: ledger{unit: "bytes of variables written", each: limits.Held, most: snapshotLimit / 2},
 	}
 	for _, l := range []*ledger{&q.spawns, &q.writes} {
-		l.accounts, l.departed, l.lastEarly = map[p2pnet.PeerID]int{}, map[p2pnet.PeerID]int{}, q.newest(players)
+		l.accounts, l.departed, l.newestAllowed = map[p2pnet.PeerID]int{}, map[p2pnet.PeerID]int{}, q.newest(players)
 		for _, p := range players {
 			l.accounts[p.ID] = 0
 		}
@@ -110,7 +110,8 @@ func (q *quotas) close(peer p2pnet.PeerID, players []p2pnet.Peer) {
 	delete(q.spawnLimiters, peer)
 }
 
-// add puts an object down to its spawner, with the variables that a client may write. So does an heir, which cannot know who wrote what.
+// add puts an object down to its spawner, with the variables that a client may write.
+// A new host counts all objects in this way, since it cannot know who wrote what.
 func (q *quotas) add(o *Object, access func(string, *cell) Access) {
 	byClient := o.traits.Ticket != 0
 	if byClient {

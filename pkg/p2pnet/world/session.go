@@ -91,7 +91,7 @@ func (w *World) onHostChange(id p2pnet.PeerID) {
 			c.hostChanged()
 			if id == w.replica.self {
 				w.becomeHost()
-				w.host.takeOver(c.drafts.takeAll(), c.requests)
+				w.host.takeOver(c.drafts.takeAll(), c.requests, c.spent.items)
 			}
 		})
 	}

@@ -16,7 +16,7 @@ type write struct {
 
 	// before is the value that the write replaces, so that a later one that restores it can cancel both.
 	before   []byte
-	replaces bool
+	replaces bool // the write replaces the whole value, so before is set
 }
 
 func (w *write) cancel() bool { return w.change != nil && w.change.Cancel() }
