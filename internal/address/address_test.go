@@ -5,7 +5,7 @@ import "testing"
 func TestParseReadsEveryForm(t *testing.T) {
 	for text, want := range map[string]Address{
 		"relay.example":    {"relay.example", 7, false},
-		"10.0.0.1:80":    {"10.0.0.1", 80, true},
+		"10.0.0.1:80":      {"10.0.0.1", 80, true},
 		":0":               {"", 0, true},
 		"::1":              {"::1", 7, false},
 		"[::1]":            {"::1", 7, false},
