@@ -323,13 +323,13 @@ func TestNamedHeirWhoseGameHangsIsPassedOver(t *testing.T) {
 }
 
 func TestCloseSaysSoIfNoHeirGotTheState(t *testing.T) {
-	for _, frames := range []time.Duration{0, 30} { // before the pause is answered, and while the state travels
+	for _, lead := range []time.Duration{0, 30 * frame} { // before the pause is answered, and while the state travels
 		inLab(t, func(l *lab) {
 			p := l.party(migrating, 1, lan)
 			keepHoard(l, p, 1<<20)
 			p[0].conn.SetLink(narrow)
 			closed := l.rig.StartLeaving(p[0].node)
-			l.run(frames * frame)
+			l.run(lead)
 			l.outage(time.Minute, p[0])
 			if err := <-closed; !errors.Is(err, p2pnet.ErrNotDelivered) {
 				l.Errorf("Close returned %v", err)

@@ -63,7 +63,7 @@ func expectNothing(t *testing.T, c net.PacketConn) {
 }
 
 func echo(c net.PacketConn) {
-	readAll(c, func(data []byte, from net.Addr) { _, _ = c.WriteTo(data, from) })
+	_ = readAll(c, func(data []byte, from net.Addr) { _, _ = c.WriteTo(data, from) })
 }
 
 func TestLinkAppliesInEachDirection(t *testing.T) {

@@ -34,7 +34,7 @@ func (r *rig) balanced() {
 			spawned += int(min(o.traits.Ticket, 1))
 		}
 		r.equal("totals", []int{p.encoded, p.memory}, []int{encoded, memory})
-		if h := p.World.host; h != nil {
+		if h := p.host; h != nil {
 			r.equal("accounts", []int{h.quotas.writes.total, h.quotas.spawns.total}, []int{paid, spawned})
 		}
 	}

@@ -127,7 +127,7 @@ func (r *repeater) dueAt(e *repeatable, p RepeatPolicy, gap time.Duration) insta
 }
 
 // RepeatAt returns when a copy needs a packet of its own, or the largest instant if none does.
-func (o *Sender) RepeatAt(policy RepeatPolicy) instant {
+func (o *Sender) RepeatAt(policy RepeatPolicy) time.Duration {
 	r, at := &o.repeater, instant(math.MaxInt64)
 	for i := range r.recent.Len() {
 		if e := r.recent.At(i); !o.acked.covers(e.Span) {

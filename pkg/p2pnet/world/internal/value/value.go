@@ -26,10 +26,11 @@ const (
 )
 
 const (
-	// MaxItems bounds a list, and MaxSize the encoding of all of an object's values.
+	// MaxItems bounds a list.
 	MaxItems = 1 << 16
-	MaxSize  = 256 << 10
-	// AtEnd, as the index of an insertion, is wherever the end is when the edit is applied.
+	// MaxSize bounds the encoding of all of an object's values.
+	MaxSize = 256 << 10
+	// AtEnd is the index of an insertion that goes wherever the end is when the edit is applied.
 	AtEnd = -1
 )
 
