@@ -3,6 +3,8 @@ package p2pnet
 import (
 	"cmp"
 	"slices"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // PeerID names a peer for the life of a session. Ids count from 1 and are never reused.
@@ -106,5 +108,17 @@ func (s *Session) SetOpen(open bool) {
 func (s *Session) Joinable() bool {
 	return get(s, func(c *core) bool {
 		return c.life.running() && !c.env.rules.Closed && c.roster.count(takesSlot) < c.env.rules.Players
+	})
+}
+
+// Revision tells a system such as the world which encodings the other end of a link reads: 1 for those of
+// the first release, which every build reads, and 2 for the compact ones too. A client has a link only to
+// its host. The result is 1 where there is no link, and can change when a player restarts or the host changes.
+func (s *Session) Revision(id PeerID) int {
+	return get(s, func(c *core) int {
+		if m := c.roster.get(id); m != nil && m.link != nil && m.link.features.Has(wire.Compact) {
+			return 2
+		}
+		return 1
 	})
 }

@@ -24,8 +24,9 @@ const (
 	Merge                               // it can follow a host that yields
 	SmallPackets                        // it shrinks its packets on a narrow path, and joins fragments
 	NormalPassword                      // as a host, it accepts its password in NFC and in NFD
+	Compact                             // it reads the compact encodings of the world
 
-	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword
+	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact
 )
 
 // Has reports whether feature is among f.
