@@ -55,6 +55,7 @@ func (s *Session) pump(work func(*core)) {
 	written := true
 	s.do(func(c *core) {
 		c.advance(s.now())
+		c.out.sendBatch()
 		if work != nil {
 			work(c)
 		}
@@ -76,7 +77,7 @@ func (s *Session) schedule() {
 	switch {
 	case c.life.phase == phaseDone:
 		s.setTimer(c.env.now)
-	case !s.flushDue && len(c.links.dirty) > 0:
+	case !s.flushDue && (len(c.links.dirty) > 0 || c.out.batch != nil):
 		s.flushDue = true
 		s.setTimer(s.now().Add(flushDelay))
 	}
@@ -98,6 +99,7 @@ func (s *Session) setTimer(at time.Time) {
 func (s *Session) asHost(work func(*host)) {
 	s.do(func(c *core) {
 		if h := c.hosting(); h != nil {
+			c.out.sendBatch()
 			work(h)
 		}
 	})

@@ -19,6 +19,10 @@ type Change struct {
 	staged  *list.Element // its place in the outbox while it can be cancelled
 	encode  func() ([]byte, bool, error)
 	waiting bool // it is in the outbox until there is a host to take it
+
+	// A change that a Batcher staged has an item in place of a message.
+	batcher batcher
+	item    any
 }
 
 // Commit is Raise for a reliable event that must not be lost to a full queue. It ignores the event's Filter.

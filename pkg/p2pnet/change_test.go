@@ -191,3 +191,51 @@ func TestCallIsRefusedBeforeItsHandlerWhenTooMuchWaits(t *testing.T) {
 		}
 	})
 }
+
+func TestBatchesKeepTheOrder(t *testing.T) {
+	inLab(t, func(l *lab) {
+		peers := l.party(p2pnet.Config{}, 2, nearby)
+		host, client := peers[0], peers[1]
+		join := func(words []string, send func(p2pnet.Target, []byte)) {
+			send(p2pnet.ToOthers, []byte(strings.Join(words, "+")))
+		}
+		if _, err := p2pnet.NewBatcher(host.Session, p2pnet.NewEvent[[]byte]("anyone's"), join); !errors.Is(err, p2pnet.ErrBadConfig) {
+			t.Errorf("an event that is not HostOnly got %v", err)
+		}
+		words := p2pnet.NewEvent[[]byte]("words", p2pnet.HostOnly)
+		must(l, words.On(client.Session, func(_ p2pnet.PeerID, batch []byte) { client.note("%s", batch) }))
+		refused, err := p2pnet.NewBatcher(client.Session, words, join)
+		must(l, err)
+		if err := refused.Commit("x"); !errors.Is(err, p2pnet.ErrNotHost) {
+			t.Errorf("a client got %v", err)
+		}
+		b, err := p2pnet.NewBatcher(host.Session, words, join)
+		must(l, err)
+		stage := func(word string) *p2pnet.Change {
+			change, err := b.Stage(word)
+			must(l, err)
+			return change
+		}
+		kept := stage("a")
+		must(l, b.Commit("b"))
+		if kept.Cancel() || !stage("replaced").Cancel() {
+			t.Error("only a change that no committed one has followed can be cancelled")
+		}
+		stage("c")
+		l.stage(host, p2pnet.ToOthers, "d")
+		must(l, b.Commit("e"))
+		must(l, chat.RaiseToOthers(host.Session, "f"))
+		must(l, b.Commit("g"))
+		l.run(time.Second)
+		l.expect(client, "a+b+c", "1: d", "e", "1: f", "g")
+
+		// What the host passes on for a player comes before that player's departure.
+		must(l, chat.On(host.Session, func(_ p2pnet.PeerID, text string) { must(l, b.Commit(text)) }))
+		host.stalled = true
+		must(l, chat.RaiseToHost(peers[2].Session, "bye"))
+		must(l, l.quit(peers[2]))
+		host.stalled = false
+		l.run(time.Second)
+		l.expect(client, "bye", "leave 3 left")
+	})
+}

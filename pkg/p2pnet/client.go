@@ -249,6 +249,7 @@ func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 
 // finishFollow runs in Update, as the game hears of the new host.
 func (k *client) finishFollow(merged bool) {
+	k.out.sendBatch()
 	k.out.gameHosts = false
 	if merged { // whatever waits was made for the state that lost
 		k.out.outbox.drop()

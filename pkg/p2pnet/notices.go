@@ -96,6 +96,7 @@ func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
 		switch {
 		case m == nil:
 		case c.host != nil:
+			c.out.sendBatch()
 			c.host.guests.finishDrop(m, why)
 		default: // this peer dropped it, and has since yielded
 			c.roster.remove(m)

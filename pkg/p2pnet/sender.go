@@ -26,6 +26,7 @@ type sender struct {
 
 	outlet  outlet
 	outbox  outbox
+	batch   batcher // whose committed changes wait to be encoded, ahead of the staged ones; or nil
 	streams sentStreams
 	// gameHosts says that the game has been told that it is the host. After yielding, that is so for a moment longer than it is true.
 	gameHosts bool
@@ -117,15 +118,46 @@ func (s *sender) stage(ch *Change) error {
 
 // sendStaged comes before anything else that this peer sends reliably, which must not overtake a staged change.
 func (s *sender) sendStaged() {
+	s.commitStaged()
+	s.sendBatch()
+}
+
+// commitStaged sends the staged changes, except that the last of them may stay in an open batch.
+func (s *sender) commitStaged() {
 	for ch := s.outbox.unstage(); ch != nil; ch = s.outbox.unstage() {
+		if ch.batcher != nil {
+			s.openBatch(ch.batcher)
+			ch.batcher.add(ch.item)
+			continue
+		}
+		s.sendBatch()
 		data, typed, err := ch.encode()
 		if err == nil {
 			ch.message.Data, ch.message.Typed, ch.encode = bytes.Clone(data), typed, nil
 			err = s.sendChange(ch)
 		}
-		if err != nil && s.life.running() && !errors.Is(err, ErrUnknownPeer) {
-			s.env.log(slog.LevelWarn, "dropped a staged change", slog.String("name", ch.message.Name), slog.Any("error", err))
-		}
+		s.reportDropped(ch, err)
+	}
+}
+
+func (s *sender) openBatch(b batcher) {
+	if s.batch != b {
+		s.sendBatch()
+		s.batch = b
+	}
+}
+
+// sendBatch comes before control messages too, such as a departure, and before packets are built.
+func (s *sender) sendBatch() {
+	if b := s.batch; b != nil {
+		s.batch = nil
+		b.flush(func(ch *Change) { s.reportDropped(ch, s.sendChange(ch)) })
+	}
+}
+
+func (s *sender) reportDropped(ch *Change, err error) {
+	if err != nil && s.life.running() && !errors.Is(err, ErrUnknownPeer) {
+		s.env.log(slog.LevelWarn, "dropped a staged change", slog.String("name", ch.message.Name), slog.Any("error", err))
 	}
 }
 
@@ -203,6 +235,7 @@ func (s *sender) releaseBacklog() {
 
 func (s *sender) releaseNext() {
 	if s.life.running() && s.outbox.waiting() > 0 {
+		s.sendBatch()
 		m := s.outbox.take()
 		m.FromHost = s.hosting()
 		s.deliver(m, s.events.find(m.ID, m.Name).rules)

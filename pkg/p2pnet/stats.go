@@ -83,7 +83,10 @@ func (r *roster) stats(backlog int) []Stats {
 
 // Stats describes this peer's links, by peer id: a client's one to the host, or the host's to each player.
 func (s *Session) Stats() []Stats {
-	return get(s, func(c *core) []Stats { return c.roster.stats(c.out.outbox.bytes) })
+	return get(s, func(c *core) []Stats {
+		c.out.sendBatch() // or the queues would leave out its changes
+		return c.roster.stats(c.out.outbox.bytes)
+	})
 }
 
 // HostStats asks for the host's Stats. The host answers in the background.

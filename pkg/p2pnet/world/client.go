@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
 const (
@@ -53,6 +54,9 @@ type client struct {
 	uplink    recipient
 	lastPoses *lastPoses
 
+	decoder delta.ChangeDecoder
+	unread  []*message // the rest of the batch that is being followed
+
 	// For a change of host:
 	despawned  recent[ObjectID] // so that an older mirror does not bring them back
 	spent      recent[spawnKey] // the spawns that made those, so that a repeated one is not granted again
@@ -70,7 +74,7 @@ type sentPose struct {
 func newClient(r *replica, poses *lastPoses, stage stage) *client {
 	c := &client{
 		replica: r, stage: stage, lastPoses: poses, heardEarly: map[uint64]bool{}, sentPoses: map[*Object]sentPose{},
-		drafts:    drafts{staging: newStaging(r.session, requestEvent, r.objectLimit()), all: map[*draft]struct{}{}},
+		drafts:    drafts{session: r.session, staging: newStaging(r.objectLimit()), all: map[*draft]struct{}{}},
 		requests:  newRequests(r.now, r.limits.Snapshot),
 		scheduler: scheduler{session: r.session, interval: r.interval},
 	}
@@ -152,6 +156,7 @@ func (c *client) hostChanged() {
 		c.nextID = (c.nextID/idGap+2)*idGap + 1
 	}
 	c.stage, c.handedOver = min(c.stage, catchingUp), false
+	c.decoder = delta.ChangeDecoder{}
 	clear(c.heardEarly)
 	c.drafts.resend()
 	c.requests.resend(allSeqs)

@@ -12,13 +12,22 @@ import (
 
 // This file applies the host's messages on a client.
 
+// receive decodes what the host sent, for followNext.
 func (c *client) receive(data []byte) {
 	if c.stage < catchingUp || c.ended != nil { // the snapshot that is on its way holds this change
 		return
 	}
-	m, err := decodeMessage(data)
+	changes, err := decodeChanges(&c.decoder, data)
 	if err != nil {
 		c.log.Warn("world: skipped a change from the host", "err", err)
+	}
+	c.unread = append(c.unread, changes...)
+}
+
+func (c *client) followNext() {
+	m := c.unread[0]
+	c.unread[0], c.unread = nil, c.unread[1:]
+	if c.ended != nil {
 		return
 	}
 	c.follow(m)

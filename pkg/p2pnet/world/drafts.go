@@ -33,6 +33,7 @@ func (d *draft) shown() []byte {
 
 // drafts sends a client's writes, and holds them until the host has answered. No draft is empty.
 type drafts struct {
+	session *p2pnet.Session
 	staging staging
 	all     map[*draft]struct{}
 	bytes   int    // of the unanswered writes
@@ -67,7 +68,11 @@ func (ds *drafts) send(d *draft, e edit, old []byte) bool {
 	next.message = message{Op: opWrite, ID: o.id, Name: d.cell.name, Term: o.traits.Term, Seq: ds.nextSeq(), Edits: next.message.Edits}
 	next.counted = next.size + writeOverhead
 	d.sent, ds.bytes = append(d.sent, next), ds.bytes+next.counted
-	ds.staging.stage(d.cell, next, p2pnet.ToHost)
+	change, err := requestEvent.Stage(ds.session, p2pnet.ToHost, next.message.encode)
+	if err != nil {
+		ds.session.Logger().Debug("world: a write was not sent", "err", err)
+	}
+	ds.staging.add(d.cell, next, change)
 	return true
 }
 

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"bytes"
 	"errors"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
@@ -29,12 +31,11 @@ func furnished(t *testing.T, test func(r *rig, client *player)) {
 	})
 }
 
-// addMessages seeds a target whose input is a sequence of messages.
-func addMessages(f *testing.F) {
+// sampleMessages has one message with each op.
+func sampleMessages() []message {
 	pose := poseOf(Sample{Time: 400 * ms, Pose: at(3)})
 	object := &record{ID: 1, traits: traits{Kind: "crate", Owner: 2, Epoch: 1}, Pose: pose, Vars: value.Table{{Name: "bag", Data: []byte{0x80}}}}
-	var all []byte
-	for _, m := range []message{
+	return []message{
 		{Op: opWrite, ID: 1, Name: "bag", Edits: []edit{{Op: value.Insert, Index: value.AtEnd, Data: []byte{3}}, {Op: value.Remove}, {Op: value.Update, Data: []byte{4}}}},
 		{Op: opPose, ID: 1, Pose: &pose, Cuts: 1}, {Op: opEvent, ID: 1, Name: "ping", Data: []byte{0x60}},
 		{Op: opObject, Ticket: 1, Object: object}, {Op: opTraits, Object: object, Velocity: &vector{1}},
@@ -42,7 +43,13 @@ func addMessages(f *testing.F) {
 		{Op: opHide, ID: 2, Peer: 1}, {Op: opReply, Ticket: 1, Code: 2}, {Op: opUnwrite, ID: 1, Name: "bag"},
 		{Op: opZone, Zone: &zoneRecord{Name: "hall", Parent: "pit"}}, {Op: opMember, Name: "pit", Peer: 2, Presence: entered},
 		{Op: opUnzone, Name: "pit"}, {Op: opNextID, ID: 2048},
-	} {
+	}
+}
+
+// addMessages seeds a target whose input is a sequence of messages.
+func addMessages(f *testing.F) {
+	var all []byte
+	for _, m := range sampleMessages() {
 		data := must(codec.Marshal(m))
 		f.Add(data)
 		all = append(all, data...)
@@ -88,9 +95,33 @@ func FuzzMessage(f *testing.F) {
 	})
 }
 
+// What a batch decodes to can be sent on, and means the same there.
+func FuzzBatch(f *testing.F) {
+	for _, m := range append(sampleMessages(), fullMessage()) {
+		f.Add(packed(1<<20, m, m, m)[0])
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		changes, err := decodeChanges(new(delta.ChangeDecoder), data)
+		if err != nil || !delta.IsBatch(data) {
+			return
+		}
+		for _, m := range changes {
+			payloads := packed(1<<20, *m)
+			if len(payloads) == 0 || !delta.IsBatch(payloads[0]) { // it is too large
+				continue
+			}
+			// The encodings are compared, since a rotation may hold NaN, which equals nothing.
+			again := must(decodeChanges(new(delta.ChangeDecoder), payloads[0]))[0]
+			if !bytes.Equal(again.encode(), m.encode()) || !bytes.Equal(packed(1<<20, *again)[0], payloads[0]) {
+				t.Fatalf("%+v came back as %+v", m, again)
+			}
+		}
+	})
+}
+
 // A value that the host takes, alone or in a list, can be saved and read again.
 func FuzzValue(f *testing.F) {
-	for _, data := range []string{"\x01", "\xa1\x61x\x82\xf5\xf6", "\xc1\x01", "\x9f\x01\xff", "\x81\xc1\xc1\x01", "\xd9\xd9\xf7\x01"} {
+	for _, data := range []string{"\x01", "\x38\x00", "\x19\x01", "\xf8\x01", "\xf9\x7e\x01", "\x3b\xff\xff\xff\xff\xff\xff\xff\xff", "\xa1\x61x\x82\xf5\xf6", "\xc1\x01", "\x9f\x01\xff", "\x81\xc1\xc1\x01", "\xd9\xd9\xf7\x01"} {
 		f.Add([]byte(data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -123,6 +154,7 @@ func FuzzRequests(f *testing.F) {
 // Whatever a host sends, the client can go on playing, and can take over.
 func FuzzChanges(f *testing.F) {
 	addMessages(f)
+	f.Add(packed(1<<20, sampleMessages()...)[0])
 	f.Fuzz(func(t *testing.T, data []byte) {
 		furnished(t, func(r *rig, client *player) {
 			eachMessage(data, func(m []byte) { client.onChange(r.host.self, m) })

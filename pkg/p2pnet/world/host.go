@@ -17,13 +17,18 @@ type host struct {
 	interest  interest
 	scheduler scheduler
 	staging   staging
+	changes   *p2pnet.Batcher[outgoing]
 	quotas    *quotas
 	judge     judge
 	leftovers leftovers
 	inherited inheritance
 
-	earlyEvents uint64          // how many events have been numbered for players who are catching up
-	recipients  []p2pnet.PeerID // scratch
+	earlyEvents uint64       // how many events have been numbered for players who are catching up
+	recipients  []*addressee // of the last message, which the next one shares if it can
+
+	// Scratch.
+	viewers    []*viewer
+	addressees []*addressee
 }
 
 func newHost(r *replica) *host {
@@ -31,10 +36,12 @@ func newHost(r *replica) *host {
 		replica:   r,
 		interest:  interest{store: r.store, zones: r.zones, radius: r.cfg.Radius, margin: r.cfg.Margin},
 		scheduler: scheduler{session: r.session, interval: r.interval, budget: r.cfg.Budget, sessionBudget: r.cfg.SessionBudget, avatars: r.avatars},
-		staging:   newStaging(r.session, changeEvent, r.objectLimit()),
+		staging:   newStaging(r.objectLimit()),
 		judge:     judge{rules: r.cfg.Rules, lastUpdate: r.now},
 		leftovers: leftovers{},
 	}
+	// This cannot fail, since New has registered the event.
+	h.changes, _ = p2pnet.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
 	h.openAccounts()
 	return h
 }
@@ -103,6 +110,7 @@ func (h *host) expel(peer p2pnet.PeerID, cause error) {
 func (h *host) announce(m *message) { h.send(m, slices.Collect(h.interest.all())...) }
 
 // send puts one of the host's messages into the session's queue, which takes it even when it is full.
+// It is encoded later, so what it points to must not be modified.
 func (h *host) send(m *message, to ...*viewer) {
 	if len(to) == 0 {
 		return
@@ -110,30 +118,28 @@ func (h *host) send(m *message, to ...*viewer) {
 	if h.inherited.mustPrecede(m) {
 		h.publishInherited(allSeqs)
 	}
-	data := m.encode()
-	if data == nil {
-		h.log.Error("world: cannot encode a message", "op", m.Op)
-		return
-	}
-	if _, err := changeEvent.Commit(h.session, p2pnet.To(h.reachable(to, len(data))...), data); err != nil {
+	if err := h.changes.Commit(outgoing{new(*m), h.reachable(to, m.size())}); err != nil {
 		h.log.Debug("world: a change was not sent", "err", err)
 	}
 }
 
-// reachable returns the peers that a message of that size goes to. The list is good until the next call.
-func (h *host) reachable(to []*viewer, size int) []p2pnet.PeerID {
-	h.recipients = h.recipients[:0]
+// reachable returns those whom a message of that size goes to. The list is never modified.
+func (h *host) reachable(to []*viewer, size int) []*addressee {
+	h.addressees = h.addressees[:0]
 	for _, v := range to {
 		if v.catchUp == nil || v.catchUp.admits(size) {
-			h.recipients = append(h.recipients, v.peer)
+			h.addressees = append(h.addressees, v.addressee)
 		}
+	}
+	if !slices.Equal(h.addressees, h.recipients) {
+		h.recipients = slices.Clone(h.addressees)
 	}
 	return h.recipients
 }
 
 // save returns what a client may see, and starts its stream of changes from this point.
 func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
-	v := &viewer{recipient: recipient{peer: who.Peer}, full: who.Full}
+	v := &viewer{recipient: recipient{peer: who.Peer}, addressee: newAddressee(h.session, who.Peer), full: who.Full}
 	var missed []*message
 	if old := h.interest.viewer(v.peer); old != nil && old.catchUp != nil {
 		missed, v.answered = old.catchUp.repeats, old.answered

@@ -25,15 +25,27 @@ func (h *host) write(ch cellChange, _ edit) {
 		return
 	}
 	next.message = h.writeMessage(o, c, h.self, next.message.Edits)
-	to := h.reachable(h.readers(o, c), len(ch.edit.Data))
-	if len(to) > 0 {
-		h.staging.stage(c, next, p2pnet.To(to...))
+	h.viewers = h.appendReaders(h.viewers[:0], o, c)
+	to := h.reachable(h.viewers, len(ch.edit.Data))
+	if len(to) == 0 {
+		return
 	}
+	change, err := h.changes.Stage(outgoing{&next.message, to})
+	if err != nil {
+		h.log.Debug("world: a write was not sent", "err", err)
+	}
+	h.staging.add(c, next, change)
 }
 
 func (h *host) readers(o *Object, c *cell) []*viewer {
-	private := h.access(c.name, c)&OwnerReads != 0
-	return h.interest.viewersWhere(o, func(v *viewer) bool { return !private || v.readsPrivate(o) })
+	return h.appendReaders(make([]*viewer, 0, o.seenBy.count()), o, c)
+}
+
+func (h *host) appendReaders(to []*viewer, o *Object, c *cell) []*viewer {
+	if h.access(c.name, c)&OwnerReads == 0 {
+		return h.interest.appendViewers(to, o, nil)
+	}
+	return h.interest.appendViewers(to, o, func(v *viewer) bool { return v.readsPrivate(o) })
 }
 
 func (h *host) writeMessage(o *Object, c *cell, writer p2pnet.PeerID, edits []edit) message {

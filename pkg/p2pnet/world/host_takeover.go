@@ -60,7 +60,7 @@ func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) 
 	for _, p := range h.session.Peers() {
 		if p.ID != h.self {
 			early := &catchUp{room: h.limits.PeerQueue / 2, sentWhole: map[*cell]bool{}}
-			h.interest.add(&viewer{recipient: recipient{peer: p.ID}, catchUp: early, answered: map[uint64]bool{}})
+			h.interest.add(&viewer{recipient: recipient{peer: p.ID}, addressee: newAddressee(h.session, p.ID), catchUp: early, answered: map[uint64]bool{}})
 		}
 	}
 	var writes []inheritedWrite

@@ -14,9 +14,10 @@ const surveyInterval = 100 * time.Millisecond
 // viewer is a client that follows the host's changes.
 type viewer struct {
 	recipient
-	full    bool      // it sees hidden state too
-	near    objectSet // what it sees, kept only with a radius of interest
-	catchUp *catchUp  // nil once it has this host's snapshot
+	addressee *addressee
+	full      bool      // it sees hidden state too
+	near      objectSet // what it sees, kept only with a radius of interest
+	catchUp   *catchUp  // nil once it has this host's snapshot
 
 	// answered has the tickets that were answered ahead of the snapshot. The client may ask again before it has the answer.
 	answered map[uint64]bool
@@ -73,7 +74,10 @@ func (in *interest) viewersOf(o *Object) iter.Seq[*viewer] {
 
 // viewersWhere returns the clients that have o, or those of them that wanted accepts.
 func (in *interest) viewersWhere(o *Object, wanted func(*viewer) bool) []*viewer {
-	var to []*viewer
+	return in.appendViewers(make([]*viewer, 0, o.seenBy.count()), o, wanted)
+}
+
+func (in *interest) appendViewers(to []*viewer, o *Object, wanted func(*viewer) bool) []*viewer {
 	for v := range in.viewersOf(o) {
 		if wanted == nil || wanted(v) {
 			to = append(to, v)
@@ -183,6 +187,13 @@ func (s slotSet) has(slot int) bool { return slot>>6 < len(s) && s[slot>>6]&(1<<
 
 func (s slotSet) empty() bool {
 	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+}
+
+func (s slotSet) count() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
 }
 
 func (s *slotSet) add(slot int) {

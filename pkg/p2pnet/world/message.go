@@ -66,7 +66,8 @@ type message struct {
 	Seq uint64 `cbor:"20,keyasint,omitempty"`
 }
 
-// encode returns nil if it fails, which takes a record with a value that the last host should have refused.
+// encode returns the encoding that every release reads. It returns nil if it fails,
+// which takes a record with a value that the last host should have refused.
 func (m *message) encode() []byte {
 	data, _ := codec.Marshal(m)
 	return data
@@ -88,7 +89,14 @@ func decodeMessage(data []byte) (*message, error) {
 	if err := codec.Unmarshal(data, &m); err != nil {
 		return nil, fmt.Errorf("malformed world message: %w", err)
 	}
-	var err error
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	return &m, nil
+}
+
+// check finds what would harm this peer in a message from elsewhere.
+func (m *message) check() (err error) {
 	switch {
 	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, m.Op == opPose && m.Pose == nil, m.Op == opZone && m.Zone == nil:
 		err = errIncomplete
@@ -103,10 +111,19 @@ func decodeMessage(data []byte) (*message, error) {
 	case m.Object != nil:
 		err = m.Object.check()
 	}
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// size returns about how many bytes m takes in either encoding, apart from its small fields.
+func (m *message) size() int {
+	size := len(m.Name) + len(m.Data) + len(m.Text)
+	for _, e := range m.Edits {
+		size += len(e.Data) + editOverhead
 	}
-	return &m, nil
+	if m.Object != nil {
+		size += m.Object.size()
+	}
+	return size
 }
 
 // sendToHost fails only for a full queue. The end of the session is reported when Update gets to it.

@@ -222,24 +222,28 @@ func (g *game) watch(p *player) {
 		}
 	})
 	// The host's changes are ordered, so membership as this peer knows it is membership as it was at sending.
+	// That holds for each change of a batch, so they are followed here, one at a time.
+	var followed *client
 	p.s.OnMessage(func(raw p2pnet.Message) {
 		if raw.Name != "p2pnet.world.change" || !p.following() {
 			return
 		}
-		m := must(decodeMessage(raw.Data))
 		if bytes.Contains(raw.Data, []byte("treasure")) {
-			g.t.Errorf("peer %d got %+v", p.self, m)
+			g.t.Errorf("peer %d got %q", p.self, raw.Data)
 		}
-		if m.Object != nil {
-			g.mayHave(p, m.Object)
+		c := p.client
+		c.unread = must(decodeChanges(&c.decoder, raw.Data))
+		for len(c.unread) > 0 {
+			g.mayGet(p, c.unread[0])
+			p.handle(c.followNext)
 		}
-		if m.Op == opWrite || m.Op == opPose || m.Op == opEvent {
-			o := p.Object(m.ID)
-			if o == nil || m.Name == "secret" && !o.Mine() {
-				g.t.Errorf("peer %d got %+v", p.self, m)
-			}
-		}
+		followed, p.client = c, nil // so that the world's own handler, which comes next, skips the message
 	})
+	g.ok(changeEvent.On(p.s, func(p2pnet.PeerID, []byte) {
+		if followed != nil {
+			p.client, followed = followed, nil
+		}
+	}))
 	// Samples are not ordered with the changes, so one may have been allowed a trip ago.
 	p.s.OnUpdate(func() {
 		if !p.hosting || !g.zones {
@@ -264,6 +268,18 @@ func (g *game) watch(p *player) {
 			}
 		}))
 	}))
+}
+
+func (g *game) mayGet(p *player, m *message) {
+	if m.Object != nil {
+		g.mayHave(p, m.Object)
+	}
+	if m.Op == opWrite || m.Op == opPose || m.Op == opEvent {
+		o := p.Object(m.ID)
+		if o == nil || m.Name == "secret" && !o.Mine() {
+			g.t.Errorf("peer %d got %+v", p.self, m)
+		}
+	}
 }
 
 func (g *game) mayHave(p *player, r *record) {

@@ -34,7 +34,20 @@ func (w *World) onRequest(from p2pnet.PeerID, data []byte) {
 
 func (w *World) onChange(_ p2pnet.PeerID, data []byte) {
 	if w.client != nil {
-		w.handle(func() { w.client.receive(data) })
+		w.client.receive(data)
+		w.followUnread(w.client)
+	}
+}
+
+// followUnread runs the game's callbacks after each change of a batch, so that they see the world as that change left it.
+func (w *World) followUnread(c *client) {
+	defer func() {
+		if len(c.unread) > 0 { // a callback has panicked; should the game recover, the rest comes before the next message
+			w.replica.session.Later(func() { w.followUnread(c) })
+		}
+	}()
+	for len(c.unread) > 0 {
+		w.handle(c.followNext)
 	}
 }
 

@@ -35,15 +35,13 @@ func (w *write) updates(e edit) bool {
 // staging combines the writes of one frame. Each write waits in the session's queue at the place where it was
 // made, and a later one may cancel it as long as only other writes have followed.
 type staging struct {
-	session *p2pnet.Session
-	event   p2pnet.Event[[]byte]
 	maxSize int // of a message's edits
 	byCell  map[*cell][]*write
 	last    *write
 }
 
-func newStaging(s *p2pnet.Session, event p2pnet.Event[[]byte], maxSize int) staging {
-	return staging{session: s, event: event, maxSize: maxSize, byCell: map[*cell][]*write{}}
+func newStaging(maxSize int) staging {
+	return staging{maxSize: maxSize, byCell: map[*cell][]*write{}}
 }
 
 // reset forgets the writes of a frame that is over.
@@ -89,12 +87,8 @@ func (s *staging) combine(c *cell, e edit, old []byte) (next *write, cancelled i
 
 func (s *staging) full(w *write) bool { return len(w.message.Edits) >= maxEdits || w.size > s.maxSize }
 
-// stage puts a write at the end of the session's queue. From then on only a successful cancel makes it safe to change.
-func (s *staging) stage(c *cell, w *write, to p2pnet.Target) {
-	var err error
-	w.change, err = s.event.Stage(s.session, to, w.message.encode)
-	if err != nil {
-		s.session.Logger().Debug("world: a write was not sent", "err", err)
-	}
+// add notes that a write is at the end of the session's queue. From then on only a successful cancel makes it safe to change.
+func (s *staging) add(c *cell, w *write, change *p2pnet.Change) {
+	w.change = change
 	s.byCell[c], s.last = append(s.byCell[c], w), w
 }

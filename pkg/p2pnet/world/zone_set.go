@@ -48,7 +48,7 @@ func (r *zoneRecord) definition() Zone {
 }
 
 func (z *zone) record() zoneRecord {
-	r := zoneRecord{Name: z.Name, Parent: z.Parent, Peers: z.peers}
+	r := zoneRecord{Name: z.Name, Parent: z.Parent, Peers: maps.Clone(z.peers)}
 	if z.Box != nil {
 		r.Box = &[2]vector{vectorOf(z.Box.Min), vectorOf(z.Box.Max)}
 	}

@@ -10,14 +10,16 @@ import (
 
 // CBOR's major types, and the bytes that stand alone.
 const (
-	majorUint  = 0
-	majorBytes = 2
-	majorText  = 3
-	majorArray = 4
-	majorMap   = 5
-	majorTag   = 6
+	majorUint   = 0
+	majorNegint = 1
+	majorBytes  = 2
+	majorText   = 3
+	majorArray  = 4
+	majorMap    = 5
+	majorTag    = 6
 
 	cborNull  = 0xf6
+	cborHalf  = 0xf9
 	cborBreak = 0xff
 
 	unknownLength = math.MaxUint64 // the contents run up to a break
@@ -66,6 +68,18 @@ func readHead(data []byte) (major byte, n uint64, rest []byte) {
 		n = n<<8 | uint64(b)
 	}
 	return major, n, rest[width:]
+}
+
+// isNumber reports whether data is exactly one integer or float.
+func isNumber(data []byte) bool {
+	if len(data) == 0 {
+		return false
+	}
+	major, info := data[0]>>5, data[0]&31
+	if info < 24 {
+		return major <= majorNegint && len(data) == 1
+	}
+	return info <= 27 && len(data) == 1+1<<(info-24) && (major <= majorNegint || data[0] >= cborHalf)
 }
 
 // skipItem returns what follows the first item of data, which the codec must have found well formed.

@@ -179,6 +179,9 @@ func (e Edit) Changes(old []byte) bool {
 
 // Check refuses what is not one CBOR value, or would not get into a snapshot and out of it again.
 func Check(value []byte) error {
+	if isNumber(value) { // the usual value, which needs no decoder
+		return nil
+	}
 	const depth = 5 // section, objects, record, vars, list
 	var nested [1][1][1][1][1]cbor.RawMessage
 	if err := codec.Unmarshal(append(bytes.Repeat([]byte{0x81}, depth), value...), &nested); err != nil {
