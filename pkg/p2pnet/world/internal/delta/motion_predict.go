@@ -1,0 +1,142 @@
+package delta
+
+import "math"
+
+// Both ends must predict exactly the same on any machine. So this file uses integers, whose overflow is
+// the same everywhere, and one square root, which IEEE 754 defines to the last bit.
+
+// A curve is one way to carry the baselines on. The sender tries each, and names the one that comes nearest.
+type curve uint8
+
+const (
+	hold     curve = iota // it stays at the newest baseline
+	straight              // it keeps its speed
+	easing                // it keeps half of its acceleration
+	bending               // it keeps all of its acceleration
+	curves
+
+	curveBits = 2
+)
+
+const (
+	weightBits = 12
+	maxSpan    = 1 << 18 // milliseconds; longer ones are cut to this, so that a weight cannot overflow
+
+	// A set of parts has a bit for each axis of the position, and one for the rotation.
+	axisParts = 0b0111
+	rotPart   = 0b1000
+	partBits  = 4
+)
+
+// predictor extrapolates from up to three baselines, newest first, by Newton's divided differences.
+type predictor struct {
+	from               [maxBaselines]*point
+	speed, near, older int64 // the weights of the steps between the baselines
+}
+
+func newPredictor(baselines []*point, millis int64) predictor {
+	p := predictor{from: [...]*point{&origin, &origin, &origin}}
+	if len(baselines) == 0 {
+		return p
+	}
+	for i := range p.from {
+		p.from[i] = baselines[min(i, len(baselines)-1)]
+	}
+	ahead, first, second := span(millis, p.from[0].millis), span(p.from[0].millis, p.from[1].millis), span(p.from[1].millis, p.from[2].millis)
+	if first > 0 {
+		p.speed = ahead << weightBits / first
+	}
+	if first > 0 && second > 0 {
+		bend := ahead * (ahead + first) << weightBits / (first + second)
+		p.near, p.older = bend/first, bend/second
+	}
+	return p
+}
+
+// span returns the time between two samples in thirds of a millisecond. Most games step in sixtieths of a second,
+// which whole milliseconds cannot hold, so a span that is within rounding of some sixtieths is taken to be that.
+func span(later, earlier int64) int64 {
+	const sixtieth = 50
+	thirds := 3 * min(max(later-earlier, 0), maxSpan)
+	if off := (thirds+2)%sixtieth - 2; off <= 2 {
+		return thirds - off
+	}
+	return thirds
+}
+
+// moving returns the parts that differ between the baselines.
+func (p *predictor) moving() (parts uint8) {
+	return differingParts(p.from[0], p.from[1]) | differingParts(p.from[1], p.from[2])
+}
+
+func differingParts(a, b *point) (parts uint8) {
+	for i := range a.pos {
+		parts |= uint8(bitOf(a.pos[i] != b.pos[i])) << i
+	}
+	if a.rot != b.rot || a.largest != b.largest {
+		parts |= rotPart
+	}
+	return parts
+}
+
+// extend carries on one number, given its values at the baselines.
+func (p *predictor) extend(c curve, v0, v1, v2 int64) int64 {
+	if c == hold {
+		return v0
+	}
+	bend := (v0-v1)*p.near - (v1-v2)*p.older
+	return v0 + ((v0-v1)*p.speed+bend*int64(c-straight)>>1+1<<(weightBits-1))>>weightBits
+}
+
+func (p *predictor) position(c curve, axis int) int64 {
+	return p.extend(c, p.from[0].pos[axis], p.from[1].pos[axis], p.from[2].pos[axis])
+}
+
+// rotation returns a quaternion of about unit length, in steps.
+func (p *predictor) rotation(c curve) (q [4]int64) {
+	const limit = 1 << 20
+	r0, r1, r2 := &p.from[0].rot, &p.from[1].rot, &p.from[2].rot
+	sign1 := agreement(r0, r1) // q and -q are the same rotation
+	sign2 := sign1 * agreement(r1, r2)
+	var squared int64
+	for i := range q {
+		q[i] = min(max(p.extend(c, int64(r0[i]), sign1*int64(r1[i]), sign2*int64(r2[i])), -limit), limit)
+		squared += q[i] * q[i]
+	}
+	if c == hold || squared == 0 {
+		return q
+	}
+	scale := int64(math.Sqrt(float64(unitSquared << 32 / squared)))
+	for i := range q {
+		q[i] = (q[i]*scale + 1<<15) >> 16
+	}
+	return q
+}
+
+func agreement(a, b *[4]int16) int64 {
+	var dot int64
+	for i := range a {
+		dot += int64(a[i]) * int64(b[i])
+	}
+	return dot>>63 | 1
+}
+
+func widen(q [4]int16) [4]int64 { return [...]int64{int64(q[0]), int64(q[1]), int64(q[2]), int64(q[3])} }
+
+func largestOf(q [4]int64) (largest uint8) {
+	for i := range uint8(4) {
+		if q[i]*q[i] > q[largest]*q[largest] {
+			largest = i
+		}
+	}
+	return largest
+}
+
+// smallestThree returns the components of q other than largest, with the sign that makes that one positive.
+func smallestThree(q [4]int64, largest uint8) (three [3]int64) {
+	sign := q[largest]>>63 | 1
+	for i := range uint8(3) {
+		three[i] = sign * q[i+uint8(bitOf(i >= largest))]
+	}
+	return three
+}

@@ -1,0 +1,198 @@
+package delta
+
+import (
+	"math"
+	"math/bits"
+)
+
+// maxCodings is how many codings of one sample are kept for other receivers.
+const maxCodings = 8
+
+// Trail is a sender's record of one object: its last samples, and which of them each receiver has.
+// The zero value is ready to use.
+type Trail struct {
+	known   []knowledge // by the encoder's slot
+	codings []coding    // of the newest sample
+	history
+	rest bool
+}
+
+// knowledge is which of a trail's samples a receiver has acknowledged.
+type knowledge struct {
+	encoder uint32 // the token of the encoder that this holds for, since slots are reused
+	samples uint32 // bit n is for the sample n before the newest
+}
+
+// coding is a sample coded against one choice of baselines. Every receiver that has those shares it.
+type coding struct {
+	baselines uint32 // a subset of knowledge.samples
+	irregular bool   // it has no baseline, is at rest, or moves a part that its baselines do not
+	flags     uint8  // the parts that are coded and, above them, whether it is at rest
+	posWidth  uint8
+	rotWidth  uint8
+	head      head
+	since     int64 // the time of the newest baseline
+	body      fields
+}
+
+// head is what neighbours in a message tend to have in common.
+type head struct {
+	millis int64
+	round  uint16
+	gaps   [maxBaselines]uint16 // the rounds from each sample back to the next baseline; 0 where there is none
+}
+
+// fields is a short run of bits, kept in pieces that a bitWriter takes whole.
+type fields struct {
+	values [4]uint64
+	widths [4]uint8
+	last   uint8
+}
+
+func (f *fields) put(v uint64, width uint8) {
+	if f.widths[f.last]+width > 64 {
+		f.last++
+	}
+	f.values[f.last] |= v << f.widths[f.last]
+	f.widths[f.last] += width
+}
+
+// Add makes s the sample that encoders send. The round counts up whenever messages may have been written,
+// so a second sample in one round replaces the first.
+func (t *Trail) Add(round uint32, s Sample) {
+	t.codings, t.rest = t.codings[:0], s.Rest
+	if len(t.points) > 0 && t.back(0).round == round {
+		*t.back(0) = pointOf(s, round)
+		return
+	}
+	t.add(pointOf(s, round))
+	for i := range t.known {
+		t.known[i].samples <<= 1
+	}
+}
+
+// acknowledge notes that e's receiver has the sample that was the newest when the trail's count was count.
+func (t *Trail) acknowledge(e *Encoder, count uint32) {
+	for len(t.known) <= e.slot {
+		t.known = append(t.known, knowledge{})
+	}
+	k := &t.known[e.slot]
+	if k.encoder != e.token {
+		*k = knowledge{encoder: e.token}
+	}
+	k.samples |= 1 << (t.count - count)
+}
+
+// codingFor returns the newest sample, coded against what e's receiver has.
+func (t *Trail) codingFor(e *Encoder) *coding {
+	var baselines uint32
+	if e.slot < len(t.known) && t.known[e.slot].encoder == e.token {
+		baselines = chooseBaselines(t.known[e.slot].samples)
+	}
+	for i := range t.codings {
+		if t.codings[i].baselines == baselines {
+			return &t.codings[i]
+		}
+	}
+	t.codings = append(t.codings[:min(len(t.codings), maxCodings-1)], coding{baselines: baselines})
+	c := &t.codings[len(t.codings)-1]
+	t.code(c)
+	return c
+}
+
+// chooseBaselines picks the newest known sample and two before it. The further a prediction has to reach, the more it
+// magnifies the baselines' rounding, and so the further apart they are chosen.
+func chooseBaselines(known uint32) uint32 {
+	known &= 1<<usableSamples - 2
+	first := known & -known
+	spacing := 1 + bits.TrailingZeros32(known)/4
+	known &= -(first << spacing)
+	second := known & -known
+	known &= -(second << spacing)
+	return first | second | known&-known
+}
+
+func (t *Trail) code(c *coding) {
+	s := t.back(0)
+	c.head = head{millis: s.millis, round: uint16(s.round)}
+	var found [maxBaselines]*point
+	baselines, newer := found[:0], s
+	for rest := c.baselines; rest != 0; rest &= rest - 1 {
+		b := t.back(bits.TrailingZeros32(rest))
+		if b.tag != s.tag || s.round-b.round > maxAge {
+			break
+		}
+		c.head.gaps[len(baselines)] = uint16(newer.round - b.round)
+		baselines, newer = append(baselines, b), b
+	}
+	p := newPredictor(baselines, s.millis)
+	c.since = p.from[0].millis
+
+	parts, changed := p.moving(), differingParts(s, p.from[0])
+	c.irregular = len(baselines) == 0 || t.rest || changed&^parts != 0
+	if c.irregular {
+		parts = changed
+	}
+	c.flags = parts | uint8(bitOf(t.rest))<<partBits
+	if len(baselines) == 0 {
+		c.body.put(uint64(s.tag), tagBits)
+	}
+	if parts&axisParts != 0 {
+		c.codePosition(&p, s, parts)
+	}
+	if parts&rotPart != 0 {
+		c.codeRotation(&p, s)
+	}
+}
+
+func (c *coding) codePosition(p *predictor, s *point, parts uint8) {
+	best, least := hold, uint64(math.MaxUint64)
+	var misses [curves][3]uint64
+	for k := range curves {
+		var all uint64
+		for axis := range s.pos {
+			if parts>>axis&1 != 0 {
+				misses[k][axis] = foldSign(s.pos[axis] - p.position(k, axis))
+				all |= misses[k][axis]
+			}
+		}
+		if all < least {
+			best, least = k, all
+		}
+	}
+	c.posWidth = uint8(bits.Len64(least))
+	c.body.put(uint64(best), curveBits)
+	for axis, miss := range misses[best] {
+		if parts>>axis&1 != 0 {
+			c.body.put(miss, c.posWidth)
+		}
+	}
+}
+
+func (c *coding) codeRotation(p *predictor, s *point) {
+	actual := smallestThree(widen(s.rot), s.largest)
+	best, least := hold, uint64(math.MaxUint64)
+	var guesses [curves][4]int64
+	var misses [curves][3]uint64
+	for k := range curves {
+		guesses[k] = p.rotation(k)
+		var all uint64
+		for i, guess := range smallestThree(guesses[k], s.largest) {
+			misses[k][i] = foldSign(actual[i] - guess)
+			all |= misses[k][i]
+		}
+		if all < least {
+			best, least = k, all
+		}
+	}
+	c.rotWidth = uint8(bits.Len64(least))
+	c.body.put(uint64(best), curveBits)
+	if largestOf(guesses[best]) == s.largest {
+		c.body.put(0, 1)
+	} else {
+		c.body.put(uint64(s.largest)<<1|1, 3)
+	}
+	for _, miss := range misses[best] {
+		c.body.put(miss, c.rotWidth)
+	}
+}
