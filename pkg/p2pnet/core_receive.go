@@ -172,7 +172,7 @@ func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err erro
 	if err := limits.checkSize(m.Channel, len(m.Data)); err != nil {
 		return false, err
 	}
-	if !l.events.allow(c.env.now) {
+	if !l.events.isReceipt(m) && !l.events.allow(c.env.now) {
 		return false, fmt.Errorf("too many messages: the limit is %d a second", limits.EventRate)
 	}
 	if m.Name == "" {

@@ -178,6 +178,7 @@ func (l *link) send(m *message) (cost int) {
 		e.head = m.AppendHeader(e.head[:0], l.toHost, false)
 	}
 	l.sendUnreliable(e.head, m.Data)
+	l.events.expectReceipt()
 	return 0
 }
 

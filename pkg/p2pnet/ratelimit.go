@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 const (
@@ -12,7 +14,11 @@ const (
 	outageAfter = time.Second
 	// backlogGrace is how long after an outage the events that piled up may take to start arriving.
 	backlogGrace = 5 * time.Second
+
+	maxReceipts = 1024
 )
+
+var receiptID = wire.Hash(wire.ReceiptEvent)
 
 func newLimiter(perSecond int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(perSecond), burstSeconds*perSecond)
@@ -25,6 +31,7 @@ type eventLimit struct {
 	longest  time.Duration // the most extra that outages can add up to
 	extra    time.Duration
 	earnedAt time.Time
+	receipts int // how many the sender may still send for free
 }
 
 // newEventLimit returns nil, which allows everything, for a rate of zero.
@@ -55,6 +62,22 @@ func (e *eventLimit) expireExtra(now time.Time) {
 	if e.extra > 0 && now.Sub(e.earnedAt) > backlogGrace && e.bucket.TokensAt(now) >= float64(e.bucket.Burst()) {
 		e.extra = 0
 	}
+}
+
+// expectReceipt says that an unreliable event has been sent to this sender, which may answer it.
+func (e *eventLimit) expectReceipt() {
+	if e != nil {
+		e.receipts = min(e.receipts+1, maxReceipts)
+	}
+}
+
+// isReceipt reports whether m is such an answer. It does not count as an event, since the game has no say in it.
+func (e *eventLimit) isReceipt(m *message) bool {
+	if e == nil || e.receipts == 0 || m.ID != receiptID || m.Reliable() || m.To.Kind != wire.ToHost || len(m.Data) > wire.MaxReceipt {
+		return false
+	}
+	e.receipts--
+	return true
 }
 
 func (e *eventLimit) allow(now time.Time) bool {

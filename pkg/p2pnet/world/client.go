@@ -52,6 +52,7 @@ type client struct {
 	requests  requests
 	scheduler scheduler
 	uplink    recipient
+	motion    *compactReader // from the first snapshot on
 	lastPoses *lastPoses
 
 	decoder delta.ChangeDecoder
@@ -120,7 +121,7 @@ func (c *client) register(r *record) *Object {
 func (c *client) moved(o *Object) { c.lastPoses.keep(o) }
 
 func (c *client) stream(o *Object) {
-	o.pack(c.scheduler.round)
+	c.scheduler.pack(o)
 	c.uplink.offer(o, c.now)
 }
 
@@ -139,6 +140,7 @@ func (c *client) update(sampleMotion func()) {
 	if c.stage == live && c.ended == nil {
 		sampleMotion()
 		c.scheduler.runRound(c.now)
+		c.motion.update(c.now)
 	}
 	c.drafts.staging.reset()
 }
@@ -180,6 +182,10 @@ func (c *client) load(s *section, numbered bool) {
 func (c *client) loadSnapshot(s *section) {
 	seq, numbered := s.Seqs[c.self]
 	c.load(s, numbered)
+	if c.stage != live { // the host is a new one
+		c.scheduler.startAfresh(&c.uplink)
+		c.motion = newCompactReader(c.session, 0, maxFromHost)
+	}
 	c.nextID, c.stage, c.ended = s.Next, live, nil
 	if !numbered {
 		seq = allSeqs

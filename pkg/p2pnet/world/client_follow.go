@@ -212,8 +212,25 @@ func (c *client) firstHearing(number uint64) bool {
 	return true
 }
 
-func (c *client) receiveMotion(from p2pnet.PeerID, data []byte) {
-	if c.stage == live && c.ended == nil && from == c.session.HostID() {
-		_ = c.readMotion(data, c.advance) // what came before a malformed sample still counts
+// receiveMotion ignores a malformed sample and those after it. What came before it still counts.
+func (c *client) receiveMotion(from p2pnet.PeerID, data []byte, compact bool) {
+	if c.stage != live || c.ended != nil || from != c.session.HostID() {
+		return
+	}
+	take := func(arrived streamed) {
+		if o, s, ok := c.streamedSample(arrived); ok {
+			c.advance(o, s)
+		}
+	}
+	if compact {
+		_ = c.motion.read(data, c.now, take)
+	} else {
+		_ = readSamples(data, take)
+	}
+}
+
+func (c *client) receiveReceipt(from p2pnet.PeerID, data []byte) {
+	if from == c.session.HostID() {
+		_ = c.uplink.takeReceipt(data) // without receipts, samples are only larger
 	}
 }

@@ -23,6 +23,8 @@ type host struct {
 	leftovers leftovers
 	inherited inheritance
 
+	motionReaders map[p2pnet.PeerID]*compactReader
+
 	earlyEvents uint64       // how many events have been numbered for players who are catching up
 	recipients  []*addressee // of the last message, which the next one shares if it can
 
@@ -39,6 +41,8 @@ func newHost(r *replica) *host {
 		staging:   newStaging(r.objectLimit()),
 		judge:     judge{rules: r.cfg.Rules, lastUpdate: r.now},
 		leftovers: leftovers{},
+
+		motionReaders: map[p2pnet.PeerID]*compactReader{},
 	}
 	// This cannot fail, since New has registered the event.
 	h.changes, _ = p2pnet.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
@@ -66,6 +70,9 @@ func (h *host) update(sampleMotion func()) {
 		h.interest.survey(h.now, h.reviewFor)
 		sampleMotion()
 		h.scheduler.runIfDue(h.now)
+		for _, reader := range h.motionReaders {
+			reader.update(h.now)
+		}
 	}
 	h.staging.reset()
 	h.judge.lastUpdate = h.now
@@ -166,6 +173,7 @@ func (h *host) dropViewer(peer p2pnet.PeerID) {
 
 func (h *host) restarted(peer p2pnet.PeerID) {
 	h.dropViewer(peer)
+	delete(h.motionReaders, peer)
 	if o := h.avatars[peer]; o != nil {
 		h.leftovers[peer] = &leftover{avatar: o}
 	}
@@ -174,6 +182,7 @@ func (h *host) restarted(peer p2pnet.PeerID) {
 // dropPeer disposes of everything that a departed peer had.
 func (h *host) dropPeer(peer p2pnet.PeerID) {
 	h.dropViewer(peer)
+	delete(h.motionReaders, peer)
 	delete(h.leftovers, peer)
 	for _, o := range h.ownedBy(peer) {
 		if o.traits.Avatar || o.traits.Temporary {

@@ -130,7 +130,7 @@ func (h *host) moved(o *Object) {
 
 // stream offers o's latest sample to everyone who follows it.
 func (h *host) stream(o *Object) {
-	o.pack(h.scheduler.round)
+	h.scheduler.pack(o)
 	if o.relayed {
 		h.draw(o, o.latest)
 	}
@@ -145,19 +145,40 @@ func (h *host) sendExact(o *Object) {
 	h.send(o.exactMessage(), h.interest.viewersWhere(o, func(v *viewer) bool { return v.follows(o) })...)
 }
 
-func (h *host) receiveMotion(from p2pnet.PeerID, data []byte) {
+func (h *host) receiveMotion(from p2pnet.PeerID, data []byte, compact bool) {
 	if from == h.self || h.ended != nil {
 		return
 	}
-	err := h.readMotion(data, func(o *Object, s Sample) {
-		if from == o.traits.Owner && h.accept(o, s) {
+	take := func(arrived streamed) {
+		if o, s, ok := h.streamedSample(arrived); ok && from == o.traits.Owner && h.accept(o, s) {
 			h.scheduler.flushBefore(o, h.now)
 			h.unsettle(o)
 			h.stream(o)
 		}
-	})
+	}
+	var err error
+	if !compact {
+		err = readSamples(data, take)
+	} else if h.interest.viewer(from) != nil { // a peer that has left gets no new reader
+		err = h.motionFrom(from).read(data, h.now, take)
+	}
 	if err != nil {
 		h.expel(from, err)
+	}
+}
+
+func (h *host) motionFrom(peer p2pnet.PeerID) *compactReader {
+	if h.motionReaders[peer] == nil {
+		h.motionReaders[peer] = newCompactReader(h.session, peer, maxFromClient)
+	}
+	return h.motionReaders[peer]
+}
+
+func (h *host) receiveReceipt(from p2pnet.PeerID, data []byte) {
+	if v := h.interest.viewer(from); v != nil {
+		if err := v.takeReceipt(data); err != nil {
+			h.expel(from, err)
+		}
 	}
 }
 

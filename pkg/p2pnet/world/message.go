@@ -13,7 +13,6 @@ import (
 var (
 	changeEvent  = p2pnet.NewEvent[[]byte]("p2pnet.world.change", p2pnet.HostOnly)
 	requestEvent = p2pnet.NewEvent[[]byte]("p2pnet.world.request")
-	motionEvent  = p2pnet.NewEvent[[]byte]("p2pnet.world.motion", p2pnet.UnreliableSequenced)
 )
 
 // allSeqs is above the Seq of every message.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
 // track is an object's motion.
@@ -28,10 +29,11 @@ type track struct {
 	nextSlot  int64  // the interval, counted from the session's start, in which the next sample is due
 	round     uint64 // the scheduler's, when the last sample was streamed
 	sentTime  time.Duration
-	packed    []byte // the last streamed sample, whose time is packedMillis
+	credit    speedCredit
 
+	trail        delta.Trail // the last streamed samples
+	packed       []byte      // the last one in the released encoding, without its time
 	packedMillis int64
-	credit       speedCredit
 }
 
 // worldPose is the one way from a pose as an object's samples have it to a place in the world.

@@ -79,20 +79,17 @@ func (r *replica) rest(o *Object) {
 	}
 }
 
-// readMotion calls visit for each sample of a motion message that is newer than what this peer has.
-func (r *replica) readMotion(data []byte, visit func(*Object, Sample)) error {
-	return readSamples(data, func(s streamed) {
-		o := r.objects[s.id]
-		if o == nil || s.tag != o.tag() || r.moves(o) {
-			return
-		}
-		if s.Time == o.latest.Time && s.Rest && !o.latest.Rest {
-			s.Pose = o.latest.Pose
-		} else if s.Time <= o.latest.Time {
-			return
-		}
-		visit(o, s.Sample)
-	})
+// streamedSample returns the object that s is for and the sample to give it, unless this peer has a newer one.
+func (r *replica) streamedSample(s streamed) (o *Object, sample Sample, ok bool) {
+	o = r.objects[s.id]
+	if o == nil || s.tag != o.tag() || r.moves(o) {
+		return nil, Sample{}, false
+	}
+	if s.Time == o.latest.Time && s.Rest && !o.latest.Rest {
+		s.Pose = o.latest.Pose
+		return o, s.Sample, true
+	}
+	return o, s.Sample, s.Time > o.latest.Time
 }
 
 // exactSample returns the sample in an opPose, unless newer ones have overtaken it.

@@ -1,29 +1,21 @@
 package world
 
 import (
-	"encoding/binary"
-	"errors"
 	"math"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
-// A streamed sample is: flags, id, position, rotation if any, time if it differs from the previous sample's.
-// Only the time depends on the batch, so the rest is packed once for all recipients.
+// Both encodings of motion round a sample to these units.
 const (
-	sampleHasTime = 0x80
-	sampleHasRot  = 0x40
-	sampleAtRest  = 0x20
-	sampleTagBits = 0x1f
-
-	unitsPerMetre = 1000
-	maxCoordinate = 1e9
-	maxMillis     = 1 << 42 // about 139 years, and far from overflowing a Duration
-	rotSteps      = 511     // on each side of zero, so that zero is exact
+	unitsPerMetre  = 1000
+	maxCoordinate  = delta.MaxCoordinate / unitsPerMetre
+	maxMillis      = delta.MaxMillis
+	rotSteps       = delta.RotSteps // on each side of zero, so that zero is exact
+	packedIdentity = delta.Identity
 )
-
-var errBadSample = errors.New("malformed motion sample")
 
 // streamed is a sample as it travels.
 type streamed struct {
@@ -32,87 +24,23 @@ type streamed struct {
 	Sample
 }
 
-// appendSample packs everything but the time.
-func appendSample(dst []byte, s streamed) []byte {
-	flags := s.tag
-	if s.Rest {
-		flags |= sampleAtRest
-	}
-	rot := packRot(s.Pose.Rot)
-	if rot != packedIdentity {
-		flags |= sampleHasRot
-	}
-	dst = binary.AppendUvarint(append(dst, flags), uint64(s.id))
-	for _, x := range [...]float64{s.Pose.Pos.X, s.Pose.Pos.Y, s.Pose.Pos.Z} {
-		dst = binary.AppendVarint(dst, int64(math.Round(x*unitsPerMetre)))
-	}
-	if flags&sampleHasRot != 0 {
-		dst = binary.BigEndian.AppendUint32(dst, rot)
-	}
-	return dst
-}
-
-// batch is a motion message being written.
-type batch struct {
-	data   []byte
-	millis int64 // of the last sample
-}
-
-func (b *batch) add(packed []byte, millis int64) {
-	start := len(b.data)
-	b.data = append(b.data, packed...)
-	if millis != b.millis {
-		b.data[start] |= sampleHasTime
-		b.data = binary.AppendVarint(b.data, millis-b.millis)
-		b.millis = millis
+func (s streamed) rounded() delta.Sample {
+	units := func(metres float64) int64 { return int64(math.Round(metres * unitsPerMetre)) }
+	p := s.Pose.Pos
+	return delta.Sample{
+		Millis: s.Time.Milliseconds(), Pos: [...]int64{units(p.X), units(p.Y), units(p.Z)},
+		Rot: packRot(s.Pose.Rot), Tag: s.tag, Rest: s.Rest,
 	}
 }
 
-func (b *batch) reset() { b.data, b.millis = b.data[:0], 0 }
-
-// readSamples calls visit for each sample of a motion message, up to the first that is malformed.
-func readSamples(data []byte, visit func(streamed)) error {
-	var millis int64
-	for len(data) > 0 {
-		flags := data[0]
-		id, n := binary.Uvarint(data[1:])
-		if n <= 0 {
-			return errBadSample
-		}
-		data = data[1+n:]
-		var pos [3]float64
-		for i := range pos {
-			units, n := binary.Varint(data)
-			pos[i] = float64(units) / unitsPerMetre
-			if n <= 0 || math.Abs(pos[i]) > maxCoordinate {
-				return errBadSample
-			}
-			data = data[n:]
-		}
-		rot := geom.Identity()
-		if flags&sampleHasRot != 0 {
-			if len(data) < 4 {
-				return errBadSample
-			}
-			rot, data = unpackRot(binary.BigEndian.Uint32(data)), data[4:]
-		}
-		if flags&sampleHasTime != 0 {
-			step, n := binary.Varint(data)
-			if n <= 0 || step < -millis || step > maxMillis-millis {
-				return errBadSample
-			}
-			millis, data = millis+step, data[n:]
-		}
-		visit(streamed{ObjectID(id), flags & sampleTagBits, Sample{
-			Time: time.Duration(millis) * time.Millisecond,
-			Pose: geom.Pose{Pos: geom.Vec3{X: pos[0], Y: pos[1], Z: pos[2]}, Rot: rot},
-			Rest: flags&sampleAtRest != 0,
-		}})
-	}
-	return nil
+func streamedOf(id uint64, s delta.Sample) streamed {
+	metres := func(axis int) float64 { return float64(s.Pos[axis]) / unitsPerMetre }
+	return streamed{ObjectID(id), s.Tag, Sample{
+		Time: time.Duration(s.Millis) * time.Millisecond,
+		Pose: geom.Pose{Pos: geom.Vec3{X: metres(0), Y: metres(1), Z: metres(2)}, Rot: unpackRot(s.Rot)},
+		Rest: s.Rest,
+	}}
 }
-
-const packedIdentity = 3<<30 | rotSteps<<20 | rotSteps<<10 | rotSteps
 
 // packRot keeps the index of the largest component and ten bits of each of the others.
 // The largest is made positive, so q and -q pack alike.

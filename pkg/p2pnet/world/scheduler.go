@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
 const (
@@ -17,11 +18,11 @@ const (
 	roundsPerInterval = 3 // the host forwards this often between two samples, so that few replace one another
 	maxExtraRounds    = 4
 	packetOverhead    = 44   // what the session adds to a message
-	timeBytes         = 6    // the most that a sample's time usually adds
+	firstSampleBytes  = 16   // what a sample is taken to need until some have been sent
 	minBatchBytes     = 600  // bytes that a constrained link saves up, so that headers do not eat its budget
 	linkShare         = 0.75 // of what the link can take; the rest is left to events
 	burst             = 100 * time.Millisecond
-	motionStreams     = 64
+	overdraft         = 1.25 // how far a round may exceed its tokens when samples turn out larger than expected
 )
 
 // Stats counts the motion that this peer sends to one recipient.
@@ -67,7 +68,11 @@ type scheduler struct {
 	lastRound   time.Duration
 	lastDue     int64 // which of the regular rounds ran last
 	extraRounds int   // since the last regular one
-	batch       batch
+
+	// The compact encoding names a sample by a count of the rounds that had new samples.
+	sampleRound uint32
+	hasNew      bool
+	buf         []byte // scratch
 }
 
 // recipient is one peer's part of the scheduler.
@@ -80,10 +85,22 @@ type recipient struct {
 	tokens  float64 // bytes that it may send now
 	want    float64 // tokens that it could use in this round
 	stats   Stats
+
+	writer      sampleWriter
+	sampleBytes float64 // what a sample has lately needed
+}
+
+// sampleWriter is an encoding of motion.
+type sampleWriter interface {
+	// write makes a message of at most limit bytes in buf, from the first count objects, which are sorted by id.
+	write(buf []byte, round uint32, due []waiter, limit int) (data []byte, count int)
+	// event returns what carries the nth message of a round.
+	event(nth int) p2pnet.Event[[]byte]
 }
 
 type waiter struct {
 	object  *Object
+	id      ObjectID
 	since   time.Duration
 	urgency float64
 }
@@ -94,26 +111,49 @@ func (r *recipient) offer(o *Object, now time.Duration) {
 		return
 	}
 	o.waitingAt.add(r.slot)
-	r.waiting = append(r.waiting, waiter{object: o, since: now})
+	r.waiting = append(r.waiting, waiter{object: o, id: o.id, since: now})
 }
 
 // dropStale forgets the objects that were hidden or settled while they waited, and any that is listed twice
-// because it moved again after that. It returns the size of the rest.
-func (r *recipient) dropStale() (bytes int) {
-	kept := r.waiting[:0]
-	for _, waiter := range r.waiting {
-		if o := waiter.object; o.waitingAt.has(r.slot) {
-			o.waitingAt.remove(r.slot)
-			kept = append(kept, waiter)
-			bytes += len(o.packed) + 1
+// because it moved again after that. It leaves the rest sorted by id.
+func (r *recipient) dropStale() {
+	kept, sorted := 0, true
+	for i := range r.waiting {
+		if !r.waiting[i].object.waitingAt.has(r.slot) {
+			continue
 		}
+		if kept != i {
+			r.waiting[kept] = r.waiting[i]
+		}
+		sorted = sorted && (kept == 0 || r.waiting[kept-1].id < r.waiting[kept].id)
+		kept++
 	}
-	clear(r.waiting[len(kept):])
-	r.waiting = kept
-	for _, waiter := range kept {
-		waiter.object.waitingAt.add(r.slot)
+	r.waiting = slices.Delete(r.waiting, kept, len(r.waiting))
+	if !sorted {
+		slices.SortFunc(r.waiting, byIDThenAge)
+		r.waiting = slices.CompactFunc(r.waiting, func(a, b waiter) bool { return a.id == b.id })
 	}
-	return bytes
+}
+
+func byIDThenAge(a, b waiter) int {
+	if a.id != b.id {
+		return cmp.Compare(a.id, b.id)
+	}
+	return cmp.Compare(a.since, b.since)
+}
+
+// affordable returns about how many samples the recipient's tokens pay for.
+func (r *recipient) affordable() int {
+	packets := math.Ceil(r.tokens / (p2pnet.MaxUnreliable + packetOverhead))
+	return int((r.tokens - max(packets, 1)*packetOverhead) / r.sampleBytes)
+}
+
+// takeReceipt learns which samples the recipient has.
+func (r *recipient) takeReceipt(data []byte) error {
+	if w, ok := r.writer.(compactWriter); ok {
+		return w.Acknowledge(data)
+	}
+	return nil
 }
 
 func (r *recipient) report() Stats {
@@ -123,7 +163,30 @@ func (r *recipient) report() Stats {
 	return s
 }
 
-func (s *scheduler) add(r *recipient) { s.recipients = append(s.recipients, r) }
+func (s *scheduler) add(r *recipient) {
+	s.recipients = append(s.recipients, r)
+	s.startAfresh(r)
+}
+
+// startAfresh takes r to have no samples, and chooses the encoding that it reads.
+func (s *scheduler) startAfresh(r *recipient) {
+	r.writer, r.sampleBytes = releasedWriter{}, firstSampleBytes
+	if s.session.Revision(cmp.Or(r.peer, s.session.HostID())) >= 2 {
+		r.writer = compactWriter{delta.NewEncoder(r.slot)}
+	}
+}
+
+// pack readies o's latest sample for the next round, in both encodings.
+func (s *scheduler) pack(o *Object) {
+	o.fresh, o.sentTime, o.round = false, o.latest.Time, s.round
+	sample := streamed{o.id, o.tag(), o.latest}.rounded()
+	o.packed, o.packedMillis = appendSample(o.packed[:0], o.id, sample), sample.Millis
+	if !s.hasNew {
+		s.hasNew = true
+		s.sampleRound++
+	}
+	o.trail.Add(s.sampleRound, sample)
+}
 
 func (s *scheduler) remove(r *recipient) {
 	s.recipients = slices.DeleteFunc(s.recipients, func(other *recipient) bool { return other == r })
@@ -148,6 +211,7 @@ func (s *scheduler) flushBefore(o *Object, now time.Duration) {
 
 func (s *scheduler) runRound(now time.Duration) {
 	s.round++
+	s.hasNew = false
 	s.refill(now)
 	s.lastRound = now
 	for _, r := range s.recipients {
@@ -193,30 +257,31 @@ func (s *scheduler) rateFor(r *recipient) float64 {
 }
 
 func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
-	bytes := r.dropStale()
-	bytes += (1 + bytes/p2pnet.MaxUnreliable) * (packetOverhead + timeBytes)
-	if float64(bytes) > r.tokens {
+	r.dropStale()
+	due := r.waiting
+	if most := r.affordable(); most < len(due) {
 		if r.tokens < min(minBatchBytes, max(r.rate/4, 2*packetOverhead)) {
 			return
 		}
 		s.sortByUrgency(r, now)
+		due = due[:max(most, 1)]
+		slices.SortFunc(due, byIDThenAge)
 	}
-	b, stream, sent := &s.batch, 0, 0
-	b.reset()
-	for _, waiter := range r.waiting {
-		o := waiter.object
-		if len(b.data)+len(o.packed)+2*timeBytes > p2pnet.MaxUnreliable {
-			s.sendBatch(r, stream)
-			stream++
-		}
-		if float64(packetOverhead+len(b.data)+len(o.packed)) > r.tokens {
+	sent, bytes, room := 0, 0, int(r.tokens*overdraft)
+	for nth := 0; sent < len(due); nth++ {
+		data, count := r.writer.write(s.buf, s.sampleRound, due[sent:], min(room-packetOverhead, p2pnet.MaxUnreliable))
+		if count == 0 {
 			break
 		}
-		b.add(o.packed, o.packedMillis)
-		o.waitingAt.remove(r.slot)
-		sent++
+		s.sendBatch(r, r.writer.event(nth), data)
+		s.buf, sent, bytes, room = data, sent+count, bytes+len(data), room-len(data)-packetOverhead
 	}
-	s.sendBatch(r, stream)
+	if sent > 0 {
+		r.sampleBytes += (float64(bytes)/float64(sent) - r.sampleBytes) / 2
+	}
+	for _, waiter := range due[:sent] {
+		waiter.object.waitingAt.remove(r.slot)
+	}
 	r.stats.Sent += uint64(sent)
 	r.waiting = slices.Delete(r.waiting, 0, sent)
 }
@@ -236,20 +301,19 @@ func (s *scheduler) sortByUrgency(r *recipient, now time.Duration) {
 	slices.SortFunc(r.waiting, func(a, b waiter) int { return cmp.Compare(b.urgency, a.urgency) })
 }
 
-// sendBatch gives each message of a round its own stream, so that one does not make another stale.
-func (s *scheduler) sendBatch(r *recipient, stream int) {
-	if len(s.batch.data) == 0 {
-		return
-	}
-	cost := len(s.batch.data) + packetOverhead
+func (s *scheduler) sendBatch(r *recipient, event p2pnet.Event[[]byte], data []byte) {
+	cost := len(data) + packetOverhead
 	r.tokens -= float64(cost)
 	r.stats.Bytes += uint64(cost)
-	to := p2pnet.ToHost
-	if r.peer != 0 {
-		to = p2pnet.To(r.peer)
-	}
-	if err := motionEvent.Stream(uint16(stream%motionStreams)).Raise(s.session, to, s.batch.data); err != nil {
+	if err := raiseTo(s.session, event, r.peer, data); err != nil {
 		s.session.Logger().Debug("world: motion was not sent", "peer", r.peer, "err", err)
 	}
-	s.batch.reset()
+}
+
+// raiseTo raises an event to a client or, for peer 0, to the host.
+func raiseTo(s *p2pnet.Session, event p2pnet.Event[[]byte], peer p2pnet.PeerID, data []byte) error {
+	if peer == 0 {
+		return event.RaiseToHost(s, data)
+	}
+	return event.RaiseToPeer(s, peer, data)
 }

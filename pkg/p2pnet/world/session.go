@@ -52,8 +52,14 @@ func (w *World) followUnread(c *client) {
 }
 
 func (w *World) onMotion(from p2pnet.PeerID, data []byte) {
-	w.handle(func() { w.role.receiveMotion(from, data) })
+	w.handle(func() { w.role.receiveMotion(from, data, true) })
 }
+
+func (w *World) onReleasedMotion(from p2pnet.PeerID, data []byte) {
+	w.handle(func() { w.role.receiveMotion(from, data, false) })
+}
+
+func (w *World) onReceipt(from p2pnet.PeerID, data []byte) { w.role.receiveReceipt(from, data) }
 
 func (w *World) save(v p2pnet.Viewer) ([]byte, error) {
 	if v.Peer != 0 && w.host != nil {

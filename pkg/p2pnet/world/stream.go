@@ -40,6 +40,7 @@ func (w *World) step(o *Object, t time.Duration, pose geom.Pose) {
 func (w *World) sampleMotion() {
 	r := w.replica
 	slot := int64(r.now / r.interval)
+	slices.SortFunc(r.moving, byID) // once here, and not for each recipient
 	r.moving = slices.DeleteFunc(r.moving, func(o *Object) bool {
 		switch still := r.now - o.changedAt; {
 		case o.gone || o.settled:
@@ -91,12 +92,6 @@ func (w *World) sendLastPose(o *Object) {
 	if !o.settled && !o.exact && w.replica.moves(o) {
 		w.role.sendExact(o)
 	}
-}
-
-// pack readies o's latest sample for streaming in the scheduler's round.
-func (o *Object) pack(round uint64) {
-	o.fresh, o.sentTime, o.round = false, o.latest.Time, round
-	o.packed, o.packedMillis = appendSample(o.packed[:0], streamed{o.id, o.tag(), o.latest}), o.latest.Time.Milliseconds()
 }
 
 // exactMessage returns o's latest sample as a reliable message, which takes the place of any streamed one that is waiting.

@@ -44,7 +44,8 @@ type role interface {
 	stream(o *Object)
 	sendExact(o *Object)
 
-	receiveMotion(from p2pnet.PeerID, data []byte)
+	receiveMotion(from p2pnet.PeerID, data []byte, compact bool)
+	receiveReceipt(from p2pnet.PeerID, data []byte)
 	update(sampleMotion func())
 	end(why error)
 }
@@ -69,7 +70,8 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	if err := s.Provide(Section, p2pnet.Provider{Save: w.save, Load: w.load, Mirror: cfg.Mirror}); err != nil {
 		return nil, err
 	}
-	err = errors.Join(changeEvent.On(s, w.onChange), requestEvent.On(s, w.onRequest), motionEvent.On(s, w.onMotion))
+	err = errors.Join(changeEvent.On(s, w.onChange), requestEvent.On(s, w.onRequest),
+		motionEvent.On(s, w.onReleasedMotion), deltaEvent.On(s, w.onMotion), receiptEvent.On(s, w.onReceipt))
 	if err != nil {
 		return nil, err
 	}

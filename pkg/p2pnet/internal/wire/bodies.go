@@ -29,6 +29,12 @@ const (
 	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact
 )
 
+// ReceiptEvent is the unreliable event with which the world acknowledges motion, in at most MaxReceipt bytes.
+const (
+	ReceiptEvent = "p2pnet.world.receipt"
+	MaxReceipt   = 12
+)
+
 // Has reports whether feature is among f.
 func (f Features) Has(feature Features) bool { return f&feature != 0 }
 

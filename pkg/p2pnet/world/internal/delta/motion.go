@@ -27,8 +27,8 @@ const (
 	// so that a message is still readable after some newer ones have overtaken it.
 	keptSamples   = 32
 	usableSamples = 28
-	maxAge        = 1024 // of a baseline, in rounds
-	ackWindow     = 64   // how many messages one acknowledgement covers
+	maxAge        = 256 // of a baseline, in rounds
+	ackWindow     = 64  // how many messages one acknowledgement covers
 
 	unitSquared = 2 * RotSteps * RotSteps // the squared length of a unit quaternion, in steps
 )

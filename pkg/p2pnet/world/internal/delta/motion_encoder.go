@@ -7,9 +7,7 @@ import (
 )
 
 const (
-	// An encoder stops waiting for the acknowledgement of its oldest message beyond either of these.
-	maxInFlight     = 1024
-	maxFlightRounds = 128
+	maxInFlight = 1024 // messages whose acknowledgement an encoder waits for
 
 	timeOrder = 4 // of the Golomb code for a difference of times
 )
@@ -51,17 +49,11 @@ type sentSample struct {
 	count uint32 // the trail's, when its newest sample was sent
 }
 
-// NewEncoder returns an encoder whose receiver has nothing yet. Its messages are numbered from a random start, so
-// that a late acknowledgement for an earlier encoder is not taken for its own.
-func NewEncoder() *Encoder { return &Encoder{token: rand.Uint32(), next: uint16(rand.Uint32())} }
-
-// SetSlot says where trails keep what this encoder's receiver has. Encoders that send the same trails need
-// different slots, which should be small numbers. A change of slot forgets what the receiver has.
-func (e *Encoder) SetSlot(slot int) {
-	if slot != e.slot {
-		e.slot = slot
-		e.token++
-	}
+// NewEncoder returns an encoder whose receiver has nothing yet. Encoders that send the same trails at the same time
+// need different slots, which are small numbers.
+func NewEncoder(slot int) *Encoder {
+	// The first number is random, so that a late acknowledgement for an earlier encoder is not taken for this one's.
+	return &Encoder{slot: slot, token: rand.Uint32(), next: uint16(rand.Uint32())}
 }
 
 // Begin starts a message in buf. The round is that of the newest sample of any trail.
@@ -135,7 +127,7 @@ func (e *Encoder) End() []byte {
 		return nil
 	}
 	old := 0
-	for old < len(e.inFlight) && (len(e.inFlight)-old >= maxInFlight || e.current.round-e.inFlight[old].round > maxFlightRounds) {
+	for old < len(e.inFlight) && (len(e.inFlight)-old >= maxInFlight || e.current.round-e.inFlight[old].round > maxAge) {
 		e.recycle(e.inFlight[old])
 		old++
 	}

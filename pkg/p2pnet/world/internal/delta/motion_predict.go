@@ -121,7 +121,9 @@ func agreement(a, b *[4]int16) int64 {
 	return dot>>63 | 1
 }
 
-func widen(q [4]int16) [4]int64 { return [...]int64{int64(q[0]), int64(q[1]), int64(q[2]), int64(q[3])} }
+func widen(q [4]int16) [4]int64 {
+	return [...]int64{int64(q[0]), int64(q[1]), int64(q[2]), int64(q[3])}
+}
 
 func largestOf(q [4]int64) (largest uint8) {
 	for i := range uint8(4) {
