@@ -13,6 +13,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
 var seeds = flag.Uint64("seeds", 1, "how many random games of each sort to play")
@@ -259,12 +260,17 @@ func (g *game) watch(p *player) {
 			}
 		}
 	})
-	g.ok(motionEvent.On(p.s, func(_ p2pnet.PeerID, data []byte) {
+	// This decoder gets every message that the world's own does, and so has every baseline.
+	decoders := map[p2pnet.PeerID]*delta.Decoder{}
+	g.ok(deltaEvent.On(p.s, func(from p2pnet.PeerID, data []byte) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.ok(readSamples(data, func(s streamed) {
-			if g.zones && !p.hosting && time.Since(g.allowed[sighting{p.self, s.id}]) > time.Second {
-				g.t.Errorf("peer %d got a sample of object %d", p.self, s.id)
+		if decoders[from] == nil {
+			decoders[from] = delta.NewDecoder(maxFromHost)
+		}
+		g.ok(decoders[from].Read(data, func(id uint64, _ delta.Sample) {
+			if g.zones && !p.hosting && time.Since(g.allowed[sighting{p.self, ObjectID(id)}]) > time.Second {
+				g.t.Errorf("peer %d got a sample of object %d", p.self, id)
 			}
 		}))
 	}))

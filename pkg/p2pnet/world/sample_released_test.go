@@ -40,7 +40,7 @@ func TestSamplesHaveTheDocumentedBytes(t *testing.T) {
 	}
 	var b batch
 	for _, s := range want {
-		b.add(appendSample(nil, s), s.Time.Milliseconds())
+		b.add(appendSample(nil, s.id, s.rounded()), s.Time.Milliseconds())
 	}
 	if got := hex.EncodeToString(b.data); got != documentedBatch {
 		t.Errorf("packed as %s", got)
@@ -72,7 +72,7 @@ func TestTimesKeepTheirMillisecondsAfterMonths(t *testing.T) {
 	want := []time.Duration{60*24*time.Hour + ms, 60*24*time.Hour - 49*ms, 60*24*time.Hour - 49*ms}
 	var b batch
 	for _, at := range want {
-		b.add(appendSample(nil, streamed{id: 1}), at.Milliseconds())
+		b.add(appendSample(nil, 1, streamed{}.rounded()), at.Milliseconds())
 	}
 	var got []time.Duration
 	if err := readSamples(b.data, func(s streamed) { got = append(got, s.Time) }); err != nil || !slices.Equal(got, want) {

@@ -2,6 +2,7 @@ package world
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 )
 
 // swarm spawns n objects on the host, a metre apart, and returns a function that moves them all.
+// They shake and tumble at random, so that no sample can be predicted and each takes about ten bytes.
 func (r *rig) swarm(n int, spec func(i int) Spec) func(seconds float64) {
 	var objects []*Object
 	for i := range n {
@@ -19,11 +21,13 @@ func (r *rig) swarm(n int, spec func(i int) Spec) func(seconds float64) {
 		objects = append(objects, must(r.host.Spawn(s, nil)))
 	}
 	r.quiet()
+	random := rand.New(rand.NewPCG(1, 2))
 	return func(float64) {
 		now := r.host.s.Now()
 		first := circle(now)
 		for i, o := range objects {
-			if err := o.MoveAt(now, geom.Pose{Pos: first.Pos.Add(geom.Vec3{X: float64(i)}), Rot: first.Rot}); err != nil {
+			pos := first.Pos.Add(geom.Vec3{X: float64(i)}).Add(anywhere(random, 1))
+			if err := o.MoveAt(now, geom.Pose{Pos: pos, Rot: geom.AxisAngle(anywhere(random, 1), 6*random.Float64())}); err != nil {
 				r.t.Fatal(err)
 			}
 		}
@@ -107,7 +111,7 @@ func TestTheSessionsBudgetIsSharedFairly(t *testing.T) {
 
 func TestMotionBacksOffOnANarrowLink(t *testing.T) {
 	simulate(t, Config{}, func(r *rig) {
-		r.link = netsim.Link{Delay: 20 * ms, Rate: 200_000} // 25 KB/s, for 60 KB/s of motion
+		r.link = netsim.Link{Delay: 20 * ms, Rate: 200_000} // 25 KB/s, for 40 KB/s of motion
 		a := r.join()
 		move := r.swarm(200, func(int) Spec { return Spec{} })
 		raise, slowest := r.slowestEvent(a)

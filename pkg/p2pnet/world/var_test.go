@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
-	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
@@ -197,9 +197,16 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 				must(sendToHost(cheat.s, &m))
 			}
 		}
+		moved := delta.Sample{Millis: far.Millis, Pos: [3]int64{50_000}, Rot: delta.Identity}
 		var forged batch
-		forged.add(appendSample(nil, streamed{2, 0, Sample{Pose: geom.Pose{Pos: geom.Vec3{X: 50}}}}), far.Millis)
+		forged.add(appendSample(nil, 2, moved), far.Millis)
 		r.ok(motionEvent.RaiseToOthers(cheat.s, forged.data))
+		var trail delta.Trail
+		trail.Add(1, moved)
+		encoder := delta.NewEncoder(0)
+		encoder.Begin(nil, 1)
+		encoder.Add(2, &trail, p2pnet.MaxUnreliable)
+		r.ok(deltaEvent.RaiseToOthers(cheat.s, encoder.End()))
 		r.run(time.Second)
 
 		for _, p := range r.players {
@@ -255,7 +262,7 @@ func TestARefusedWriteChangesBack(t *testing.T) {
 
 func TestAClientThatSendsJunkIsRemoved(t *testing.T) {
 	simulate(t, Config{}, func(r *rig) {
-		for _, event := range []p2pnet.Event[[]byte]{requestEvent, motionEvent} {
+		for _, event := range []p2pnet.Event[[]byte]{requestEvent, motionEvent, deltaEvent, receiptEvent} {
 			a := r.join()
 			r.ok(event.RaiseToHost(a.s, []byte{0xff}))
 			r.run(time.Second)

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// maxField is the most bits that are written or read at once.
+// maxField is the most bits that one load can read.
 const maxField = 56
 
 // bitWriter appends fields to a buffer, lowest bit first. A copy of it can be restored to undo later writes.

@@ -198,10 +198,11 @@ func (r *sampleReader) readBody(p *predictor, flags uint8, hasTag bool) Sample {
 		s.Tag = byte(r.get(tagBits))
 	}
 	if flags&axisParts != 0 {
-		c := curve(r.get(curveBits))
+		c, implied := curve(r.get(curveBits)), impliedBit(flags, posWidth)
 		for axis := range s.Pos {
 			if flags>>axis&1 != 0 {
-				s.Pos[axis] = r.readAround(p.position(c, axis), posWidth, MaxCoordinate)
+				miss := implied + r.get(posWidth-uint(bitOf(implied != 0)))
+				s.Pos[axis] = r.within(MaxCoordinate, p.position(c, axis)+unfoldSign(miss))
 			}
 		}
 	}
@@ -215,14 +216,13 @@ func (r *sampleReader) readBody(p *predictor, flags uint8, hasTag bool) Sample {
 	}
 	s.Rot = uint32(largest)
 	for _, part := range smallestThree(guess, largest) {
-		s.Rot = s.Rot<<10 | uint32(r.readAround(part, rotWidth, RotSteps)+RotSteps)
+		s.Rot = s.Rot<<10 | uint32(r.within(RotSteps, part+unfoldSign(r.get(rotWidth)))+RotSteps)
 	}
 	return s
 }
 
-// readAround reads a number as its difference from a guess. It must be within limit of zero.
-func (r *sampleReader) readAround(guess int64, width uint, limit int64) int64 {
-	v := guess + unfoldSign(r.get(width))
+// within returns v, and fails the reader if that is further than limit from zero.
+func (r *sampleReader) within(limit, v int64) int64 {
 	if v < -limit || v > limit {
 		r.fail()
 		return 0

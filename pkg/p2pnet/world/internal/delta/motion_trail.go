@@ -162,11 +162,21 @@ func (c *coding) codePosition(p *predictor, s *point, parts uint8) {
 	}
 	c.posWidth = uint8(bits.Len64(least))
 	c.body.put(uint64(best), curveBits)
+	implied := impliedBit(parts, uint(c.posWidth))
 	for axis, miss := range misses[best] {
 		if parts>>axis&1 != 0 {
-			c.body.put(miss, c.posWidth)
+			c.body.put(miss-implied, c.posWidth-uint8(bitOf(implied != 0)))
 		}
 	}
+}
+
+// impliedBit returns the highest bit of a position's difference if it need not be sent, and otherwise 0.
+// The width is that of the widest difference, so where only one axis moves that bit is always set.
+func impliedBit(parts uint8, width uint) uint64 {
+	if bits.OnesCount8(parts&axisParts) > 1 {
+		return 0
+	}
+	return 1 << width >> 1
 }
 
 func (c *coding) codeRotation(p *predictor, s *point) {
