@@ -126,12 +126,14 @@ func (e *Encoder) End() []byte {
 	if len(e.current.samples) == 0 {
 		return nil
 	}
-	old := 0
-	for old < len(e.inFlight) && (len(e.inFlight)-old >= maxInFlight || e.current.round-e.inFlight[old].round > maxAge) {
-		e.recycle(e.inFlight[old])
-		old++
+	if len(e.inFlight) > 0 && (len(e.inFlight) == maxInFlight || e.current.round-e.inFlight[0].round > maxAge) {
+		older := e.inFlight[:(len(e.inFlight)+1)/2] // the receiver is silent
+		for _, m := range older {
+			e.recycle(m)
+		}
+		e.inFlight = slices.Delete(e.inFlight, 0, len(older))
 	}
-	e.inFlight = append(slices.Delete(e.inFlight, 0, old), e.current)
+	e.inFlight = append(e.inFlight, e.current)
 	e.current = message{}
 	e.next++
 	return e.out.finish()
@@ -149,11 +151,14 @@ func (e *Encoder) Acknowledge(ack []byte) error {
 	}
 	newest := binary.LittleEndian.Uint16(ack)
 	e.inFlight = slices.DeleteFunc(e.inFlight, func(m message) bool {
-		if back := newest - m.number; back >= ackWindow || missing>>back&1 != 0 {
+		back := int16(newest - m.number)
+		switch {
+		case back < 0, back < ackWindow && missing>>back&1 != 0: // it may yet arrive
 			return false
-		}
-		for _, s := range m.samples {
-			s.trail.acknowledge(e, s.count)
+		case back < ackWindow:
+			for _, s := range m.samples {
+				s.trail.acknowledge(e, s.count)
+			}
 		}
 		e.recycle(m)
 		return true
