@@ -28,12 +28,9 @@ const (
 // compactWriter is the sampleWriter for a peer that reads the compact encodings.
 type compactWriter struct{ *delta.Encoder }
 
-func (w compactWriter) write(buf []byte, round uint32, due []waiter, limit int) (data []byte, count int) {
-	w.Begin(buf, round)
-	for count < len(due) && w.Add(uint64(due[count].id), &due[count].object.trail, limit) {
-		count++
-	}
-	return w.End(), count
+func (w compactWriter) write(round uint32, due []waiter, limit int) (data []byte, count int) {
+	at := func(i int) (uint64, *delta.Trail) { return uint64(due[i].id), &due[i].object.trail }
+	return w.Write(round, delta.Due{Len: len(due), At: at}, limit)
 }
 
 func (compactWriter) event(int) p2pnet.Event[[]byte] { return deltaEvent }

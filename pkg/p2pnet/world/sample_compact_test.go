@@ -199,7 +199,7 @@ func TestTheFirstSampleAfterAnOutageIsUsed(t *testing.T) {
 func TestEachRecipientGetsItsOwnEncoding(t *testing.T) {
 	simulate(t, Config{Rate: herdRate}, func(r *rig) {
 		released, current := r.join(), r.join()
-		r.host.host.interest.viewer(released.self).writer = releasedWriter{}
+		r.host.host.interest.viewer(released.self).writer = new(releasedWriter)
 		h := r.herd(100, wandering, r.host)
 		h.costs(r.host, released, 0.98, 18)
 		h.costs(r.host, current, 0.98, 6)

@@ -106,10 +106,10 @@ func readSamples(data []byte, visit func(streamed)) error {
 }
 
 // releasedWriter is the sampleWriter for a peer of the first release.
-type releasedWriter struct{}
+type releasedWriter struct{ batch }
 
-func (releasedWriter) write(buf []byte, _ uint32, due []waiter, limit int) (data []byte, count int) {
-	b := batch{data: buf[:0]}
+func (b *releasedWriter) write(_ uint32, due []waiter, limit int) (data []byte, count int) {
+	b.batch = batch{data: b.data[:0]}
 	for _, waiter := range due {
 		before := b.data
 		b.add(waiter.object.packed, waiter.object.packedMillis)
@@ -122,6 +122,6 @@ func (releasedWriter) write(buf []byte, _ uint32, due []waiter, limit int) (data
 }
 
 // event gives each message of a round its own stream, so that one does not make another stale.
-func (releasedWriter) event(nth int) p2pnet.Event[[]byte] {
+func (*releasedWriter) event(nth int) p2pnet.Event[[]byte] {
 	return motionEvent.Stream(uint16(nth % motionStreams))
 }

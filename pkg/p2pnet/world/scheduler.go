@@ -72,7 +72,6 @@ type scheduler struct {
 	// The compact encoding names a sample by a count of the rounds that had new samples.
 	sampleRound uint32
 	hasNew      bool
-	buf         []byte // scratch
 }
 
 // recipient is one peer's part of the scheduler.
@@ -92,8 +91,8 @@ type recipient struct {
 
 // sampleWriter is an encoding of motion.
 type sampleWriter interface {
-	// write makes a message of at most limit bytes in buf, from the first count objects, which are sorted by id.
-	write(buf []byte, round uint32, due []waiter, limit int) (data []byte, count int)
+	// write makes a message of at most limit bytes from the first count objects, which are sorted by id.
+	write(round uint32, due []waiter, limit int) (data []byte, count int)
 	// event returns what carries the nth message of a round.
 	event(nth int) p2pnet.Event[[]byte]
 }
@@ -170,7 +169,7 @@ func (s *scheduler) add(r *recipient) {
 
 // startAfresh takes r to have no samples, and chooses the encoding that it reads.
 func (s *scheduler) startAfresh(r *recipient) {
-	r.writer, r.sampleBytes = releasedWriter{}, firstSampleBytes
+	r.writer, r.sampleBytes = new(releasedWriter), firstSampleBytes
 	if s.session.Revision(cmp.Or(r.peer, s.session.HostID())) >= 2 {
 		r.writer = compactWriter{delta.NewEncoder(r.slot)}
 	}
@@ -269,12 +268,12 @@ func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
 	}
 	sent, bytes, room := 0, 0, int(r.tokens*overdraft)
 	for nth := 0; sent < len(due); nth++ {
-		data, count := r.writer.write(s.buf, s.sampleRound, due[sent:], min(room-packetOverhead, p2pnet.MaxUnreliable))
+		data, count := r.writer.write(s.sampleRound, due[sent:], min(room-packetOverhead, p2pnet.MaxUnreliable))
 		if count == 0 {
 			break
 		}
 		s.sendBatch(r, r.writer.event(nth), data)
-		s.buf, sent, bytes, room = data, sent+count, bytes+len(data), room-len(data)-packetOverhead
+		sent, bytes, room = sent+count, bytes+len(data), room-len(data)-packetOverhead
 	}
 	if sent > 0 {
 		r.sampleBytes += (float64(bytes)/float64(sent) - r.sampleBytes) / 2

@@ -203,10 +203,8 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 		r.ok(motionEvent.RaiseToOthers(cheat.s, forged.data))
 		var trail delta.Trail
 		trail.Add(1, moved)
-		encoder := delta.NewEncoder(0)
-		encoder.Begin(nil, 1)
-		encoder.Add(2, &trail, p2pnet.MaxUnreliable)
-		r.ok(deltaEvent.RaiseToOthers(cheat.s, encoder.End()))
+		data, _ := delta.NewEncoder(0).Write(1, delta.Due{Len: 1, At: func(int) (uint64, *delta.Trail) { return 2, &trail }}, p2pnet.MaxUnreliable)
+		r.ok(deltaEvent.RaiseToOthers(cheat.s, data))
 		r.run(time.Second)
 
 		for _, p := range r.players {

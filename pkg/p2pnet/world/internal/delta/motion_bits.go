@@ -8,7 +8,7 @@ import (
 // maxField is the most bits that one load can read.
 const maxField = 56
 
-// bitWriter appends fields to a buffer, lowest bit first. A copy of it can be restored to undo later writes.
+// bitWriter appends fields to a buffer, lowest bit first.
 type bitWriter struct {
 	data    []byte
 	pending uint64

@@ -6,11 +6,8 @@ import (
 	"slices"
 )
 
-const (
-	maxInFlight = 1024 // messages whose acknowledgement an encoder waits for
-
-	timeOrder = 4 // of the Golomb code for a difference of times
-)
+// maxInFlight is how many messages an encoder waits to have acknowledged.
+const maxInFlight = 1024
 
 // Encoder writes the motion messages for one receiver, and learns from its acknowledgements what it has.
 type Encoder struct {
@@ -18,35 +15,29 @@ type Encoder struct {
 	token uint32
 	next  uint16 // the number of the next message
 
-	inFlight []message // oldest first
-	spare    [][]sentSample
-
-	// The message that is being written.
-	current message
-	out     bitWriter
-	context
+	inFlight []*message // oldest first
+	spare    []*message
 }
 
-// context is what a sample is coded against besides its baselines: the samples before it in its message.
-type context struct {
-	id                 uint64
-	head               head
-	posWidth, rotWidth typicalWidth
-}
-
-func newContext(round uint16) context {
-	return context{head: head{round: round}, posWidth: firstWidth, rotWidth: firstWidth}
-}
-
+// message is one that has been sent. Other encoders copy it if they would write the same.
 type message struct {
 	number  uint16
 	round   uint32
 	samples []sentSample
+	data    []byte
+	filled  int // the limit that kept a further sample out, or 0
 }
 
 type sentSample struct {
-	trail *Trail
-	count uint32 // the trail's, when its newest sample was sent
+	trail     *Trail
+	count     uint32 // the trail's, when its newest sample was sent
+	baselines uint32
+}
+
+// Due lists the objects whose newest samples are to be sent, by rising id from 1.
+type Due struct {
+	Len int
+	At  func(i int) (id uint64, t *Trail)
 }
 
 // NewEncoder returns an encoder whose receiver has nothing yet. Encoders that send the same trails at the same time
@@ -56,87 +47,73 @@ func NewEncoder(slot int) *Encoder {
 	return &Encoder{slot: slot, token: rand.Uint32(), next: uint16(rand.Uint32())}
 }
 
-// Begin starts a message in buf. The round is that of the newest sample of any trail.
-func (e *Encoder) Begin(buf []byte, round uint32) {
-	e.current.number, e.current.round = e.next, round
-	if last := len(e.spare) - 1; e.current.samples == nil && last >= 0 {
-		e.current.samples, e.spare = e.spare[last], e.spare[:last]
-	}
-	e.out = bitWriter{data: buf[:0]}
-	e.out.put(uint64(e.next)|uint64(uint16(round))<<16, 8*headerBytes)
-	e.context = newContext(uint16(round))
-}
-
-// Add writes the newest sample of t, unless that would make the message longer than limit bytes or hold too many
-// samples. After it has refused one, only End may be called. Ids must rise within a message, from 1.
-func (e *Encoder) Add(id uint64, t *Trail, limit int) bool {
-	c, w := t.codingFor(e), &e.out
-	size, pending, used := len(w.data), w.pending, w.used
-	if id == e.id+1 && c.head == e.head && !c.irregular {
-		w.put(1, 1)
+// Write returns a message of at most limit bytes, and how many of the objects that are due it holds. It holds none if
+// the first does not fit. The round is that of the newest sample of any trail. The bytes are good until the next call on e.
+func (e *Encoder) Write(round uint32, due Due, limit int) (data []byte, count int) {
+	m := e.newMessage(round)
+	_, first := due.At(0)
+	start := first.codingFor(first.baselinesFor(e))
+	if other := start.message; other != nil && other.round == round && e.wouldWrite(other, due, limit) {
+		m.samples, m.data = append(m.samples, other.samples...), append(m.data, other.data...)
+		binary.LittleEndian.PutUint16(m.data, m.number)
 	} else {
-		e.putHead(id, c)
+		start.message = m
+		e.fill(m, due, limit)
 	}
-	e.id = id
-	if c.flags&axisParts != 0 {
-		e.posWidth.put(w, c.posWidth)
+	if len(m.samples) == 0 {
+		e.recycle(m)
+		return nil, 0
 	}
-	if c.flags&rotPart != 0 {
-		e.rotWidth.put(w, c.rotWidth)
-	}
-	for i := range c.body.last + 1 {
-		w.put(c.body.values[i], uint(c.body.widths[i]))
-	}
-	if w.size() > limit || len(e.current.samples) == maxSamples {
-		w.data, w.pending, w.used = w.data[:size], pending, used
-		return false
-	}
-	e.current.samples = append(e.current.samples, sentSample{t, t.count})
-	return true
+	e.inFlight = append(e.inFlight, m)
+	e.next++
+	return m.data, len(m.samples)
 }
 
-func (e *Encoder) putHead(id uint64, c *coding) {
-	w := &e.out
-	w.put(0, 1)
-	w.putNumber(id-e.id-1, 0)
-	w.putFlag(c.irregular)
-	if c.irregular {
-		w.put(uint64(c.flags), partBits+1)
-	}
-	if len(e.current.samples) == 0 {
-		e.head.millis = c.since
-	}
-	w.putFlag(c.head != e.head)
-	if c.head == e.head {
-		return
-	}
-	w.putNumber(foldSign(int64(int16(c.head.round-e.head.round))), 0)
-	for i, gap := range c.head.gaps {
-		w.putNumber(foldSign(int64(gap)-int64(e.head.gaps[i])), 0)
-	}
-	w.putFlag(c.head.millis != e.head.millis)
-	if c.head.millis != e.head.millis {
-		w.putNumber(foldSign(c.head.millis-e.head.millis), timeOrder)
-	}
-	e.head = c.head
-}
-
-// End returns the message, or nil if it has no sample.
-func (e *Encoder) End() []byte {
-	if len(e.current.samples) == 0 {
-		return nil
-	}
-	if len(e.inFlight) > 0 && (len(e.inFlight) == maxInFlight || e.current.round-e.inFlight[0].round > maxAge) {
+func (e *Encoder) newMessage(round uint32) *message {
+	if len(e.inFlight) > 0 && (len(e.inFlight) == maxInFlight || round-e.inFlight[0].round > maxAge) {
 		older := e.inFlight[:(len(e.inFlight)+1)/2] // the receiver is silent
 		for _, m := range older {
 			e.recycle(m)
 		}
 		e.inFlight = slices.Delete(e.inFlight, 0, len(older))
 	}
-	e.inFlight = append(e.inFlight, e.current)
-	e.current = message{}
-	e.next++
-	return e.out.finish()
+	if len(e.spare) == 0 {
+		e.spare = append(e.spare, new(message))
+	}
+	m := e.spare[len(e.spare)-1]
+	e.spare = e.spare[:len(e.spare)-1]
+	m.number, m.round = e.next, round
+	return m
+}
+
+// wouldWrite reports whether m has the very samples that e would write, against the same baselines.
+// It looks at all of them, because m may have been used again since a coding pointed to it.
+func (e *Encoder) wouldWrite(m *message, due Due, limit int) bool {
+	n := len(m.samples)
+	if n == 0 || n > due.Len || len(m.data) > limit || n < due.Len && m.filled != limit {
+		return false
+	}
+	for i, s := range m.samples {
+		if _, t := due.At(i); s.trail != t || s.count != t.count || s.baselines != t.baselinesFor(e) {
+			return false
+		}
+	}
+	return true
+}
+
+func (e *Encoder) fill(m *message, due Due, limit int) {
+	w := sampleWriter{bitWriter{data: m.data}, newContext(uint16(m.round))}
+	w.put(uint64(m.number)|uint64(uint16(m.round))<<16, 8*headerBytes)
+	for i := range due.Len {
+		id, t := due.At(i)
+		baselines := t.baselinesFor(e)
+		if i == maxSamples || !w.add(id, t.codingFor(baselines), limit) {
+			m.filled = limit
+			break
+		}
+		m.samples = append(m.samples, sentSample{t, t.count, baselines})
+	}
+	m.data = w.finish()
 }
 
 // Acknowledge takes what the receiver's [Decoder.AppendAck] wrote.
@@ -150,7 +127,7 @@ func (e *Encoder) Acknowledge(ack []byte) error {
 		return ErrMalformed
 	}
 	newest := binary.LittleEndian.Uint16(ack)
-	e.inFlight = slices.DeleteFunc(e.inFlight, func(m message) bool {
+	e.inFlight = slices.DeleteFunc(e.inFlight, func(m *message) bool {
 		back := int16(newest - m.number)
 		switch {
 		case back < 0, back < ackWindow && missing>>back&1 != 0: // it may yet arrive
@@ -166,7 +143,8 @@ func (e *Encoder) Acknowledge(ack []byte) error {
 	return nil
 }
 
-func (e *Encoder) recycle(m message) {
+func (e *Encoder) recycle(m *message) {
 	clear(m.samples)
-	e.spare = append(e.spare, m.samples[:0])
+	*m = message{samples: m.samples[:0], data: m.data[:0]}
+	e.spare = append(e.spare, m)
 }

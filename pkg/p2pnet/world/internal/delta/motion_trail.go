@@ -33,6 +33,7 @@ type coding struct {
 	head      head
 	since     int64 // the time of the newest baseline
 	body      fields
+	message   *message // the last that was written with this as its first sample
 }
 
 // head is what neighbours in a message tend to have in common.
@@ -83,12 +84,16 @@ func (t *Trail) acknowledge(e *Encoder, count uint32) {
 	k.samples |= 1 << (t.count - count)
 }
 
-// codingFor returns the newest sample, coded against what e's receiver has.
-func (t *Trail) codingFor(e *Encoder) *coding {
-	var baselines uint32
-	if e.slot < len(t.known) && t.known[e.slot].encoder == e.token {
-		baselines = chooseBaselines(t.known[e.slot].samples)
+// baselinesFor returns the samples that the newest is coded against for e's receiver.
+func (t *Trail) baselinesFor(e *Encoder) uint32 {
+	if e.slot >= len(t.known) || t.known[e.slot].encoder != e.token {
+		return 0
 	}
+	return chooseBaselines(t.known[e.slot].samples)
+}
+
+// codingFor returns the newest sample, coded against those baselines.
+func (t *Trail) codingFor(baselines uint32) *coding {
 	for i := range t.codings {
 		if t.codings[i].baselines == baselines {
 			return &t.codings[i]
