@@ -134,6 +134,9 @@ func (h *host) stream(o *Object) {
 	if o.relayed {
 		h.draw(o, o.latest)
 	}
+	if h.moves(o) && h.scheduler.common.offer(o, h.now) { // every viewer follows what the host moves
+		return
+	}
 	for v := range h.interest.viewersOf(o) {
 		if v.follows(o) && v.catchUp == nil {
 			v.offer(o, h.now)

@@ -208,3 +208,14 @@ func (s slotSet) remove(slot int) {
 		s[slot>>6] &^= 1 << (slot & 63)
 	}
 }
+
+func (s slotSet) removeAll(other slotSet) {
+	for i := range min(len(s), len(other)) {
+		s[i] &^= other[i]
+	}
+}
+
+func (s slotSet) equal(other slotSet) bool {
+	n := min(len(s), len(other))
+	return slices.Equal(s[:n], other[:n]) && s[n:].empty() && other[n:].empty()
+}

@@ -18,6 +18,7 @@ const (
 	roundsPerInterval = 3 // the host forwards this often between two samples, so that few replace one another
 	maxExtraRounds    = 4
 	packetOverhead    = 44   // what the session adds to a message
+	estimateWeight    = 8    // how many samples the estimate of their size counts for, beside new ones
 	firstSampleBytes  = 16   // what a sample is taken to need until some have been sent
 	minBatchBytes     = 600  // bytes that a constrained link saves up, so that headers do not eat its budget
 	linkShare         = 0.75 // of what the link can take; the rest is left to events
@@ -47,7 +48,9 @@ func (w *World) Stats() []Stats {
 	}
 	var all []Stats
 	for _, r := range w.host.scheduler.recipients {
-		all = append(all, r.report())
+		s := r.report()
+		s.Waiting += w.host.scheduler.common.countFor(r)
+		all = append(all, s)
 	}
 	slices.SortFunc(all, func(a, b Stats) int { return cmp.Compare(a.Peer, b.Peer) })
 	return all
@@ -64,6 +67,7 @@ type scheduler struct {
 	avatars               map[p2pnet.PeerID]*Object
 
 	recipients  []*recipient
+	common      commonQueue
 	round       uint64
 	lastRound   time.Duration
 	lastDue     int64 // which of the regular rounds ran last
@@ -86,6 +90,7 @@ type recipient struct {
 	stats   Stats
 
 	writer      sampleWriter
+	messages    int     // in this round
 	sampleBytes float64 // what a sample has lately needed
 }
 
@@ -147,6 +152,12 @@ func (r *recipient) affordable() int {
 	return int((r.tokens - max(packets, 1)*packetOverhead) / r.sampleBytes)
 }
 
+func (r *recipient) markSent(sent []waiter) {
+	for _, waiter := range sent {
+		waiter.object.waitingAt.remove(r.slot)
+	}
+}
+
 // takeReceipt learns which samples the recipient has.
 func (r *recipient) takeReceipt(data []byte) error {
 	if w, ok := r.writer.(compactWriter); ok {
@@ -164,6 +175,7 @@ func (r *recipient) report() Stats {
 
 func (s *scheduler) add(r *recipient) {
 	s.recipients = append(s.recipients, r)
+	s.common.everyone.add(r.slot)
 	s.startAfresh(r)
 }
 
@@ -188,6 +200,7 @@ func (s *scheduler) pack(o *Object) {
 }
 
 func (s *scheduler) remove(r *recipient) {
+	s.common.everyone.remove(r.slot)
 	s.recipients = slices.DeleteFunc(s.recipients, func(other *recipient) bool { return other == r })
 }
 
@@ -213,10 +226,12 @@ func (s *scheduler) runRound(now time.Duration) {
 	s.hasNew = false
 	s.refill(now)
 	s.lastRound = now
+	s.common.drain(s.recipients, s.send)
 	for _, r := range s.recipients {
 		if len(r.waiting) > 0 {
 			s.sendMotion(r, now)
 		}
+		r.messages = 0
 	}
 }
 
@@ -266,23 +281,33 @@ func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
 		due = due[:max(most, 1)]
 		slices.SortFunc(due, byIDThenAge)
 	}
-	sent, bytes, room := 0, 0, int(r.tokens*overdraft)
-	for nth := 0; sent < len(due); nth++ {
+	sent := s.send(r, due)
+	r.markSent(due[:sent])
+	r.waiting = slices.Delete(r.waiting, 0, sent)
+}
+
+// send sends as many of the objects' samples as r's tokens allow, and charges it what they really took.
+func (s *scheduler) send(r *recipient, due []waiter) (sent int) {
+	bytes, room := 0, int(r.tokens*overdraft)
+	for sent < len(due) {
 		data, count := r.writer.write(s.sampleRound, due[sent:], min(room-packetOverhead, p2pnet.MaxUnreliable))
 		if count == 0 {
 			break
 		}
-		s.sendBatch(r, r.writer.event(nth), data)
-		sent, bytes, room = sent+count, bytes+len(data), room-len(data)-packetOverhead
+		if err := raiseTo(s.session, r.writer.event(r.messages), r.peer, data); err != nil {
+			s.session.Logger().Debug("world: motion was not sent", "peer", r.peer, "err", err)
+		}
+		cost := len(data) + packetOverhead
+		r.messages++
+		r.tokens -= float64(cost)
+		r.stats.Bytes += uint64(cost)
+		sent, bytes, room = sent+count, bytes+len(data), room-cost
 	}
 	if sent > 0 {
-		r.sampleBytes += (float64(bytes)/float64(sent) - r.sampleBytes) / 2
-	}
-	for _, waiter := range due[:sent] {
-		waiter.object.waitingAt.remove(r.slot)
+		r.sampleBytes += (float64(bytes) - float64(sent)*r.sampleBytes) / float64(sent+estimateWeight)
 	}
 	r.stats.Sent += uint64(sent)
-	r.waiting = slices.Delete(r.waiting, 0, sent)
+	return sent
 }
 
 // sortByUrgency puts first what is important, near, or has waited long. Weights are bounded and waiting is not,
@@ -298,15 +323,6 @@ func (s *scheduler) sortByUrgency(r *recipient, now time.Duration) {
 		r.waiting[i].urgency = weight * float64(now-r.waiting[i].since+s.interval)
 	}
 	slices.SortFunc(r.waiting, func(a, b waiter) int { return cmp.Compare(b.urgency, a.urgency) })
-}
-
-func (s *scheduler) sendBatch(r *recipient, event p2pnet.Event[[]byte], data []byte) {
-	cost := len(data) + packetOverhead
-	r.tokens -= float64(cost)
-	r.stats.Bytes += uint64(cost)
-	if err := raiseTo(s.session, event, r.peer, data); err != nil {
-		s.session.Logger().Debug("world: motion was not sent", "peer", r.peer, "err", err)
-	}
 }
 
 // raiseTo raises an event to a client or, for peer 0, to the host.

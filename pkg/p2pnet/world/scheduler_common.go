@@ -1,0 +1,73 @@
+package world
+
+import (
+	"slices"
+	"time"
+)
+
+// minCommon is the fewest samples that are worth messages of their own.
+const minCommon = 32
+
+// commonQueue lists, once for all recipients, the objects that every one of them is waiting for. They travel apart
+// from each recipient's other objects, so that recipients with the same baselines can be sent the same messages.
+type commonQueue struct {
+	everyone slotSet
+	waiting  []waiter
+	served   slotSet // scratch
+}
+
+// offer queues o for everyone, unless some recipient does not have it or is waiting for it already.
+func (q *commonQueue) offer(o *Object, now time.Duration) bool {
+	if !o.seenBy.equal(q.everyone) || !o.waitingAt.empty() {
+		return false
+	}
+	o.waitingAt = append(o.waitingAt[:0], q.everyone...)
+	q.waiting = append(q.waiting, waiter{object: o, id: o.id, since: now})
+	return true
+}
+
+// intact reports whether the objects are sorted by id, and everyone is still waiting for each.
+func (q *commonQueue) intact() bool {
+	for i, waiter := range q.waiting {
+		if i > 0 && q.waiting[i-1].id >= waiter.id || !waiter.object.waitingAt.equal(q.everyone) {
+			return false
+		}
+	}
+	return true
+}
+
+// drain empties the queue. It lets send serve each recipient that can afford all that it is waiting for,
+// and moves whatever is not sent to the recipient's own queue.
+func (q *commonQueue) drain(recipients []*recipient, send func(*recipient, []waiter) (sent int)) {
+	if len(q.waiting) == 0 {
+		return
+	}
+	together := len(q.waiting) >= minCommon && q.intact()
+	clear(q.served)
+	for _, r := range recipients {
+		sent := 0
+		if together && r.affordable() >= len(q.waiting)+len(r.waiting) {
+			sent = send(r, q.waiting)
+		}
+		if sent == len(q.waiting) {
+			q.served.add(r.slot)
+		} else {
+			r.markSent(q.waiting[:sent])
+			r.waiting = append(r.waiting, q.waiting[sent:]...)
+		}
+	}
+	for _, waiter := range q.waiting {
+		waiter.object.waitingAt.removeAll(q.served)
+	}
+	q.waiting = slices.Delete(q.waiting, 0, len(q.waiting))
+}
+
+// countFor returns how many of the objects r is waiting for.
+func (q *commonQueue) countFor(r *recipient) (count int) {
+	for _, waiter := range q.waiting {
+		if waiter.object.waitingAt.has(r.slot) {
+			count++
+		}
+	}
+	return count
+}
