@@ -196,6 +196,32 @@ func TestTheFirstSampleAfterAnOutageIsUsed(t *testing.T) {
 	})
 }
 
+// What everyone follows is queued once for all, and what happens to an object between two rounds must still count.
+func TestAnObjectHiddenWhileItWaitsForARoundIsNotSent(t *testing.T) {
+	simulate(t, Config{Rate: herdRate}, func(r *rig) {
+		inside, outside := r.join(), r.join()
+		r.ok(r.host.AddZone(Zone{Name: "barn"}))
+		r.ok(r.host.Enter("barn", inside.self))
+		r.herd(2*minCommon, wandering, r.host)
+
+		before := r.host.Stats()
+		for _, o := range r.host.Objects() {
+			r.ok(o.Move(at(1)))
+		}
+		r.host.sampleMotion()
+		r.ok(r.host.Object(1).SetZone("barn"))
+		waiting := r.host.Stats()
+		r.host.host.scheduler.runRound(r.host.s.Now())
+		for i, want := range []int{2 * minCommon, 2*minCommon - 1} {
+			r.equal("waiting", waiting[i].Waiting, want)
+			r.equal("sent", int(r.host.Stats()[i].Sent-before[i].Sent), want)
+		}
+		r.run(time.Second)
+		r.equal("the hidden object exists", outside.Object(1).Exists(), false)
+		r.converged()
+	})
+}
+
 func TestEachRecipientGetsItsOwnEncoding(t *testing.T) {
 	simulate(t, Config{Rate: herdRate}, func(r *rig) {
 		released, current := r.join(), r.join()

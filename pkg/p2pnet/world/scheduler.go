@@ -20,10 +20,13 @@ const (
 	packetOverhead    = 44   // what the session adds to a message
 	estimateWeight    = 8    // how many samples the estimate of their size counts for, beside new ones
 	firstSampleBytes  = 16   // what a sample is taken to need until some have been sent
-	minBatchBytes     = 600  // bytes that a constrained link saves up, so that headers do not eat its budget
 	linkShare         = 0.75 // of what the link can take; the rest is left to events
 	burst             = 100 * time.Millisecond
-	overdraft         = 1.25 // how far a round may exceed its tokens when samples turn out larger than expected
+	overdraft         = 1.1 // how far a round may exceed its tokens when samples turn out larger than expected
+
+	// A recipient that is short of tokens saves up this many bytes, so that headers do not eat its budget. Where the link
+	// is the limit it saves less, because congestion control takes the delay of large packets on a slow link for jitter.
+	budgetBatchBytes, linkBatchBytes = 600, 200
 )
 
 // Stats counts the motion that this peer sends to one recipient.
@@ -85,6 +88,7 @@ type recipient struct {
 	waiting []waiter
 	rate    float64 // bytes a second
 	ratedAt time.Duration
+	batch   float64 // bytes that it saves up
 	tokens  float64 // bytes that it may send now
 	want    float64 // tokens that it could use in this round
 	stats   Stats
@@ -245,9 +249,10 @@ func (s *scheduler) refill(now time.Duration) {
 	}
 	for _, r := range s.recipients {
 		if r.rate == 0 || now-r.ratedAt >= burst {
-			r.rate, r.ratedAt = s.rateFor(r), now
+			r.rate, r.batch = s.rateFor(r)
+			r.ratedAt = now
 		}
-		depth := min(r.rate, fairRate)*burst.Seconds() + minBatchBytes
+		depth := min(r.rate, fairRate)*burst.Seconds() + r.batch
 		r.want = min(r.rate*seconds, depth-r.tokens)
 	}
 	if !math.IsInf(pool, 1) {
@@ -260,21 +265,21 @@ func (s *scheduler) refill(now time.Duration) {
 	}
 }
 
-func (s *scheduler) rateFor(r *recipient) float64 {
-	rate := linkShare * float64(s.session.SendBudget(cmp.Or(r.peer, s.session.HostID())))
+func (s *scheduler) rateFor(r *recipient) (rate, batch float64) {
+	rate, batch = linkShare*float64(s.session.SendBudget(cmp.Or(r.peer, s.session.HostID()))), linkBatchBytes
 	for _, budget := range [...]int{s.budget, s.sessionBudget} {
-		if budget > 0 {
-			rate = min(rate, float64(budget))
+		if budget > 0 && float64(budget) <= rate {
+			rate, batch = float64(budget), budgetBatchBytes
 		}
 	}
-	return rate
+	return rate, batch
 }
 
 func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
 	r.dropStale()
 	due := r.waiting
 	if most := r.affordable(); most < len(due) {
-		if r.tokens < min(minBatchBytes, max(r.rate/4, 2*packetOverhead)) {
+		if r.tokens < min(r.batch, max(r.rate/4, 2*packetOverhead)) {
 			return
 		}
 		s.sortByUrgency(r, now)
