@@ -202,7 +202,10 @@ func TestAnObjectHiddenWhileItWaitsForARoundIsNotSent(t *testing.T) {
 		inside, outside := r.join(), r.join()
 		r.ok(r.host.AddZone(Zone{Name: "barn"}))
 		r.ok(r.host.Enter("barn", inside.self))
-		r.herd(2*minCommon, wandering, r.host)
+		for range 2 * minCommon {
+			must(r.host.Spawn(Spec{Kind: "cow", Locked: true}, nil))
+		}
+		r.run(time.Second)
 
 		before := r.host.Stats()
 		for _, o := range r.host.Objects() {
