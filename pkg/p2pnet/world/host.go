@@ -69,9 +69,10 @@ func (h *host) update(sampleMotion func()) {
 		h.publishInherited(allSeqs)
 		h.interest.survey(h.now, h.reviewFor)
 		sampleMotion()
-		h.scheduler.runIfDue(h.now)
-		for _, reader := range h.motionReaders {
-			reader.update(h.now)
+		if h.scheduler.runIfDue(h.now) { // receipts wait for a round, so that they share its packets
+			for _, reader := range h.motionReaders {
+				reader.update(h.now)
+			}
 		}
 	}
 	h.staging.reset()

@@ -208,12 +208,15 @@ func (s *scheduler) remove(r *recipient) {
 	s.recipients = slices.DeleteFunc(s.recipients, func(other *recipient) bool { return other == r })
 }
 
-// runIfDue runs one of the host's regular rounds.
-func (s *scheduler) runIfDue(now time.Duration) {
-	if due := int64(now * roundsPerInterval / s.interval); due != s.lastDue {
-		s.lastDue, s.extraRounds = due, 0
-		s.runRound(now)
+// runIfDue runs one of the host's regular rounds, and reports whether one was due.
+func (s *scheduler) runIfDue(now time.Duration) bool {
+	due := int64(now * roundsPerInterval / s.interval)
+	if due == s.lastDue {
+		return false
 	}
+	s.lastDue, s.extraRounds = due, 0
+	s.runRound(now)
+	return true
 }
 
 // flushBefore sends what is waiting if o's new sample would otherwise replace one that has not had its chance,
