@@ -26,7 +26,7 @@ func (c Call[Req, Resp]) Handle(s *Session, handle func(from PeerID, req Req) (R
 		if err != nil {
 			return fmt.Errorf("bad request: %w", err)
 		}
-		if err := s.checkRoomToAnswer(m.From); err != nil {
+		if err := s.checkRoomToAnswer(m.From, m.lane); err != nil {
 			return err
 		}
 		resp, err := handle(m.From, req)
@@ -105,8 +105,8 @@ func (s *Session) forgetCall(p *pendingCall) {
 	s.do(func(c *core) { c.calls.forget(p) })
 }
 
-func (s *Session) checkRoomToAnswer(caller PeerID) error {
-	return s.try(func(c *core) error { return c.out.checkRoomToAnswer(caller) })
+func (s *Session) checkRoomToAnswer(caller PeerID, lane Lane) error {
+	return s.try(func(c *core) error { return c.out.checkRoomToAnswer(caller, lane) })
 }
 
 func (s *Session) answer(request *message, kind wire.CallKind, reply Payload) error {

@@ -67,6 +67,9 @@ func (s *Session) newChange(spec *eventSpec, to Target) (*Change, error) {
 	if spec.channel != ReliableOrdered {
 		return nil, fmt.Errorf("%w: event %q is a change, so it needs the reliable channel", ErrBadConfig, spec.name)
 	}
+	if spec.lane != 0 {
+		return nil, fmt.Errorf("%w: event %q is a change, so it needs lane 0", ErrBadConfig, spec.name)
+	}
 	r, err := s.events.ensure(spec)
 	if err != nil {
 		return nil, err

@@ -153,7 +153,7 @@ func (k *client) onControl(l *link, kind wire.Kind, body []byte, how arrival) er
 	case wire.KindPause:
 		if k.mayFollow() && !k.up.paused {
 			k.up.paused = true
-			l.sendControl(wire.KindPaused.With())
+			l.sendAfterAll(wire.KindPaused.With())
 		}
 	case wire.KindMove:
 		return wire.Handle(body, k.onMove)

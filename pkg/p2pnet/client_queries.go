@@ -70,7 +70,7 @@ func (t *queryTable) ask(up *uplink, kind wire.Kind, channel wire.Channel, size 
 		return nil, err
 	}
 	padding := make([]byte, max(0, size))
-	if full := up.fullQueue(limits.PeerQueue - conn.Cost(len(padding)+messageRoom)); channel == wire.Reliable && full != 0 {
+	if full := up.fullQueue(0, limits.PeerQueue-conn.Cost(len(padding)+messageRoom)); channel == wire.Reliable && full != 0 {
 		return nil, &queueFullError{full, limits.PeerQueue}
 	}
 	t.last++
@@ -79,7 +79,7 @@ func (t *queryTable) ask(up *uplink, kind wire.Kind, channel wire.Channel, size 
 	switch head := wire.AppendNumbers(nil, kind, q.number, uint64(channel)); {
 	case !up.link.open(): // it is lost with the old host
 	case channel == wire.Reliable:
-		up.link.sendReliable(head, padding)
+		up.link.sendOn(up.link.lane(0), head, padding)
 	default:
 		up.link.sendUnreliable(head, padding)
 	}

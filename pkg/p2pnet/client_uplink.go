@@ -103,7 +103,7 @@ func (u *uplink) mustWait(m *message) bool {
 	switch self := u.roster.self; {
 	case u.betweenHosts() || u.outbox.held:
 		return true
-	case u.closing:
+	case u.closing || m.lane != 0: // a snapshot holds back only the first lane
 		return false
 	case m.change != nil:
 		// The host can answer a joiner's change only once it has taken that joiner's snapshot.
@@ -116,17 +116,17 @@ func (u *uplink) mustWait(m *message) bool {
 	}
 }
 
-func (u *uplink) fullQueue(limit int) PeerID {
-	if u.queued() > limit {
+func (u *uplink) fullQueue(lane Lane, limit int) PeerID {
+	if u.queued(lane) > limit {
 		return u.roster.hostID()
 	}
 	return 0
 }
 
-// queued is what waits for the host, and so for everyone.
-func (u *uplink) queued() int {
+// queued is what waits on a lane for the host, and so for everyone.
+func (u *uplink) queued(lane Lane) int {
 	if !u.link.open() {
-		return u.outbox.bytes
+		return u.outbox.bytesOn(lane)
 	}
-	return u.outbox.bytes + u.link.queued()
+	return u.outbox.bytesOn(lane) + u.link.ownQueue(lane)
 }

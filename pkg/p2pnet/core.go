@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
@@ -210,7 +211,7 @@ func (c *core) close() (pending bool) {
 func (c *core) answer(request *message, kind wire.CallKind, reply Payload) error {
 	err := c.out.answer(request, kind, reply)
 	switch caller := request.From; {
-	case err != nil || caller == c.roster.self || c.out.outlet.queuedFor(caller) <= c.env.overflowLimit():
+	case err != nil || caller == c.roster.self || c.out.outlet.queuedFor(caller, request.lane) <= c.env.overflowLimit():
 	case c.host != nil:
 		c.host.guests.drop(c.roster.get(caller), errTooFarBehind)
 	default:
@@ -236,13 +237,13 @@ func (c *core) addrsChanged() {
 
 // sendMarks records how far each link must be acknowledged for all that is queued now to have arrived.
 // It reports false while some messages have not reached a link.
-func (c *core) sendMarks(marks map[*link]uint64) bool {
+func (c *core) sendMarks(marks map[*link]conn.Offsets) bool {
 	if c.out.outbox.waiting() > 0 || c.roster.find(func(m *member) bool { return len(m.held) > 0 }) != nil {
 		return false
 	}
 	for _, l := range c.links.all {
 		if l.open() {
-			marks[l] = l.conn.Written()
+			marks[l] = l.conn.Ends()
 		}
 	}
 	return true

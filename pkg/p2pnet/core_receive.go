@@ -16,6 +16,7 @@ import (
 // arrival is how a message came.
 type arrival struct {
 	reliable bool
+	lane     Lane   // if reliable
 	alone    bool   // as the only message of an out-of-band packet
 	number   uint64 // of the packet, if unreliable
 	resends  int    // if reliable
@@ -88,16 +89,29 @@ func (c *core) receiveEncrypted(from endpoint.Route, packet []byte) {
 
 // pull moves whole reliable messages out of a link while the game has room for them.
 func (c *core) pull(l *link) {
-	for l.state != linkDead && (l.waiting < maxWaiting || !l.open()) {
-		msg, resends, ok := l.conn.NextReliable()
+	for again := true; again; {
+		moved, blocked := false, false
+		for n := range l.usedLanes() {
+			took := c.pullLane(l, n)
+			moved, blocked = moved || took, blocked || n.awaits != conn.Offsets{}
+		}
+		again = moved && blocked // what one lane has delivered may open another's fence
+	}
+}
+
+func (c *core) pullLane(l *link, n *linkLane) (moved bool) {
+	for l.state != linkDead && (l.waiting < maxWaiting || !l.open()) && !l.blocked(n) {
+		msg, resends, ok := n.Next()
 		if !ok {
-			return
+			break
 		}
 		if c.env.cfg.Trace != nil {
-			l.traceCompleted(msg)
+			l.traceCompleted(n, msg)
 		}
-		c.take(l, msg, &l.paths.Current.Route, arrival{reliable: true, resends: resends})
+		c.take(l, msg, &l.paths.Current.Route, arrival{reliable: true, lane: n.number, resends: resends})
+		moved = true
 	}
+	return moved
 }
 
 // consume books items that the game has seen, and lets their links deliver more.
@@ -105,7 +119,9 @@ func (c *core) consume(items []item) {
 	var last *link
 	resume := func() {
 		if last.open() {
-			last.flow.Reopen()
+			for n := range last.usedLanes() {
+				n.flow.Reopen()
+			}
 			c.pull(last)
 		}
 	}
@@ -118,7 +134,7 @@ func (c *core) consume(items []item) {
 		it.origin = nil
 		if it.Reliable() {
 			l.waiting--
-			l.flow.Consume(it.cost)
+			l.lane(it.lane).flow.Consume(it.cost)
 		} else {
 			l.waitingUnreliable -= it.cost
 		}
@@ -151,14 +167,14 @@ func (c *core) take(l *link, msg []byte, from *endpoint.Route, how arrival) {
 	if err != nil {
 		c.violated(l, err)
 	} else if how.reliable && !waits {
-		l.openWindow(conn.Cost(len(msg)))
+		l.openWindow(l.lane(how.lane), conn.Cost(len(msg)))
 	}
 }
 
 // takeEvent reports whether the event is reliable and now waits for the game.
 func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err error) {
 	m := &c.mail.inbox.spare().message
-	m.change = nil
+	m.change, m.lane = nil, how.lane
 	if err := m.Parse(msg, !l.toHost, how.reliable, c.ids[:0]); err != nil {
 		return false, err
 	}
@@ -175,10 +191,10 @@ func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err erro
 	if !l.events.isReceipt(m) && !l.events.allow(c.env.now) {
 		return false, fmt.Errorf("too many messages: the limit is %d a second", limits.EventRate)
 	}
-	if m.Name == "" {
-		m.Name, _ = l.heardNames.Get(m.ID)
+	if names := &l.lane(how.lane).heardNames; m.Name == "" {
+		m.Name, _ = names.Get(m.ID)
 	} else if how.reliable {
-		l.heardNames.Set(m.ID, m.Name)
+		names.Set(m.ID, m.Name)
 	}
 	// The next push overwrites the spare item, so what does not stay there is copied.
 	switch self := c.roster.self; {
@@ -242,6 +258,8 @@ func (c *core) takeControl(l *link, kind wire.Kind, body []byte, from *endpoint.
 		})
 	case kind == wire.KindByeSeen && l.sayingGoodbye():
 		c.links.remove(l)
+	case kind == wire.KindFence && how.reliable:
+		return l.lane(how.lane).onFence(body)
 	case !l.open():
 	case kind.NeedsOrder() && !how.reliable:
 		return fmt.Errorf("a %q message came unreliably", kind)
@@ -252,7 +270,7 @@ func (c *core) takeControl(l *link, kind wire.Kind, body []byte, from *endpoint.
 	case l.member == nil:
 	case kind == wire.KindName:
 		name := string(body)
-		l.heardNames.Set(wire.Hash(name), name)
+		l.lane(0).heardNames.Set(wire.Hash(name), name)
 		return checkName(name)
 	default:
 		return c.role().onControl(l, kind, body, how)

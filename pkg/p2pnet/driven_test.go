@@ -92,8 +92,10 @@ func HoldingsOf(s *Session) Holdings {
 		}
 		for _, l := range c.links.all {
 			h.Bytes += l.queued()
-			if !l.flow.Settled() {
-				h.Debts++
+			for n := range l.usedLanes() {
+				if !n.flow.Settled() {
+					h.Debts++
+				}
 			}
 		}
 		return h

@@ -63,6 +63,7 @@ type eventSpec struct {
 	channel Channel
 	rules   Rule
 	stream  uint16
+	lane    Lane
 }
 
 // Event is a named message with a payload of type T. It holds no state, so one
@@ -162,6 +163,7 @@ type Message struct {
 	Typed   bool // Data is CBOR
 	Call    bool
 	Data    []byte
+	Lane    Lane
 }
 
 // Switching on a pointer keeps v off the heap, and an Event[any] from taking its bytes for raw.

@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
@@ -18,7 +19,7 @@ const (
 // goodbye is how a link ends.
 type goodbye struct {
 	message   []byte        // bye, or one that names the next host
-	dataEnd   uint64        // where the data before it ends
+	dataEnd   conn.Offsets  // where the data before it ends
 	linger    time.Duration // how long it waits without progress
 	essential bool          // it is repeated even after the session has ended here
 	endsAt    time.Time     // zero if it lasts for as long as it makes progress
@@ -61,15 +62,15 @@ func (l *link) sayGoodbye(why DisconnectError) {
 // close sends last after everything that is queued.
 func (l *link) close(last []byte) {
 	l.state, l.progressAt = linkClosing, l.env.now
-	l.goodbye = goodbye{message: last, dataEnd: l.conn.Written(), linger: linger}
-	l.flow.Close()
-	l.sendControl(last)
+	l.goodbye = goodbye{message: last, dataEnd: l.conn.Ends(), linger: linger}
+	l.closeAccounts()
+	l.sendAfterAll(last)
 }
 
 // cut abandons what is queued, and repeats last for a while.
 func (l *link) cut(last []byte, lasting time.Duration) {
 	l.state, l.goodbye = linkRepeating, goodbye{message: last, endsAt: l.env.now.Add(lasting)}
-	l.flow.Close()
+	l.closeAccounts()
 	l.sendOutOfBand(l.paths.Current.Route, last)
 }
 
@@ -90,7 +91,7 @@ func (l *link) drain() {
 		return
 	}
 	l.state, l.goodbye = linkDraining, goodbye{endsAt: l.env.now.Add(linger + l.slack())}
-	l.flow.Close()
+	l.closeAccounts()
 }
 
 // abandon gives up a goodbye, after one last try.

@@ -167,7 +167,11 @@ func (ad *admission) admit(a *applicant, l *link, m *member) {
 		}
 		return
 	}
-	ad.guests.announce(wire.Control(wire.KindMember, m.entry()), m)
+	if entry := wire.Control(wire.KindMember, m.entry()); fresh {
+		ad.guests.announceArrival(m, entry)
+	} else {
+		ad.guests.announce(entry, m)
+	}
 	if fresh {
 		ad.mail.notify(&notice{kind: noticeJoin, peer: m.Peer})
 	} else if !follower {
@@ -198,11 +202,11 @@ func (ad *admission) welcome(to *member) {
 	for _, gone := range to.missed {
 		w.Members = append(w.Members, (&member{Peer: gone.Peer}).entry())
 	}
-	l.sendControl(wire.Control(wire.KindWelcome, w))
+	l.sendWelcome(wire.Control(wire.KindWelcome, w))
 	l.offerAddrs()
 	to.sendHeld()
 	for _, gone := range to.missed {
-		l.sendControl(gone.message())
+		l.sendDeparture(gone.ID, gone.message())
 	}
 	to.missed = nil
 }

@@ -2,6 +2,7 @@ package p2pnet
 
 import (
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"time"
@@ -25,12 +26,27 @@ type guestList struct {
 	calls  *callTable
 }
 
-// announce sends a control message to every connected member but one, which may be nil.
-func (g *guestList) announce(msg []byte, except *member) {
-	for _, m := range g.roster.members {
-		if m != except && m.link.open() {
-			m.link.sendControl(msg)
+// audience yields the links of all connected members but one, which may be nil.
+func (g *guestList) audience(except *member) iter.Seq[*link] {
+	return func(yield func(*link) bool) {
+		for _, m := range g.roster.members {
+			if m != except && m.link.open() && !yield(m.link) {
+				return
+			}
 		}
+	}
+}
+
+func (g *guestList) announce(msg []byte, except *member) {
+	for l := range g.audience(except) {
+		l.sendControl(msg)
+	}
+}
+
+// announceArrival tells the others that m has joined or restarted.
+func (g *guestList) announceArrival(m *member, msg []byte) {
+	for l := range g.audience(m) {
+		l.sendArrival(m.ID, msg)
 	}
 }
 
@@ -87,12 +103,12 @@ func (g *guestList) removeSlow(snapshotsQueue bool) {
 			g.drop(m, DisconnectError{ReasonTooSlow, "it accepted nothing while others waited for it"})
 		case m.heldBytes > 2*limits.PeerQueue:
 			g.drop(m, DisconnectError{ReasonTooSlow, "too much was waiting for it to come back"})
-		case m.ownQueue() > g.env.overflowLimit():
+		case m.longestQueue() > g.env.overflowLimit():
 			g.drop(m, errTooFarBehind)
 		default:
 			size := m.heldBytes
 			if l != nil {
-				size += max(0, l.queued()-m.snapshotLeft()-l.conn.Shared())
+				size += max(0, l.queued()-m.snapshotLeft()-l.conn.Totals().Shared)
 			}
 			total += size
 			if size > most {
@@ -109,7 +125,7 @@ func (g *guestList) removeSlow(snapshotsQueue bool) {
 func (g *guestList) holdsOthersUp(l *link) bool {
 	limits := &g.env.cfg.Limits
 	return l.holdsUp || slices.ContainsFunc(l.table.all, func(sender *link) bool {
-		return sender != l && sender.open() && l.flow.UnackedOf(sender.flow) >= limits.PeerQueue-limits.Message
+		return sender != l && sender.open() && l.mostOwedTo(sender) >= limits.PeerQueue-limits.Message
 	})
 }
 
@@ -138,7 +154,10 @@ func (g *guestList) finishDrop(gone *member, why DisconnectError) {
 		return
 	}
 	d := departure{Peer{ID: gone.ID, Name: gone.Name, Key: gone.Key}, why}
-	g.announce(d.message(), nil)
+	msg := d.message()
+	for l := range g.audience(nil) {
+		l.sendDeparture(gone.ID, msg)
+	}
 	// A member who is still on its way from the last host must first get the messages that it missed.
 	for _, m := range g.roster.members {
 		if len(m.missed) < wire.MaxPlayers && slices.ContainsFunc(m.held, func(held message) bool { return held.From == gone.ID }) {

@@ -3,9 +3,11 @@ package p2pnet
 import (
 	"cmp"
 	"log/slog"
+	"math/bits"
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
@@ -26,10 +28,10 @@ type handover struct {
 	drains      map[*link]*pauseProgress
 	allSilentAt time.Time // when all heirs were last silent
 
-	state     []byte           // empty if it is too large to send
-	tried     []*link          // those that the state was sent on
-	stateLost bool             // the players were sent on without it
-	ends      map[*link]uint64 // how far each link must be acknowledged before the players are sent on
+	state     []byte                 // empty if it is too large to send
+	tried     []*link                // those that the state was sent on
+	stateLost bool                   // the players were sent on without it
+	ends      map[*link]conn.Offsets // how far each link must be acknowledged before the players are sent on
 }
 
 // pauseProgress counts how far one player has got with the messages that must pass before its "paused".
@@ -67,11 +69,13 @@ func (h *handover) pollDrain(ownPending bool) bool {
 // noteProgress gives the players more time for each byte that has moved on l, but never more than the time-out ahead.
 func (h *handover) noteProgress(l *link) {
 	d, known := h.drains[l]
+	totals := l.conn.Totals()
+	inUse := uint64(bits.OnesCount8(l.conn.LanesInUse()))
 	if !known {
-		d = &pauseProgress{ackEnd: l.conn.Written(), receiveEnd: l.conn.Received() + 2*uint64(h.env.cfg.Limits.PeerQueue)}
+		d = &pauseProgress{ackEnd: totals.Written, receiveEnd: totals.Received + 2*inUse*uint64(h.env.cfg.Limits.PeerQueue)}
 		h.drains[l] = d
 	}
-	moved := min(l.conn.Acked(), d.ackEnd) + min(l.conn.Received(), d.receiveEnd)
+	moved := min(totals.Acked, d.ackEnd) + min(totals.Received, d.receiveEnd)
 	if known {
 		earned := time.Duration(moved-d.moved) * (time.Second / minDrainRate)
 		h.drainBy = earlier(h.drainBy.Add(earned), h.env.now.Add(h.env.cfg.Timeout))
@@ -149,7 +153,7 @@ func (h *handover) current() *link {
 }
 
 // delivered reports whether l has all that was queued for it when the state left.
-func (h *handover) delivered(l *link) bool { return l.conn.Acked() >= h.ends[l] }
+func (h *handover) delivered(l *link) bool { return l.conn.Delivered(h.ends[l]) }
 
 // tryNextHeir sends the state to the best heir that has not had it, if there is one.
 func (h *handover) tryNextHeir() {
@@ -161,10 +165,10 @@ func (h *handover) tryNextHeir() {
 	if len(h.state) > 0 {
 		heir.sendSnapshot(FromHandover, h.state)
 	}
-	h.tried, h.ends = append(h.tried, heir.link), map[*link]uint64{}
+	h.tried, h.ends = append(h.tried, heir.link), map[*link]conn.Offsets{}
 	for _, m := range h.roster.members {
 		if m.link != nil {
-			h.ends[m.link] = m.link.conn.Written()
+			h.ends[m.link] = m.link.conn.Ends()
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package p2pnet
 
-import "github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+import (
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/flow"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
+)
 
 // router passes a message from the host to its recipients, whoever raised it.
 type router struct {
@@ -51,13 +54,21 @@ func (r *router) audienceIDs(ids []PeerID, m *message) []PeerID {
 
 // forward sends a message to its other recipients. If it is reliable and came by a link, its bytes count against that link's window.
 func (r *router) forward(m *message, rules Rule, origin *link) {
+	var sender *flow.Account
+	if origin != nil {
+		sender = origin.lane(m.lane).flow
+	}
+	if rules&InSnapshot != 0 && m.lane != 0 { // its sender lacks the rule, and it must not overtake a snapshot
+		defer func(came Lane) { m.lane = came }(m.lane)
+		m.lane = 0
+	}
 	for _, to := range r.audience(m, rules) {
 		switch {
-		case m.Reliable() && to.holding:
+		case m.Reliable() && to.holding && (m.lane == 0 || to.link == nil):
 			to.hold(m)
 		case to.link == nil:
-		case m.Reliable() && origin != nil:
-			to.link.charge(origin.flow, to.link.send(m))
+		case m.Reliable() && sender != nil:
+			to.link.lane(m.lane).charge(sender, to.link.send(m))
 		default:
 			to.link.send(m)
 		}
@@ -66,16 +77,16 @@ func (r *router) forward(m *message, rules Rule, origin *link) {
 
 func (r *router) fullQueue(m *message, rules Rule, limit int) PeerID {
 	for _, to := range r.audience(m, rules) {
-		if to.ownQueue() > limit {
+		if to.ownQueue(m.lane) > limit {
 			return to.ID
 		}
 	}
 	return 0
 }
 
-func (r *router) queuedFor(id PeerID) int {
+func (r *router) queuedFor(id PeerID, lane Lane) int {
 	if m := r.roster.get(id); m != nil {
-		return m.ownQueue()
+		return m.ownQueue(lane)
 	}
 	return 0
 }

@@ -83,13 +83,13 @@ func (s *snapshotServer) complete(m *member, l *link, data []byte) error {
 }
 
 func (m *member) sendSnapshot(purpose Source, data []byte) {
-	l := m.link
+	l, n := m.link, m.link.lane(0)
 	l.sendControl(wire.Control(wire.KindSnapshot, wire.SnapshotHeader{For: uint8(purpose), Size: len(data)}))
 	for chunk := range slices.Chunk(data, snapshotChunk) {
-		l.charge(nil, l.sendReliable(wire.KindSnapshotData.With(), chunk))
+		n.charge(nil, l.sendOn(n, wire.KindSnapshotData.With(), chunk))
 	}
 	if len(data) > snapshotChunk {
-		m.snapshotEnd = l.conn.Written()
+		m.snapshotEnd = n.Written()
 	}
 }
 
@@ -105,7 +105,7 @@ type mirror struct {
 // due returns the heir, if it has acknowledged its last copy and that is older than every.
 func (r *mirror) due(every time.Duration) *member {
 	heir := r.roster.heir(isReachable)
-	if heir != nil && heir.link == r.to && (r.env.now.Sub(r.sentAt) < every || r.to.conn.Acked() < r.end) {
+	if heir != nil && heir.link == r.to && (r.env.now.Sub(r.sentAt) < every || r.to.lane(0).Acked() < r.end) {
 		return nil
 	}
 	return heir
@@ -123,5 +123,5 @@ func (r *mirror) send(heir *member, state []byte) {
 	} else {
 		r.env.log(slog.LevelWarn, "the state is too large to mirror", slog.Int("bytes", len(state)))
 	}
-	r.sentAt, r.to, r.end = r.env.now, heir.link, heir.link.conn.Written()
+	r.sentAt, r.to, r.end = r.env.now, heir.link, heir.link.lane(0).Written()
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/flow"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/paths"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -58,14 +57,13 @@ type link struct {
 
 	paths   paths.Set
 	punched bool
-	flow    *flow.Account
 	holdsUp bool // a raise that others wanted was refused for its sake
 	goodbye goodbye
 	tracer  linkTracer
 
-	sentNames  wire.NameTable[sentName]
-	heardNames wire.NameTable[string]
-	streams    receivedStreams
+	lanes   [conn.Lanes]*linkLane
+	order   laneOrder
+	streams receivedStreams
 
 	waiting           int         // its reliable messages and notices in the inbox
 	waitingUnreliable int         // bytes of its unreliable messages there
@@ -83,7 +81,7 @@ type sentName struct {
 
 func (l *link) open() bool    { return l != nil && l.state == linkOpen }
 func (l *link) sending() bool { return l.state == linkOpen || l.state == linkClosing }
-func (l *link) queued() int   { return int(l.conn.Written() - l.conn.Acked()) }
+func (l *link) queued() int   { return l.conn.Totals().Queued() }
 
 // slack is added to every wait for progress, since a loss on a long path takes many seconds to repair.
 // The round trip is capped, because a peer can stretch it at will.
@@ -101,26 +99,26 @@ func (l *link) touch() {
 	}
 }
 
-// openWindow lets the peer send that many more bytes.
-func (l *link) openWindow(bytes int) {
+// openWindow lets the peer send that many more bytes on a lane.
+func (l *link) openWindow(n *linkLane, bytes int) {
 	if l.state != linkDead {
-		l.conn.Release(bytes)
+		n.Release(bytes)
 		l.touch()
 	}
 }
 
-func (l *link) sendControl(msg []byte) { l.sendReliable(msg, nil) }
+func (l *link) sendControl(msg []byte) { l.sendOn(l.lane(0), msg, nil) }
 
-// sendReliable queues head and body as one message, and returns how much of the window that takes.
-func (l *link) sendReliable(head, body []byte) int {
-	l.conn.SendReliable(head, body)
-	return l.noteQueued(head, len(body))
+// sendOn queues head and body as one message, and returns how much of the window that takes.
+func (l *link) sendOn(n *linkLane, head, body []byte) int {
+	n.Send(head, body)
+	return l.noteQueued(n, head, len(body))
 }
 
-func (l *link) noteQueued(head []byte, bodySize int) int {
+func (l *link) noteQueued(n *linkLane, head []byte, bodySize int) int {
 	l.touch()
 	if l.env.cfg.Trace != nil {
-		l.traceQueued(head, bodySize)
+		l.traceQueued(n, head, bodySize)
 	}
 	return conn.Cost(len(head) + bodySize)
 }
@@ -128,15 +126,13 @@ func (l *link) noteQueued(head []byte, bodySize int) int {
 // sendReply queues the answer to a request, and charges it to the peer's own window.
 // That bounds what a peer can make this one queue by asking.
 func (l *link) sendReply(head, body []byte) error {
-	if l.flow.UnackedOf(l.flow) > 2*max(l.env.cfg.Limits.PeerQueue, wire.MaxControl) {
+	n := l.lane(0)
+	if n.flow.UnackedOf(n.flow) > 2*max(l.env.cfg.Limits.PeerQueue, wire.MaxControl) {
 		return errTooManyRequests
 	}
-	l.charge(l.flow, l.sendReliable(head, body))
+	n.charge(n.flow, l.sendOn(n, head, body))
 	return nil
 }
-
-// charge books the last cost bytes that were queued as sender's.
-func (l *link) charge(sender *flow.Account, cost int) { l.flow.Charge(sender, cost, l.conn.Written()) }
 
 func (l *link) sendUnreliable(head, body []byte) {
 	l.conn.SendUnreliable(head, body)
@@ -151,40 +147,58 @@ func (l *link) sendOutOfBand(to endpoint.Route, msg []byte) {
 
 // send queues an event, with its name if the peer may lack it, and returns how much of the window that takes.
 func (l *link) send(m *message) (cost int) {
+	n := l.lane(m.lane)
+	switch {
+	case !m.Reliable():
+		l.sendUnreliableEvent(n, m)
+		return 0
+	case n.number == 0 || l.toHost:
+		return l.sendReliableEvent(n, m)
+	}
+	last := l.keepOrder(n, m)
+	cost = l.sendReliableEvent(n, m)
+	if last != nil {
+		*last = n.Written()
+	}
+	return cost
+}
+
+func (l *link) sendReliableEvent(n *linkLane, m *message) (cost int) {
 	e := l.env
-	sent, known := l.sentNames.Get(m.ID)
+	sent, _ := n.sentNames.Get(m.ID)
 	named := m.Name != "" && sent.name != m.Name
-	remembered := named && l.sentNames.Fits(m.ID)
-	if m.Reliable() {
-		e.head = m.AppendHeader(e.head[:0], l.toHost, named)
-		if m.change != nil { // its data never changes, so a burst for many players is in memory only once
-			l.conn.SendShared(e.head, m.Data)
-		} else {
-			l.conn.SendReliable(e.head, m.Data)
-		}
-		if remembered {
-			l.sentNames.Set(m.ID, sentName{m.Name, l.conn.Written()})
-		}
-		return l.noteQueued(e.head, len(m.Data))
+	e.head = m.AppendHeader(e.head[:0], l.toHost, named)
+	if m.change != nil { // its data never changes, so a burst for many players is in memory only once
+		n.SendShared(e.head, m.Data)
+	} else {
+		n.Send(e.head, m.Data)
 	}
+	if named {
+		n.sentNames.Set(m.ID, sentName{m.Name, n.Written()})
+	}
+	return l.noteQueued(n, e.head, len(m.Data))
+}
+
+func (l *link) sendUnreliableEvent(n *linkLane, m *message) {
+	e := l.env
+	sent, known := n.sentNames.Get(m.ID)
 	// Only reliable events may give an id another name, since flow control bounds how often they do.
-	if remembered && !known {
+	if m.Name != "" && !known && n.sentNames.Fits(m.ID) {
 		l.sendControl(wire.KindName.With([]byte(m.Name)...))
-		l.sentNames.Set(m.ID, sentName{m.Name, l.conn.Written()})
+		n.sentNames.Set(m.ID, sentName{m.Name, n.Written()})
 	}
-	named = named || m.Name != "" && l.conn.Acked() < sent.end
+	named := m.Name != "" && (sent.name != m.Name || n.Acked() < sent.end)
 	e.head = m.AppendHeader(e.head[:0], l.toHost, named)
 	if len(e.head)+len(m.Data) > conn.MaxUnreliable {
 		e.head = m.AppendHeader(e.head[:0], l.toHost, false)
 	}
 	l.sendUnreliable(e.head, m.Data)
 	l.events.expectReceipt()
-	return 0
 }
 
 // receive decrypts a packet, and books what it acknowledges.
 func (l *link) receive(from endpoint.Route, packet []byte) (conn.Receipt, error) {
-	now, acked, lastAck := l.env.now, l.conn.Acked(), l.conn.LastAck()
+	now, acked, lastAck := l.env.now, l.conn.Totals().Acked, l.conn.LastAck()
 	l.tracer.route = from
 	receipt, err := l.conn.Receive(now, packet)
 	if err != nil {
@@ -193,9 +207,11 @@ func (l *link) receive(from endpoint.Route, packet []byte) (conn.Receipt, error)
 	l.heard = now
 	l.touch()
 	l.events.excuse(now, l.conn.LastAck().Sub(lastAck))
-	if l.conn.Acked() > acked {
+	if l.conn.Totals().Acked > acked {
 		l.progressAt, l.holdsUp = now, false
-		l.flow.Acknowledge(l.conn.Acked())
+		for n := range l.usedLanes() {
+			n.flow.Acknowledge(n.Acked())
+		}
 	}
 	if l.state == linkDialed {
 		l.state = linkOpen

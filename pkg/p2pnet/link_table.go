@@ -7,7 +7,6 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/flow"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/paths"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
@@ -39,7 +38,6 @@ func (t *linkTable) add(keys handshake.Keys, terms wire.Greeting, to endpoint.Ro
 	if !toHost {
 		l.events = newEventLimit(e.cfg.Limits.EventRate, e.cfg.Timeout)
 	}
-	l.flow = flow.NewAccount(l.openWindow)
 	l.paths = paths.New(e.now, to, e.random, func(r endpoint.Route, token paths.Token) {
 		l.sendOutOfBand(r, wire.KindChallenge.With(token[:]...))
 	})
@@ -62,9 +60,9 @@ func (t *linkTable) remove(l *link) {
 	if l.state == linkDead {
 		return
 	}
-	t.undelivered = t.undelivered || l.state == linkClosing && l.conn.Acked() < l.goodbye.dataEnd
+	t.undelivered = t.undelivered || l.state == linkClosing && !l.conn.Delivered(l.goodbye.dataEnd)
 	l.state = linkDead
-	l.flow.Close()
+	l.closeAccounts()
 	delete(t.byID, l.id)
 	t.all = slices.DeleteFunc(t.all, func(other *link) bool { return other == l })
 }

@@ -98,12 +98,20 @@ func (m *member) sendHeld() {
 	m.holding, m.held, m.heldBytes = false, nil, 0
 }
 
-// ownQueue is what this peer's own raises have waiting for the member.
-func (m *member) ownQueue() int {
+// ownQueue is what this peer's own raises have waiting for the member on a lane.
+func (m *member) ownQueue(lane Lane) int {
 	if m.link == nil {
 		return m.heldBytes
 	}
-	return m.heldBytes + max(0, m.link.queued()-m.link.flow.Charged())
+	return m.heldBytes + m.link.ownQueue(lane)
+}
+
+// longestQueue is the largest ownQueue of any lane.
+func (m *member) longestQueue() (most int) {
+	for lane := range LaneBulk + 1 {
+		most = max(most, m.ownQueue(lane))
+	}
+	return most
 }
 
 // snapshotLeft returns how much of a large snapshot the member has yet to acknowledge.
@@ -111,5 +119,5 @@ func (m *member) snapshotLeft() int {
 	if m.link == nil {
 		return 0
 	}
-	return int(m.snapshotEnd - min(m.snapshotEnd, m.link.conn.Acked()))
+	return int(m.snapshotEnd - min(m.snapshotEnd, m.link.lane(0).Acked()))
 }

@@ -14,12 +14,13 @@ import (
 type message struct {
 	wire.Event[PeerID]
 	change *Change // set if it was committed or staged
+	lane   Lane
 }
 
 func (spec *eventSpec) message(to Target, data []byte, typed bool) message {
 	return message{Event: wire.Event[PeerID]{
 		ID: spec.id, Name: spec.name, Channel: wire.Channel(spec.channel), Stream: spec.stream, To: to.target, Data: data, Typed: typed,
-	}}
+	}, lane: spec.lane}
 }
 
 func (m *message) clone() message {

@@ -58,7 +58,7 @@ func (s *Session) announce(it *item) {
 	case noticeRestart:
 		if n.member != nil { // the others hear of it behind the old process's last messages
 			s.asHost(func(h *host) {
-				h.guests.announce(wire.Control(wire.KindRestart, wire.Restarted{Peer: uint32(n.peer.ID)}), n.member)
+				h.guests.announceArrival(n.member, wire.Control(wire.KindRestart, wire.Restarted{Peer: uint32(n.peer.ID)}))
 			})
 		}
 		fire(&s.on.restart, n.peer)

@@ -15,12 +15,13 @@ const snapshotGrace = 2 * time.Second
 // in which they were raised: first the resent ones, then the backlog, then the staged ones.
 type outbox struct {
 	resent  []*Change
-	backlog []message // raised while there was no host to take them
-	staged  list.List // of *Change
-	bytes   int       // of resent and backlog
-	changes uint64    // how many have been numbered
-	sorted  bool      // resent is in order
-	held    bool      // see Session.holdBacklog
+	backlog []message         // raised while there was no host to take them
+	staged  list.List         // of *Change
+	bytes   int               // of resent and backlog
+	byLane  [LaneBulk + 1]int // bytes, divided up
+	changes uint64            // how many have been numbered
+	sorted  bool              // resent is in order
+	held    bool              // see Session.holdBacklog
 
 	firstChangeAt time.Time // since the join, or since the last merge
 	merged        bool
@@ -29,6 +30,8 @@ type outbox struct {
 // waiting counts the messages that wait for a host.
 func (o *outbox) waiting() int { return len(o.resent) + len(o.backlog) }
 
+func (o *outbox) bytesOn(lane Lane) int { return o.byLane[lane] }
+
 func (o *outbox) add(m *message) {
 	o.backlog = append(o.backlog, m.clone())
 	o.count(m, 1)
@@ -36,7 +39,9 @@ func (o *outbox) add(m *message) {
 
 // count books a message as waiting, or with a sign of -1 as gone.
 func (o *outbox) count(m *message, sign int) {
-	o.bytes += sign * (len(m.Data) + itemSize)
+	size := sign * (len(m.Data) + itemSize)
+	o.bytes += size
+	o.byLane[m.lane] += size
 	if m.change != nil {
 		m.change.waiting = sign > 0
 	}
@@ -73,6 +78,21 @@ func (o *outbox) take() *message {
 		o.resent, o.backlog = nil, nil
 	}
 	return m
+}
+
+// takeOtherLanes removes and returns the waiting messages that are not on the first lane.
+func (o *outbox) takeOtherLanes() (taken []message) {
+	var kept []message
+	for _, m := range o.backlog {
+		if m.lane == 0 {
+			kept = append(kept, m)
+		} else {
+			o.count(&m, -1)
+			taken = append(taken, m)
+		}
+	}
+	o.backlog = kept
+	return taken
 }
 
 func (o *outbox) number(ch *Change, now time.Time) {

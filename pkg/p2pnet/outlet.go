@@ -24,13 +24,13 @@ func (o outlet) fullQueue(m *message, rules Rule, limit int) PeerID {
 	if o.router != nil {
 		return o.router.fullQueue(m, rules, limit)
 	}
-	return o.uplink.fullQueue(limit)
+	return o.uplink.fullQueue(m.lane, limit)
 }
 
-// queuedFor returns how much of this peer's own messages waits on the way to another.
-func (o outlet) queuedFor(id PeerID) int {
+// queuedFor returns how much of this peer's own messages waits on a lane, on the way to another.
+func (o outlet) queuedFor(id PeerID, lane Lane) int {
 	if o.router != nil {
-		return o.router.queuedFor(id)
+		return o.router.queuedFor(id, lane)
 	}
-	return o.uplink.queued()
+	return o.uplink.queued(lane)
 }

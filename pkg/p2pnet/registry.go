@@ -59,7 +59,7 @@ func (g *registry) find(id uint32, name string) *registration {
 func (g *registry) ensure(spec *eventSpec) (*registration, error) {
 	r := g.find(spec.id, spec.name)
 	if r != unregistered && spec.name != "" && spec.rules&^r.rules == 0 && spec.channel <= UnreliableSequenced {
-		return r, nil
+		return r, spec.checkLane(r.rules)
 	}
 	if err := g.edit(spec, func(*registration) {}); err != nil {
 		return nil, err
@@ -87,6 +87,9 @@ func (g *registry) edit(spec *eventSpec, change func(*registration)) error {
 		r = *old
 	}
 	r.rules |= spec.rules
+	if err := spec.checkLane(r.rules); err != nil {
+		return err
+	}
 	change(&r)
 	all.every[spec.id], all.quick[spec.id%quickSlots] = &r, &r
 	g.byID.Store(&all)

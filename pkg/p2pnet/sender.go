@@ -44,7 +44,7 @@ func (s *sender) raise(m *message, rules Rule) error {
 		s.deliver(m, rules)
 		return nil
 	}
-	s.sendStaged()
+	s.sendStagedBefore(m)
 	if full := s.fullQueue(m, rules, len(m.Data)); full != 0 {
 		// One full queue has kept this message from the other recipients too. If that peer stays stalled, it is removed.
 		if to := s.roster.get(full); s.hosting() && to != nil && to.link != nil && !m.To.Single() {
@@ -80,8 +80,8 @@ func (s *sender) call(p *pendingCall, request *message) error {
 }
 
 // checkRoomToAnswer is asked before a call's handler runs. Once that has run, its answer must get through.
-func (s *sender) checkRoomToAnswer(caller PeerID) error {
-	if limit := s.env.overflowLimit() - s.env.cfg.Limits.PeerQueue; caller != s.roster.self && s.outlet.queuedFor(caller) > limit {
+func (s *sender) checkRoomToAnswer(caller PeerID, lane Lane) error {
+	if limit := s.env.overflowLimit() - s.env.cfg.Limits.PeerQueue; caller != s.roster.self && s.outlet.queuedFor(caller, lane) > limit {
 		return &queueFullError{caller, limit}
 	}
 	return nil
@@ -89,12 +89,12 @@ func (s *sender) checkRoomToAnswer(caller PeerID) error {
 
 // answer queues an answer even if the queue is full.
 func (s *sender) answer(request *message, kind wire.CallKind, reply Payload) error {
-	m := (&eventSpec{id: request.ID, name: request.Name}).message(toOne(request.From), reply.Data, reply.Typed)
+	m := (&eventSpec{id: request.ID, name: request.Name, lane: request.lane}).message(toOne(request.From), reply.Data, reply.Typed)
 	m.Call = wire.CallTag{Kind: kind, Number: request.Call.Number}
 	if err := s.check(&m, 0); err != nil {
 		return err
 	}
-	s.sendStaged()
+	s.sendStagedBefore(&m)
 	s.enqueue(&m, 0)
 	return nil
 }
@@ -102,7 +102,7 @@ func (s *sender) answer(request *message, kind wire.CallKind, reply Payload) err
 // commit is raise for a change, which goes into a full queue too.
 func (s *sender) commit(ch *Change) error {
 	s.sendStaged()
-	if host := s.roster.hostID(); !s.hosting() && s.outlet.queuedFor(host) > s.env.overflowLimit() {
+	if host := s.roster.hostID(); !s.hosting() && s.outlet.queuedFor(host, 0) > s.env.overflowLimit() {
 		return &queueFullError{host, s.env.overflowLimit()}
 	}
 	return s.sendChange(ch)
@@ -120,6 +120,12 @@ func (s *sender) stage(ch *Change) error {
 func (s *sender) sendStaged() {
 	s.commitStaged()
 	s.sendBatch()
+}
+
+func (s *sender) sendStagedBefore(m *message) {
+	if m.lane == 0 {
+		s.sendStaged()
+	}
 }
 
 // commitStaged sends the staged changes, except that the last of them may stay in an open batch.
@@ -219,7 +225,7 @@ func (s *sender) check(m *message, rules Rule) error {
 
 // enqueue sends a reliable message, or puts it behind those that wait for a host.
 func (s *sender) enqueue(m *message, rules Rule) {
-	if s.outbox.waiting() > 0 || s.outlet.mustWait(m) {
+	if s.outbox.bytesOn(m.lane) > 0 || s.outlet.mustWait(m) {
 		s.outbox.add(m)
 	} else {
 		s.deliver(m, rules)
@@ -231,15 +237,23 @@ func (s *sender) releaseBacklog() {
 	for s.life.running() && !s.outbox.held && s.outbox.waiting() > 0 && !s.outlet.mustWait(s.outbox.first()) {
 		s.releaseNext()
 	}
+	if s.life.running() && !s.outbox.held && s.outbox.bytes > s.outbox.bytesOn(0) && !s.outlet.mustWait(&message{lane: 1}) {
+		for _, m := range s.outbox.takeOtherLanes() {
+			s.release(&m)
+		}
+	}
 }
 
 func (s *sender) releaseNext() {
 	if s.life.running() && s.outbox.waiting() > 0 {
 		s.sendBatch()
-		m := s.outbox.take()
-		m.FromHost = s.hosting()
-		s.deliver(m, s.events.find(m.ID, m.Name).rules)
+		s.release(s.outbox.take())
 	}
+}
+
+func (s *sender) release(m *message) {
+	m.FromHost = s.hosting()
+	s.deliver(m, s.events.find(m.ID, m.Name).rules)
 }
 
 // deliver sends a message to the others, to this peer's own game, or both.

@@ -30,9 +30,18 @@ var (
 
 type noteID struct{ node, number uint32 }
 
+func idOf(data []byte) noteID {
+	return noteID{binary.BigEndian.Uint32(data), binary.BigEndian.Uint32(data[4:])}
+}
+
 func (id noteID) payload(size int) []byte {
 	head := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, id.node), id.number)
 	return append(head, bytes.Repeat([]byte{byte(id.node + id.number)}, size)...)
+}
+
+// lane is where the message travels if it is a note. The other events all use lane 0.
+func (id noteID) lane() p2pnet.Lane {
+	return [...]p2pnet.Lane{0, 0, 1, 3, p2pnet.LaneBulk}[id.number%5]
 }
 
 // raisedNote is a reliable message that Raise accepted.
@@ -59,7 +68,7 @@ type node struct {
 	tallies     int // raised
 	secrets     int
 	raised      uint32
-	latest      map[uint32]uint32 // the number of each node's latest reliable message
+	latest      map[p2pnet.Lane]map[uint32]uint32 // the number of each node's latest reliable message
 	pulse       map[uint32]uint32
 	got         map[noteID]bool
 	peers       map[p2pnet.PeerID]bool // as the callbacks tell it
@@ -92,7 +101,7 @@ func (k *soak) start(identity p2pnet.Identity, at, host netip.AddrPort) *node {
 	n := &node{
 		soak: k, number: uint32(k.made), identity: identity, machine: machine{addr: at, model: netsim.NewModel(link)},
 		state:  ledger{map[uint32]int{}, map[uint32]int{}},
-		latest: map[uint32]uint32{}, pulse: map[uint32]uint32{}, got: map[noteID]bool{}, peers: map[p2pnet.PeerID]bool{},
+		latest: map[p2pnet.Lane]map[uint32]uint32{}, pulse: map[uint32]uint32{}, got: map[noteID]bool{}, peers: map[p2pnet.PeerID]bool{},
 	}
 	cfg := k.config
 	if cfg.Identity = identity; k.verbose {
@@ -114,9 +123,9 @@ func (n *node) setUp() {
 	n.peers[n.ID()] = true
 	must(n.soak, errors.Join(
 		n.Provide("ledger", p2pnet.Provider{Save: n.save, Load: n.load}),
-		noteEvent.On(n.Session, func(from p2pnet.PeerID, data []byte) { n.take(from, data) }),
-		tallyEvent.On(n.Session, func(from p2pnet.PeerID, data []byte) { n.state.Tally[n.take(from, data).node]++ }),
-		secretEvent.On(n.Session, func(from p2pnet.PeerID, data []byte) { n.state.Secret[n.take(from, data).node]++ }),
+		noteEvent.On(n.Session, func(from p2pnet.PeerID, data []byte) { n.take(from, idOf(data).lane(), data) }),
+		tallyEvent.On(n.Session, func(from p2pnet.PeerID, data []byte) { n.state.Tally[n.take(from, 0, data).node]++ }),
+		secretEvent.On(n.Session, func(from p2pnet.PeerID, data []byte) { n.state.Secret[n.take(from, 0, data).node]++ }),
 		pulseEvent.On(n.Session, func(_ p2pnet.PeerID, data []byte) { n.inOrder(n.pulse, data) }),
 	))
 	n.OnJoin(func(p p2pnet.Peer) { n.turn(p.ID, true) })
@@ -163,7 +172,7 @@ func (n *node) load(data []byte, _ p2pnet.Source) error {
 }
 
 func (n *node) inOrder(latest map[uint32]uint32, data []byte) noteID {
-	id := noteID{binary.BigEndian.Uint32(data), binary.BigEndian.Uint32(data[4:])}
+	id := idOf(data)
 	if !bytes.Equal(data, id.payload(len(data)-8)) || id.number <= latest[id.node] {
 		n.soak.failf("%v got %+v damaged, or after %d", n, id, latest[id.node])
 	}
@@ -171,8 +180,11 @@ func (n *node) inOrder(latest map[uint32]uint32, data []byte) noteID {
 	return id
 }
 
-func (n *node) take(from p2pnet.PeerID, data []byte) noteID {
-	id := n.inOrder(n.latest, data)
+func (n *node) take(from p2pnet.PeerID, lane p2pnet.Lane, data []byte) noteID {
+	if n.latest[lane] == nil {
+		n.latest[lane] = map[uint32]uint32{}
+	}
+	id := n.inOrder(n.latest[lane], data)
 	if n.got[id] = true; !n.peers[from] {
 		n.soak.failf("%v got %+v from peer %d, which is not in its roster", n, id, from)
 	}
@@ -237,6 +249,9 @@ func (n *node) raise(event p2pnet.Event[[]byte], to p2pnet.Target, recipients ..
 	note, size := raisedNote{noteID: noteID{n.number, n.raised}, from: n}, k.IntN(60)
 	if k.IntN(40) == 0 {
 		size = k.IntN(6000)
+	}
+	if event == noteEvent {
+		event = event.Lane(note.lane())
 	}
 	if err := event.Raise(n.Session, to, note.payload(size)); errors.Is(err, p2pnet.ErrQueueFull) || errors.Is(err, p2pnet.ErrUnknownPeer) {
 		return 0

@@ -44,8 +44,8 @@ func (e *env) traceClear(r endpoint.Route, packet []byte, sent bool) {
 
 // linkTracer is what a link keeps for the trace.
 type linkTracer struct {
-	route  endpoint.Route  // of the packet being made or read
-	queued []tracedMessage // not shown yet
+	route  endpoint.Route              // of the packet being made or read
+	queued [conn.Lanes][]tracedMessage // not shown yet
 }
 
 // tracedMessage is a reliable message that will be shown with the packet that first carries its last byte.
@@ -62,34 +62,37 @@ func (l *link) tracePacket(t conn.Trace) {
 	}
 	for _, f := range t.Frames {
 		if f.Kind == "unreliable" {
-			f.Detail += " " + l.describe(f.Data, t.Sent, false)
+			f.Detail += " " + l.describe(l.lane(0), f.Data, t.Sent, false)
 		}
 		p.Frames = append(p.Frames, Frame{f.Kind, f.Detail, f.Data})
-		for t.Sent && len(tracer.queued) > 0 && tracer.queued[0].end <= f.End {
-			p.Frames, tracer.queued = append(p.Frames, tracer.queued[0].Frame), tracer.queued[1:]
+		queued := tracer.queued[f.Lane]
+		for t.Sent && len(queued) > 0 && queued[0].end <= f.End {
+			p.Frames, queued = append(p.Frames, queued[0].Frame), queued[1:]
 		}
+		tracer.queued[f.Lane] = queued
 	}
 	l.env.trace(p)
 }
 
-func (l *link) messageFrame(head []byte, size int, sent bool) Frame {
-	return Frame{Kind: "message", Detail: fmt.Sprintf("bytes=%d %s", size, l.describe(head, sent, true))}
+func (l *link) messageFrame(n *linkLane, head []byte, size int, sent bool) Frame {
+	return Frame{Kind: "message", Detail: fmt.Sprintf("bytes=%d %s", size, l.describe(n, head, sent, true))}
 }
 
-func (l *link) traceQueued(head []byte, bodySize int) {
-	l.tracer.queued = append(l.tracer.queued, tracedMessage{l.messageFrame(head, len(head)+bodySize, true), l.conn.Written()})
+func (l *link) traceQueued(n *linkLane, head []byte, bodySize int) {
+	queued := &l.tracer.queued[n.number]
+	*queued = append(*queued, tracedMessage{l.messageFrame(n, head, len(head)+bodySize, true), n.Written()})
 }
 
 // traceCompleted shows a reliable message with the packet that completed it, unless it had to wait for the game.
-func (l *link) traceCompleted(msg []byte) {
+func (l *link) traceCompleted(n *linkLane, msg []byte) {
 	traces := l.env.traces
 	if last := len(traces) - 1; last >= 0 && !traces[last].Sent && traces[last].Addr == l.tracer.route.Addr.String() {
-		traces[last].Frames = append(traces[last].Frames, l.messageFrame(msg, len(msg), false))
+		traces[last].Frames = append(traces[last].Frames, l.messageFrame(n, msg, len(msg), false))
 	}
 }
 
 // describe says what a message is.
-func (l *link) describe(msg []byte, sent, reliable bool) string {
+func (l *link) describe(n *linkLane, msg []byte, sent, reliable bool) string {
 	var m message
 	switch {
 	case len(msg) == 0:
@@ -99,8 +102,8 @@ func (l *link) describe(msg []byte, sent, reliable bool) string {
 	case m.Parse(msg, sent == l.toHost, reliable, nil) != nil:
 		return "malformed"
 	}
-	sentAs, _ := l.sentNames.Get(m.ID)
-	heardAs, _ := l.heardNames.Get(m.ID)
+	sentAs, _ := n.sentNames.Get(m.ID)
+	heardAs, _ := n.heardNames.Get(m.ID)
 	m.Name = cmp.Or(m.Name, sentAs.name, heardAs)
 	what := "event"
 	if m.Call.IsRequest() {

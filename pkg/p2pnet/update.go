@@ -191,7 +191,7 @@ func (s *Session) forward(it *item, r *registration) bool {
 
 func (s *Session) dispatch(m *message, r *registration) {
 	for call := range s.on.message.Each {
-		call(Message{m.displayName(r), m.From, Channel(m.Channel), m.Typed, m.Call.IsRequest(), m.Data})
+		call(Message{m.displayName(r), m.From, Channel(m.Channel), m.Typed, m.Call.IsRequest(), m.Data, m.lane})
 	}
 	switch {
 	case !m.Call.IsRequest():

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
@@ -41,8 +42,8 @@ func (s *Session) nextChange() <-chan struct{} {
 	return s.changed
 }
 
-// WaitRoom blocks until a reliable payload of the given size fits the queue of each of
-// the target's peers. Raise can still return [ErrQueueFull] if another goroutine is quicker.
+// WaitRoom blocks until a reliable payload of the given size fits the queue of each of the target's
+// peers, on every lane but [LaneBulk]. Raise can still return [ErrQueueFull] if another goroutine is quicker.
 func (s *Session) WaitRoom(ctx context.Context, to Target, bytes int) error {
 	if limit := s.Limits().Message; bytes > limit {
 		return fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrTooLarge, bytes, limit)
@@ -50,7 +51,12 @@ func (s *Session) WaitRoom(ctx context.Context, to Target, bytes int) error {
 	s.Flush()
 	return s.wait(ctx, func(c *core) bool {
 		m := message{Event: wire.Event[PeerID]{To: to.target, From: c.roster.self}}
-		return c.life.why == nil && c.out.fullQueue(&m, 0, max(bytes, 0)) == 0
+		for m.lane = range LaneBulk {
+			if c.out.fullQueue(&m, 0, max(bytes, 0)) != 0 {
+				return false
+			}
+		}
+		return c.life.why == nil
 	})
 }
 
@@ -58,14 +64,14 @@ func (s *Session) WaitRoom(ctx context.Context, to Target, bytes int) error {
 // the host or, on the host, by each recipient. If one goes first, the error is [ErrNotDelivered].
 func (s *Session) WaitAcked(ctx context.Context) error {
 	s.Flush()
-	marks := map[*link]uint64{}
+	marks := map[*link]conn.Offsets{}
 	if err := s.wait(ctx, func(c *core) bool { return c.life.why == nil && c.sendMarks(marks) }); err != nil {
 		return err
 	}
 	lost := false
 	err := s.wait(ctx, func(*core) bool {
 		for l, mark := range marks {
-			if acked := l.conn.Acked() >= mark; acked || !l.sending() {
+			if acked := l.conn.Delivered(mark); acked || !l.sending() {
 				lost = lost || !acked
 				delete(marks, l)
 			}

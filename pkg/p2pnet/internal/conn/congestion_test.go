@@ -11,11 +11,11 @@ import (
 func (s *sim) goodput(d time.Duration, senders ...*end) []float64 {
 	rates := make([]float64, len(senders))
 	for i, e := range senders {
-		rates[i] = -float64(e.Acked())
+		rates[i] = -float64(e.Lane(0).Acked())
 	}
 	s.run(d)
 	for i, e := range senders {
-		rates[i] = (rates[i] + float64(e.Acked())) * 8 / d.Seconds()
+		rates[i] = (rates[i] + float64(e.Lane(0).Acked())) * 8 / d.Seconds()
 	}
 	return rates
 }
@@ -58,7 +58,7 @@ func TestBulkFillsTheLinkWithoutFloodingIt(t *testing.T) {
 		s, a, _ := newPair(t, c.link)
 		a.saturate()
 		share := s.goodput(10*time.Second, a)[0] / c.link.Rate
-		wire := float64(a.wire) / float64(a.Acked()+uint64(a.flight.bytes))
+		wire := float64(a.wire) / float64(a.Lane(0).Acked()+uint64(a.flight.bytes))
 		t.Logf("%v: %.0f%% of the rate, %.2f on the wire", c.link, 100*share, wire)
 		if share < c.share || wire > c.wire {
 			t.Errorf("%v: want at least %.0f%% and at most %.2f", c.link, 100*c.share, c.wire)

@@ -1,5 +1,5 @@
-// Package conn is one peer's link: encrypted packets, acknowledgements, an
-// ordered stream of reliable messages, unreliable messages, flow control and
+// Package conn is one peer's link: encrypted packets, acknowledgements,
+// ordered streams of reliable messages, unreliable messages, flow control and
 // congestion control. docs/spec/packets.md specifies what it puts on the wire.
 //
 // A Conn has no socket, clock, goroutine or lock. Its owner hands it packets
@@ -7,7 +7,7 @@
 // Deadline.
 //
 // Conn only joins its parts: the reliable stream and congestion control, which are
-// packages below this one, and acker, flight, unreliableQueue and mtuFinder.
+// packages below this one, and laneSet, acker, flight, unreliableQueue and mtuFinder.
 package conn
 
 import (
@@ -49,7 +49,7 @@ type Config struct {
 	// RTT stands in for the round-trip time until one has been measured.
 	RTT time.Duration
 	// Window and PeerWindow are the bytes of reliable messages that this end,
-	// and the other, accept beyond what has been released.
+	// and the other, accept on each lane beyond what has been released.
 	Window, PeerWindow int
 	// MaxMessage is the longest reliable message that the peer may send.
 	// Window must be at least Cost(MaxMessage).
@@ -71,8 +71,7 @@ type Conn struct {
 	start time.Time
 	now   instant
 
-	out        stream.Sender
-	in         stream.Receiver
+	lanes      laneSet
 	unreliable unreliableQueue
 	fragments  reassembler
 
@@ -103,8 +102,7 @@ func New(cfg Config, now time.Time) *Conn {
 		opener:     newPacketCipher(cfg.ReceiveKey),
 		trace:      cfg.Trace,
 		start:      now,
-		out:        stream.NewSender(0, cfg.PeerWindow, cfg.NoRepeats),
-		in:         stream.NewReceiver(0, cfg.Window, cfg.MaxMessage),
+		lanes:      newLaneSet(&cfg),
 		acks:       newAcker(),
 		flight:     flight{verdictAt: never, losses: lossHistory{lastAt: longAgo}},
 		congestion: congestion.New(congestion.NewRTT(cfg.RTT), 0),
@@ -135,7 +133,7 @@ func (c *Conn) NeedsReply() bool {
 }
 
 // ExpectReply says, after NeedsReply, that the peer will answer the last reliable message at once.
-func (c *Conn) ExpectReply() { c.fixedPeer.expectReply(c.Written()) }
+func (c *Conn) ExpectReply() { c.fixedPeer.expectReply(c.lanes.first().Written()) }
 
 // advance moves the connection's clock, which never runs backwards.
 func (c *Conn) advance(now time.Time) {
@@ -144,17 +142,6 @@ func (c *Conn) advance(now time.Time) {
 		c.now = t
 	}
 }
-
-// Cost returns how much of the window a reliable message of that size takes.
-func Cost(size int) int { return stream.Cost(size) }
-
-// SendReliable queues head and body as one message. It copies them, and never
-// refuses: the caller bounds Written minus Acked.
-func (c *Conn) SendReliable(head, body []byte) { c.out.Write(head, body) }
-
-// SendShared is SendReliable for a body that the caller never changes, so that
-// connections that are behind can share it.
-func (c *Conn) SendShared(head, body []byte) { c.out.WriteShared(head, body) }
 
 // SendUnreliable queues a copy of head and body as one message, and reports
 // false if that is longer than MaxUnreliable. When the link cannot keep up,
@@ -175,29 +162,6 @@ func (c *Conn) SendUnreliable(head, body []byte) bool {
 	return true
 }
 
-// NextReliable returns the next whole reliable message, which is valid until
-// the next call on c, and how often its bytes were resent after a loss. Call
-// it until ok is false, which also frees the buffers.
-func (c *Conn) NextReliable() (msg []byte, resends int, ok bool) { return c.in.Next() }
-
-// Release opens the peer's window by the Cost of messages that were consumed.
-func (c *Conn) Release(cost int) { c.in.Release(cost) }
-
-// Written returns the Cost of all reliable messages queued so far.
-func (c *Conn) Written() uint64 { return c.out.Written() }
-
-// Shared returns how many queued bytes are still in the memory that SendShared was given.
-func (c *Conn) Shared() int { return c.out.Shared() }
-
-// Acked returns how much of Written the peer has acknowledged without a gap.
-func (c *Conn) Acked() uint64 { return c.out.Acked() }
-
-// Received returns how many bytes of the peer's reliable stream have arrived without a gap.
-func (c *Conn) Received() uint64 { return c.in.Arrived() }
-
-// WindowFull reports whether the peer must wait for Release before it can send more.
-func (c *Conn) WindowFull() bool { return c.in.Arrived() >= c.in.Limit() }
-
 // LastAck returns when the link last worked in both directions.
 func (c *Conn) LastAck() time.Time { return c.start.Add(c.flight.ackedAt) }
 
@@ -208,8 +172,10 @@ func (c *Conn) Paused(now time.Time) {
 	c.flight.measureFrom = c.flight.next()
 	c.flight.timerFrom = c.now
 	c.acks.untimedUntil = c.now + wakeDrainTime
-	c.in.RestartStall(c.now)
-	c.out.CancelRepeats()
+	for _, l := range c.lanes.used {
+		l.in.RestartStall(c.now)
+		l.out.CancelRepeats()
+	}
 	c.keepalive.heardAt = c.now
 }
 

@@ -33,7 +33,7 @@ func TestDeliversInOrderOnADreadfulLink(t *testing.T) {
 			b.send(mixedSize(rng))
 		}
 		took := s.mustFinish(time.Minute, func() bool { return a.drained() && b.drained() })
-		t.Logf("%d bytes in %v, %.2f on the wire for each", a.Written(), took, float64(a.wire)/float64(a.Written()))
+		t.Logf("%d bytes in %v, %.2f on the wire for each", a.Lane(0).Written(), took, float64(a.wire)/float64(a.Lane(0).Written()))
 	}
 }
 
@@ -77,8 +77,8 @@ func skipAhead(from, to *Conn, number, offset uint64) {
 	from.flight.first, from.flight.ackEnd, from.flight.losses.from = number, number, number
 	to.acks.received.add(number - 1)
 	to.acks.floor = number
-	from.out = stream.NewSender(offset, testWindow, false)
-	to.in = stream.NewReceiver(offset, testWindow, 1<<20)
+	from.Lane(0).out = stream.NewSender(offset, testWindow, false)
+	to.Lane(0).in = stream.NewReceiver(offset, testWindow, 1<<20)
 }
 
 func TestNumbersAndOffsetsWrap(t *testing.T) {
@@ -132,11 +132,11 @@ func TestWindowHoldsBackASenderUntilMessagesAreReleased(t *testing.T) {
 		a.send(size)
 	}
 	s.run(10 * time.Second)
-	if b.got != window/Cost(size) || a.Acked() != window {
-		t.Fatalf("%d messages and %d bytes passed a window of %d", b.got, a.Acked(), window)
+	if b.got != window/Cost(size) || a.Lane(0).Acked() != window {
+		t.Fatalf("%d messages and %d bytes passed a window of %d", b.got, a.Lane(0).Acked(), window)
 	}
 	b.hoard = false
-	b.Release(b.got * Cost(size))
+	b.Lane(0).Release(b.got * Cost(size))
 	s.mustFinish(10*time.Second, a.drained)
 }
 
@@ -220,7 +220,7 @@ func TestMemoryShrinksAfterABurst(t *testing.T) {
 	s.mustFinish(10*time.Second, a.drained)
 	s.run(10 * time.Second)
 	// That leaves no room for a chunk of a stream, or for more than 64 sent packets.
-	if out, in, sent := footprintOf(a.out), footprintOf(b.in), footprintOf(a.flight.packets); max(out, in) > 1024 || sent > 8<<10 {
+	if out, in, sent := footprintOf(a.Lane(0).out), footprintOf(b.Lane(0).in), footprintOf(a.flight.packets); max(out, in) > 1024 || sent > 8<<10 {
 		t.Errorf("still holding %d and %d bytes in the streams, and %d for packets", out, in, sent)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
 )
 
-// This file passes the fate of each sent packet on to the stream, the congestion controller and the MTU finder.
+// This file passes the fate of each sent packet on to the lanes, the congestion controller and the MTU finder.
 
 // onAck applies an ack that passed checkAck.
 func (c *Conn) onAck(a *ack) {
@@ -36,7 +36,9 @@ func (c *Conn) onAck(a *ack) {
 		}
 	}
 	c.congestion.OnAck(c.now, freed, f.ackEnd, f.next())
-	c.out.FreeAcked()
+	for _, l := range c.lanes.used {
+		l.out.FreeAcked()
+	}
 	c.giveVerdicts()
 }
 
@@ -44,8 +46,8 @@ func (c *Conn) onDelivered(p *sentPacket) {
 	p.acked = true
 	c.mtu.onDelivered(int(p.size))
 	c.acks.onConfirmed(p.ackEnd)
-	for _, s := range p.spans[:p.spanCount] {
-		c.out.OnAcked(s)
+	for i, s := range p.spans[:p.spanCount] {
+		c.Lane(p.lanes[i]).out.OnAcked(s)
 	}
 }
 
@@ -56,11 +58,11 @@ func (c *Conn) measure(p *sentPacket, hold time.Duration) {
 		return
 	}
 	// A game that overloads its link has a backlog too. It is bulk only if reliable data is what fills the window.
-	bulk := c.Written()-c.Acked() > uint64(max(congestion.InitialWindow, c.congestion.Window())) && c.out.Pending() &&
+	bulk := c.Totals().Queued() > max(congestion.InitialWindow, c.congestion.Window()) && c.lanes.nextBacklog() != nil &&
 		2*c.flight.reliable >= c.flight.bytes && c.unreliable.empty()
 	queued := c.congestion.OnSample(c.now, p.forCongestion(), max(trip, time.Microsecond), bulk, c.flight.next())
 	if queued {
-		c.out.SuspendRepeats(c.now)
+		c.lanes.suspendRepeats(c.now)
 	}
 }
 
@@ -77,7 +79,7 @@ func (c *Conn) giveFirstVerdict() {
 	c.mtu.onVerdict(int(p.size), p.probe, p.acked)
 	lost := f.record(c.now, p)
 	if lost && (c.congestion.RTT.ShowsQueue() || f.losses.heavy()) {
-		c.out.SuspendRepeats(c.now) // the loss looks like congestion, which copies make worse
+		c.lanes.suspendRepeats(c.now) // the loss looks like congestion, which copies make worse
 	}
 	if f.measures(p) {
 		c.congestion.OnVerdict(p.forCongestion(), p.acked, f.next())
@@ -92,11 +94,11 @@ func (c *Conn) requeue(p *sentPacket) {
 	}
 	c.flight.remove(p)
 	c.mtu.onLost(c.now, int(p.size), c.congestion.RTT.ResendInterval(0))
-	if p.window {
-		c.in.OnLimitLost()
+	if p.hasLimit {
+		c.Lane(p.limitLane).in.OnLimitLost()
 	}
-	for _, s := range p.spans[:p.spanCount] {
-		c.out.OnLost(s)
+	for i, s := range p.spans[:p.spanCount] {
+		c.Lane(p.lanes[i]).out.OnLost(s)
 	}
 }
 
@@ -111,6 +113,8 @@ func (c *Conn) restart(rtt congestion.RTT) {
 	c.requeueSentBefore(never)
 	c.flight.restart(c.now)
 	c.congestion = congestion.New(rtt, c.flight.next())
-	c.out.ResetRepeats()
+	for _, l := range c.lanes.used {
+		l.out.ResetRepeats()
+	}
 	c.keepalive.sentAt = longAgo
 }

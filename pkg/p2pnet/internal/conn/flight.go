@@ -23,14 +23,27 @@ type sentPacket struct {
 	at        instant
 	ackEnd    uint64 // it acknowledged the packets below; 0 if it held no whole ack
 	spans     [stream.MaxFrames]stream.Span
-	load      int32 // bytes in flight once it had left
+	lanes     [stream.MaxFrames]uint8 // of spans. All of reliable counts as the last one's.
+	load      int32                   // bytes in flight once it had left
 	size      uint16
 	reliable  uint16 // how much of size counts as reliable data
 	spanCount uint8
-	window    bool // it held a window frame
+	limitLane uint8
+	hasLimit  bool // it held a window frame, for limitLane
 	inFlight  bool // it counts against the congestion window, and the resend timer waits for it
 	probe     bool // it tests a packet size, so its loss says nothing about congestion
 	acked     bool
+}
+
+// takePlan adds the spans that were planned for a lane, and returns their bytes.
+func (p *sentPacket) takePlan(lane uint8, plan *stream.Plan) (bytes int) {
+	for _, s := range plan.Spans() {
+		p.spans[p.spanCount], p.lanes[p.spanCount] = s, lane
+		p.spanCount++
+		bytes += s.Len()
+	}
+	plan.NextStream()
+	return bytes
 }
 
 func (p *sentPacket) forCongestion() congestion.Packet {
@@ -48,7 +61,8 @@ type flight struct {
 	declaredLost ring.Queue[sentPacket]
 	losses       lossHistory
 
-	bytes, reliable int // in flight: all, and the reliable share
+	bytes, reliable int        // in flight: all, and the reliable share
+	byLane          [Lanes]int // reliable, divided up
 
 	measureFrom uint64        // earlier packets say nothing about the path
 	reorder     time.Duration // how late packets have been seen to arrive
@@ -64,8 +78,7 @@ func (f *flight) packet(number uint64) *sentPacket { return f.packets.At(int(num
 
 func (f *flight) add(p *sentPacket) {
 	if p.inFlight {
-		f.bytes += int(p.size)
-		f.reliable += int(p.reliable)
+		f.count(p, 1)
 	}
 	p.load = int32(f.bytes)
 	*f.packets.Push() = *p
@@ -77,9 +90,17 @@ func (f *flight) remove(p *sentPacket) int {
 		return 0
 	}
 	p.inFlight = false
-	f.bytes -= int(p.size)
-	f.reliable -= int(p.reliable)
+	f.count(p, -1)
 	return int(p.size)
+}
+
+// count books a packet as in flight, or with a sign of -1 as gone.
+func (f *flight) count(p *sentPacket, sign int) {
+	f.bytes += sign * int(p.size)
+	if p.spanCount > 0 {
+		f.reliable += sign * int(p.reliable)
+		f.byLane[p.lanes[p.spanCount-1]] += sign * int(p.reliable)
+	}
 }
 
 func (f *flight) oldestInFlight() *sentPacket {

@@ -10,11 +10,12 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/stream"
 )
 
-// Frame types. Ack, extension and reliable are each the first of a range.
+// Frame types. Lane window, ack, extension and reliable are each the first of a range.
 const (
 	framePing       = 0x01
 	frameUnreliable = 0x02
 	frameWindow     = 0x03
+	frameLaneWindow = 0x08 // plus the lane, from 1 on
 	frameAck        = 0x20 // plus the number of gaps
 	frameExtension  = 0x40
 	frameFragment   = 0x42 // an extension
@@ -47,17 +48,24 @@ type ack struct {
 
 func (a *ack) largest() uint64 { return a.ranges[0].end - 1 }
 
-// A segment is a piece of the reliable stream.
+// A segment is a piece of a lane's stream.
 type segment struct {
 	stream.Span
+	lane uint8
 	data []byte
+}
+
+// A limit is the offset up to which the peer accepts a lane's stream.
+type limit struct {
+	lane   uint8
+	offset uint64
 }
 
 // contents is a decoded packet. Its byte slices point into the packet.
 type contents struct {
 	ack        ack // no ranges if there was none
 	ping       bool
-	window     uint64 // 0 if there was none
+	limits     []limit
 	unreliable [][]byte
 	fragments  []fragment
 	segments   []segment
@@ -66,10 +74,11 @@ type contents struct {
 }
 
 // parse decodes frames. Truncated packet numbers and stream offsets become the
-// ones nearest to nearNumber and nearOffset.
-func (p *contents) parse(frames []byte, nearNumber, nearOffset uint64) error {
+// ones nearest to nearNumber and nearOffsets.
+func (p *contents) parse(frames []byte, nearNumber uint64, nearOffsets *Offsets) error {
 	*p = contents{
 		ack:        ack{ranges: p.ack.ranges[:0]},
+		limits:     p.limits[:0],
 		unreliable: p.unreliable[:0],
 		fragments:  p.fragments[:0],
 		segments:   p.segments[:0],
@@ -81,7 +90,7 @@ func (p *contents) parse(frames []byte, nearNumber, nearOffset uint64) error {
 		kind := r.bytes(1)[0]
 		switch {
 		case kind >= frameReliable:
-			p.parseSegment(&r, kind, nearOffset)
+			p.parseSegment(&r, kind, nearOffsets)
 		case kind == frameFragment:
 			f, err := parseFragment(r.bytes(r.uvarint()))
 			if err != nil {
@@ -96,7 +105,9 @@ func (p *contents) parse(frames []byte, nearNumber, nearOffset uint64) error {
 			p.parseAck(&r, int(kind-frameAck), nearNumber)
 			continue
 		case kind == frameWindow:
-			p.window = max(p.window, r.uvarint())
+			p.limits = append(p.limits, limit{0, r.uvarint()})
+		case kind > frameLaneWindow && kind < frameLaneWindow+Lanes:
+			p.limits = append(p.limits, limit{kind - frameLaneWindow, r.uvarint()})
 		case kind == frameUnreliable:
 			msg := r.bytes(r.uvarint())
 			if len(msg) > MaxUnreliable {
@@ -113,11 +124,9 @@ func (p *contents) parse(frames []byte, nearNumber, nearOffset uint64) error {
 	return r.err
 }
 
-func (p *contents) parseSegment(r *frameReader, kind byte, near uint64) {
-	if lane := kind & reliableLaneMask; lane != 0 {
-		r.fail(fmt.Errorf("reliable data on unknown lane %d", lane))
-	}
-	start := r.truncated(near)
+func (p *contents) parseSegment(r *frameReader, kind byte, near *Offsets) {
+	lane := kind & reliableLaneMask
+	start := r.truncated(near[lane])
 	size := uint64(len(r.rest))
 	if kind&reliableHasLength != 0 {
 		size = uint64(r.uint16())
@@ -126,7 +135,7 @@ func (p *contents) parseSegment(r *frameReader, kind byte, near uint64) {
 		r.fail(errShortFrame)
 	}
 	resends := kind >> reliableResendShift & stream.MaxResends
-	p.segments = append(p.segments, segment{stream.Span{Start: start, End: start + size, Resends: resends}, r.bytes(size)})
+	p.segments = append(p.segments, segment{stream.Span{Start: start, End: start + size, Resends: resends}, lane, r.bytes(size)})
 }
 
 func (p *contents) parseAck(r *frameReader, gaps int, near uint64) {
@@ -203,9 +212,17 @@ func appendUnreliableHeader(dst []byte, size int) []byte {
 	return binary.AppendUvarint(append(dst, frameUnreliable), uint64(size))
 }
 
+func appendLimit(dst []byte, l limit) []byte {
+	kind := frameLaneWindow + l.lane
+	if l.lane == 0 {
+		kind = frameWindow
+	}
+	return binary.AppendUvarint(append(dst, kind), l.offset)
+}
+
 // appendSegmentHeader leaves out the length of a packet's last frame.
-func appendSegmentHeader(dst []byte, s stream.Span, last bool) []byte {
-	kind := frameReliable | s.Resends<<reliableResendShift
+func appendSegmentHeader(dst []byte, lane uint8, s stream.Span, last bool) []byte {
+	kind := frameReliable | s.Resends<<reliableResendShift | lane
 	if last {
 		return appendTruncated(append(dst, kind), s.Start)
 	}

@@ -40,7 +40,7 @@ func (f *forger) send(frames ...[]byte) error {
 }
 
 func segmentFrame(offset uint64, data ...byte) []byte {
-	return append(appendSegmentHeader(nil, stream.Span{Start: offset, End: offset + uint64(len(data))}, false), data...)
+	return append(appendSegmentHeader(nil, 0, stream.Span{Start: offset, End: offset + uint64(len(data))}, false), data...)
 }
 
 func TestRefusesFramesThatBreakTheProtocol(t *testing.T) {
@@ -61,7 +61,7 @@ func TestRefusesFramesThatBreakTheProtocol(t *testing.T) {
 		{fragmentFrame(0, 3, 2, "xy"), "outside its message"},
 		{[]byte{frameFragment, 2, 0, 5}, "cut short"},
 		{[]byte{0x04}, "unknown frame"},
-		{[]byte{0x81, 0, 0, 0, 0}, "lane 1"},
+		{[]byte{0x08, 0}, "unknown frame type"},
 		{segmentFrame(testWindow, 1), "beyond the window"},
 		{segmentFrame(0, binary.AppendUvarint(nil, 1<<20+1)...), "over the limit"},
 		{segmentFrame(0, 0x81, 0x00, 7), "malformed length"},
@@ -72,7 +72,7 @@ func TestRefusesFramesThatBreakTheProtocol(t *testing.T) {
 		if err := f.send(c.frames); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("% x: got %v, want %q", c.frames, err, c.want)
 		}
-		if _, _, ok := f.victim.NextReliable(); ok {
+		if _, _, ok := f.victim.Lane(0).Next(); ok {
 			t.Errorf("% x: a message came out", c.frames)
 		}
 	}
@@ -91,7 +91,7 @@ func TestSkipsExtensionFrames(t *testing.T) {
 	if err := f.send([]byte{0x55, 3, 0xff, 0xff, 0xff}, segmentFrame(0, 2, 'h', 'i')); err != nil {
 		t.Fatal(err)
 	}
-	if msg, _, _ := f.victim.NextReliable(); string(msg) != "hi" {
+	if msg, _, _ := f.victim.Lane(0).Next(); string(msg) != "hi" {
 		t.Errorf("got %q", msg)
 	}
 }
@@ -149,7 +149,7 @@ func TestAFloodOfGapsIsBounded(t *testing.T) {
 	if n := 100 * (1000 - refused); n > 2048+100 { // each packet that was taken left 100 pieces
 		t.Fatalf("holding %d pieces after refusing %d packets", n, refused)
 	}
-	if err := f.send(segmentFrame(0, 0, 0)); err != nil || f.victim.in.Arrived() != 3 {
+	if err := f.send(segmentFrame(0, 0, 0)); err != nil || f.victim.Lane(0).in.Arrived() != 3 {
 		t.Errorf("the first gap cannot be filled: %v", err)
 	}
 }
@@ -172,7 +172,7 @@ func TestAnAnnouncedSizeCostsNoMemory(t *testing.T) {
 	if err := f.send(segmentFrame(0, binary.AppendUvarint(nil, 1<<20)...)); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, ok := f.victim.NextReliable(); ok || footprintOf(f.victim.in) > 9<<10 {
+	if _, _, ok := f.victim.Lane(0).Next(); ok || footprintOf(f.victim.Lane(0).in) > 9<<10 {
 		t.Error("room was made for bytes that never came")
 	}
 }
@@ -184,7 +184,7 @@ func TestTheFirstCopyOfAByteStands(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if msg, _, _ := f.victim.NextReliable(); string(msg) != "ab" {
+	if msg, _, _ := f.victim.Lane(0).Next(); string(msg) != "ab" {
 		t.Errorf("got %q", msg)
 	}
 }
@@ -219,7 +219,7 @@ func FuzzFrames(f *testing.F) {
 			size := min(int(script[2]), len(script)-3)
 			peer.now = peer.now.Add(time.Duration(script[0]) * ms)
 			peer.number += uint64(script[1] % 16)
-			c.SendReliable(nil, noise[:int(script[1])*20])
+			c.Lane(0).Send(nil, noise[:int(script[1])*20])
 			c.SendUnreliable(nil, noise[:script[1]])
 			for packet := c.AppendPacket(nil, peer.now); packet != nil; packet = c.AppendPacket(nil, peer.now) {
 				if len(packet) > MaxPacket {
@@ -233,14 +233,14 @@ func FuzzFrames(f *testing.F) {
 				return
 			}
 			script = script[3+size:]
-			for msg, _, ok := c.NextReliable(); ok; msg, _, ok = c.NextReliable() {
+			for msg, _, ok := c.Lane(0).Next(); ok; msg, _, ok = c.Lane(0).Next() {
 				if len(msg) > maxMessage {
 					t.Fatalf("message of %d bytes", len(msg))
 				}
-				c.Release(Cost(len(msg)))
+				c.Lane(0).Release(Cost(len(msg)))
 			}
-			if c.Acked() > c.out.Sent() || c.flight.bytes < 0 || c.Rate() <= 0 || c.RTT() <= 0 {
-				t.Fatalf("acked %d of %d, %d in flight, rate %d, round trip %v", c.Acked(), c.out.Sent(), c.flight.bytes, c.Rate(), c.RTT())
+			if c.Lane(0).Acked() > c.Lane(0).out.Sent() || c.flight.bytes < 0 || c.Rate() <= 0 || c.RTT() <= 0 {
+				t.Fatalf("acked %d of %d, %d in flight, rate %d, round trip %v", c.Lane(0).Acked(), c.Lane(0).out.Sent(), c.flight.bytes, c.Rate(), c.RTT())
 			}
 		}
 	})

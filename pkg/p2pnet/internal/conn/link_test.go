@@ -171,8 +171,8 @@ func (s *shuttle) carry(tb testing.TB, from, to *Conn) {
 			tb.Fatal(err)
 		}
 		s.got += len(r.Unreliable)
-		for msg, _, ok := to.NextReliable(); ok; msg, _, ok = to.NextReliable() {
-			to.Release(Cost(len(msg)))
+		for msg, _, ok := to.Lane(0).Next(); ok; msg, _, ok = to.Lane(0).Next() {
+			to.Lane(0).Release(Cost(len(msg)))
 			s.got++
 		}
 	}
@@ -181,7 +181,7 @@ func (s *shuttle) carry(tb testing.TB, from, to *Conn) {
 func (s *shuttle) exchange(tb testing.TB, count, size int) {
 	want := s.got + count + 1
 	for range count {
-		s.a.SendReliable(noise[:5], noise[:size])
+		s.a.Lane(0).Send(noise[:5], noise[:size])
 	}
 	s.a.SendUnreliable(noise[:5], noise[:64])
 	for s.got < want {

@@ -42,7 +42,8 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 		return Receipt{}, ErrIgnored
 	}
 	p := &c.parsed
-	if err := p.parse(frames, c.flight.next(), c.in.Highest()); err != nil {
+	highest := c.lanes.offsets(func(l *Lane) uint64 { return l.in.Highest() })
+	if err := p.parse(frames, c.flight.next(), &highest); err != nil {
 		return Receipt{}, err
 	}
 	if err := c.admit(p, outOfBand); err != nil {
@@ -76,9 +77,9 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 }
 
 func (c *Conn) watchFixedPeer(missed bool) {
-	peer := c.fixedPeer
-	ended := peer.endsRound(c.now, missed, c.in.Arrived(), &c.flight, c.congestion.RTT.ResendInterval(0))
-	if ended && peer.countRound(&c.in, c.Acked(), c.mtu.limit < MaxPacket) {
+	peer, lane := c.fixedPeer, c.lanes.first() // such a peer has no other lane
+	ended := peer.endsRound(c.now, missed, lane.in.Arrived(), &c.flight, c.congestion.RTT.ResendInterval(0))
+	if ended && peer.countRound(&lane.in, lane.Acked(), c.mtu.limit < MaxPacket) {
 		c.mtu.onLost(c.now, MaxPacket, 0) // a path that is narrow one way is usually so both ways
 	}
 	c.keepalive.hurried = peer.rounds >= hurriedRounds
@@ -86,11 +87,11 @@ func (c *Conn) watchFixedPeer(missed bool) {
 
 // admit checks a packet's frames before any of them takes effect.
 func (c *Conn) admit(p *contents, outOfBand bool) error {
-	if outOfBand && (p.ping || p.window > 0 || len(p.segments) > 0 || len(p.fragments) > 0) {
+	if outOfBand && (p.ping || len(p.limits) > 0 || len(p.segments) > 0 || len(p.fragments) > 0) {
 		return errOutOfBandFrames
 	}
 	for _, s := range p.segments {
-		if err := c.in.Check(s.Span); errors.Is(err, stream.ErrTooManyGaps) {
+		if err := c.Lane(s.lane).in.Check(s.Span); errors.Is(err, stream.ErrTooManyGaps) {
 			return ErrIgnored // it stays unacknowledged, so an honest peer sends it again
 		} else if err != nil {
 			return err
@@ -101,20 +102,27 @@ func (c *Conn) admit(p *contents, outOfBand bool) error {
 
 // accept applies all of a regular packet but its ack.
 func (c *Conn) accept(number uint64, size int, p *contents) error {
-	expected, hadGap := c.acks.received.next, c.in.HasGap()
+	expected, hadGaps := c.acks.received.next, c.lanes.gaps()
 	c.keepalive.heardAt = c.now
 	c.acks.onPacket(c.now, number)
-	c.out.RaiseLimit(p.window)
+	for _, limit := range p.limits {
+		c.Lane(limit.lane).out.RaiseLimit(limit.offset)
+	}
 	for _, s := range p.segments {
-		c.in.Store(c.now, s.Span, s.data)
+		in := &c.Lane(s.lane).in
+		in.Store(c.now, s.Span, s.data)
+		if err := in.CheckLengths(); err != nil {
+			return err
+		}
 	}
 	if number > expected && c.flight.losses.fewSamples() {
 		c.flight.losses.lastAt = c.now // a link that loses one way probably loses both
 	}
 	if p.eliciting {
 		// A gap is urgent unless copies in this packet have made up for it.
-		repaired := len(p.segments) > 0 && !c.in.HasGap() && number > expected
-		c.acks.schedule(c.now, size, number != expected && !repaired || hadGap != c.in.HasGap())
+		gaps := c.lanes.gaps()
+		repaired := len(p.segments) > 0 && gaps == 0 && number > expected
+		c.acks.schedule(c.now, size, number != expected && !repaired || hadGaps != gaps)
 	}
-	return c.in.CheckLengths()
+	return nil
 }

@@ -18,7 +18,7 @@ const (
 // Deadline returns when AppendPacket next has work. If it has some already,
 // that is the latest time that the connection was given.
 func (c *Conn) Deadline() time.Time {
-	at := min(c.unreliableAt(), c.reliableAt(), c.controlAt(), c.flight.verdictAt, c.flight.resendAt(&c.congestion.RTT), c.mtu.deadline())
+	at := min(c.unreliableAt(), c.eventsAt(), c.backlogAt(), c.controlAt(), c.flight.verdictAt, c.flight.resendAt(&c.congestion.RTT), c.mtu.deadline())
 	return c.start.Add(max(at, c.now))
 }
 
@@ -31,33 +31,65 @@ func (c *Conn) unreliableAt() instant {
 	return c.now + c.congestion.PacingDelay(true)
 }
 
-// reliableAt returns when reliable data may leave. It yields to unreliable
-// messages, except for a quarter of the window.
-func (c *Conn) reliableAt() instant {
-	f, window := &c.flight, c.congestion.ReliableWindow()
-	if !c.out.Pending() || f.bytes >= window && f.reliable >= window/4 || f.backoff > 0 && f.reliable >= silentWindow {
+// eventsAt returns when the light lanes may send. Other lanes' backlogs do not count against their window.
+func (c *Conn) eventsAt() instant {
+	if c.lanes.find(func(l *Lane) bool { return l.out.Pending() && l.light() }) == nil {
 		return never
 	}
-	return c.now + c.congestion.PacingDelay(c.out.Light())
+	return c.reliableAt(c.backlogInFlight(), true)
+}
+
+// backlogAt returns when the other lanes may send.
+func (c *Conn) backlogAt() instant {
+	if c.lanes.nextBacklog() == nil {
+		return never
+	}
+	return c.reliableAt(0, false)
+}
+
+func (c *Conn) backlogInFlight() (bytes int) {
+	for _, l := range c.lanes.used {
+		if !l.light() {
+			bytes += c.flight.byLane[l.number]
+		}
+	}
+	return bytes
+}
+
+// reliableAt returns when reliable data may leave, if that many of the bytes in flight are not counted.
+// It yields to unreliable messages, except for a quarter of the window.
+func (c *Conn) reliableAt(uncounted int, urgent bool) instant {
+	f, window := &c.flight, c.congestion.ReliableWindow()
+	all, reliable := f.bytes-uncounted, f.reliable-uncounted
+	if all >= window && reliable >= window/4 || f.backoff > 0 && reliable >= silentWindow {
+		return never
+	}
+	return c.now + c.congestion.PacingDelay(urgent)
 }
 
 // controlAt returns when a packet must leave even if it has no new data.
 func (c *Conn) controlAt() instant {
-	if c.in.LimitDue() {
+	if c.lanes.limitDue() != nil {
 		return c.now
 	}
 	at := min(c.acks.dueAt, c.keepalive.dueAt())
 	if policy, ok := c.repeatPolicy(); ok {
-		at = min(at, c.out.RepeatAt(policy))
+		for _, l := range c.lanes.used {
+			if c.mayRepeat(l) {
+				at = min(at, l.out.RepeatAt(policy))
+			}
+		}
 	}
 	return at
 }
+
+func (c *Conn) mayRepeat(l *Lane) bool { return l.out.CanRepeat(c.now) && l.light() }
 
 // repeatPolicy reports false if nothing is to be repeated.
 func (c *Conn) repeatPolicy() (stream.RepeatPolicy, bool) {
 	f, rtt := &c.flight, &c.congestion.RTT
 	switch {
-	case !c.out.CanRepeat(c.now) || f.bytes >= c.congestion.Window():
+	case c.lanes.find(c.mayRepeat) == nil || f.bytes-c.backlogInFlight() >= c.congestion.Window():
 		return stream.RepeatPolicy{}, false
 	case c.now-f.losses.lastAt < lossMemory:
 		return f.losses.repeatPolicy(rtt, &c.acks.received), true
@@ -73,8 +105,8 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	if size := c.mtu.nextProbe(c.now, &c.congestion.RTT); size > 0 {
 		return c.appendProbe(dst, size)
 	}
-	unreliable, reliable := c.unreliableAt() <= c.now, c.reliableAt() <= c.now
-	if !unreliable && !reliable && c.controlAt() > c.now {
+	unreliable, events, backlog := c.unreliableAt() <= c.now, c.eventsAt() <= c.now, c.backlogAt() <= c.now
+	if !unreliable && !events && !backlog && c.controlAt() > c.now {
 		return dst
 	}
 
@@ -88,15 +120,16 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	dst, wholeAck := c.acks.appendFrame(dst, ackRoom, c.acks.hold(c.now))
 	afterAck := len(dst)
 
-	p := sentPacket{number: number, at: c.now, window: c.in.LimitDue()}
-	if p.window {
-		dst = binary.AppendUvarint(append(dst, frameWindow), c.in.Advertise())
+	p := sentPacket{number: number, at: c.now}
+	if l := c.lanes.limitDue(); l != nil {
+		p.hasLimit, p.limitLane = true, l.number
+		dst = appendLimit(dst, limit{l.number, l.in.Advertise()})
 	}
 	if unreliable {
 		dst = c.unreliable.appendFrames(dst, end, c.mtu.limit, number)
 	}
 	beforeStream := len(dst)
-	dst = c.appendStream(dst, end, reliable, &p)
+	dst = c.appendStreams(dst, end, events, backlog, &p)
 	if p.spanCount > 0 {
 		p.reliable = uint16(len(dst) - beforeStream)
 		if !unreliable {
@@ -165,31 +198,46 @@ func (c *Conn) runTimers() {
 		c.restart(*rtt) // the losses came from the packets' size, and say nothing about the path's rate
 	}
 	c.unreliable.dropStale(c.now)
-	c.out.ExpireRepeats(c.now, rtt.ResendInterval(0))
+	for _, l := range c.lanes.used {
+		l.out.ExpireRepeats(c.now, rtt.ResendInterval(0))
+	}
 	if c.tidyAt <= c.now { // free what a past burst of traffic left behind
 		c.tidyAt = c.now + 2*time.Second
-		c.in.Tidy()
-		c.out.Tidy()
+		for _, l := range c.lanes.used {
+			l.in.Tidy()
+			l.out.Tidy()
+		}
 		c.unreliable.tidy()
 		f.packets.Shrink()
 	}
 }
 
-// appendStream fills the packet with lost data, new data and copies, in that
-// order of priority. The first two need congestion control's permission.
-func (c *Conn) appendStream(dst []byte, end int, permitted bool, p *sentPacket) []byte {
+// appendStreams fills the packet from the light lanes, and then from the backlog whose turn it is. Each lane sends
+// lost data, new data and copies, in that order. The first two need the permission that events or backlog gives.
+func (c *Conn) appendStreams(dst []byte, end int, events, backlog bool, p *sentPacket) []byte {
 	c.plan.Reset(end - len(dst))
-	if permitted { // a piece is repeated only if its copy will fit beside any ack
-		c.out.PlanData(c.now, &c.plan, c.mtu.limit-headerSize-maxAckSize-stream.HeaderSize-tagSize)
+	// A piece is repeated only if its copy will fit beside any ack.
+	repeatRoom := c.mtu.limit - headerSize - maxAckSize - stream.HeaderSize - tagSize
+	for _, l := range c.lanes.used {
+		if !l.light() {
+			continue
+		}
+		if events {
+			l.out.PlanData(c.now, &c.plan, repeatRoom)
+		}
+		if policy, ok := c.repeatPolicy(); ok && c.mayRepeat(l) {
+			l.out.PlanRepeats(c.now, &c.plan, policy, c.Rate())
+		}
+		p.takePlan(l.number, &c.plan)
 	}
-	if policy, ok := c.repeatPolicy(); ok {
-		c.out.PlanRepeats(c.now, &c.plan, policy, c.Rate())
+	if backlog {
+		l := c.lanes.nextBacklog()
+		l.out.PlanData(c.now, &c.plan, repeatRoom)
+		c.lanes.charge(l, p.takePlan(l.number, &c.plan))
 	}
-	spans := c.plan.Spans()
-	for i, s := range spans {
-		dst = c.out.AppendData(appendSegmentHeader(dst, s, i == len(spans)-1), s)
+	for i, s := range p.spans[:p.spanCount] {
+		dst = c.Lane(p.lanes[i]).out.AppendData(appendSegmentHeader(dst, p.lanes[i], s, i == int(p.spanCount)-1), s)
 	}
-	p.spanCount = uint8(copy(p.spans[:], spans))
 	return dst
 }
 

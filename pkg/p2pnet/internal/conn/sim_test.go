@@ -190,13 +190,13 @@ func (e *end) receive(packet []byte) {
 			e.onUnreliable(msg)
 		}
 	}
-	for msg, resends, ok := e.NextReliable(); ok; msg, resends, ok = e.NextReliable() {
+	for msg, resends, ok := e.Lane(0).Next(); ok; msg, resends, ok = e.Lane(0).Next() {
 		if !bytes.Equal(msg, numbered(e.got, len(msg))) {
 			s.t.Fatalf("at %v: message %d of %d bytes is not what was sent", s.now, e.got, len(msg))
 		}
 		e.got++
 		if !e.hoard {
-			e.Release(Cost(len(msg)))
+			e.Lane(0).Release(Cost(len(msg)))
 		}
 		if e.onReliable != nil {
 			e.onReliable(msg, resends)
@@ -215,16 +215,16 @@ func numbered(n, size int) []byte { return noise[(n*7919+size*31)%(1<<20):][:siz
 
 func (e *end) send(size int) {
 	msg := numbered(e.sent, size)
-	e.SendReliable(msg[:size/8], msg[size/8:])
+	e.Lane(0).Send(msg[:size/8], msg[size/8:])
 	e.sent++
 }
 
-func (e *end) drained() bool { return e.peer.got == e.sent && e.Acked() == e.Written() }
+func (e *end) drained() bool { return e.peer.got == e.sent && e.Lane(0).Acked() == e.Lane(0).Written() }
 
 // saturate keeps more reliable data queued than the link can take.
 func (e *end) saturate() {
 	e.beforeSend = func() {
-		for e.Written()-e.out.Sent() < 2<<20 {
+		for e.Lane(0).Written()-e.Lane(0).out.Sent() < 2<<20 {
 			e.send(32 << 10)
 		}
 	}

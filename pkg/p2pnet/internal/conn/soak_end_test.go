@@ -53,7 +53,9 @@ type soakEnd struct {
 
 func (e *soakEnd) setLink(link netsim.Link) { e.link, e.model = link, netsim.NewModel(link) }
 
-func (e *soakEnd) drained() bool { return len(e.unread) == 0 && e.Acked() == e.Written() }
+func (e *soakEnd) drained() bool {
+	return len(e.unread) == 0 && e.Lane(0).Acked() == e.Lane(0).Written()
+}
 
 func (e *soakEnd) nextAt() time.Duration {
 	at := e.dueAt
@@ -104,8 +106,8 @@ func (e *soakEnd) step() {
 // checkProgress counts the time that data has waited while both the network and the peer could take it.
 func (e *soakEnd) checkProgress(elapsed time.Duration) {
 	usable := max(e.link.Loss, e.peer.link.Loss) <= 0.3 && e.peer.reading && e.peer.wakeAt <= e.soak.now
-	if e.Acked() > e.acked || e.Acked() == e.Written() {
-		e.acked, e.stalledFor = e.Acked(), 0
+	if e.Lane(0).Acked() > e.acked || e.Lane(0).Acked() == e.Lane(0).Written() {
+		e.acked, e.stalledFor = e.Lane(0).Acked(), 0
 	} else if usable {
 		e.stalledFor += elapsed
 	}
@@ -139,14 +141,14 @@ func (e *soakEnd) sendBurst() {
 }
 
 func (e *soakEnd) sendReliable(size int) {
-	if e.Written()-e.Acked() > 2*testWindow {
+	if e.Lane(0).Queued() > 2*testWindow {
 		return
 	}
 	msg := numbered(e.sent, size)
 	if e.soak.chance(0.2) {
-		e.SendShared(msg[:size/8], msg[size/8:])
+		e.Lane(0).SendShared(msg[:size/8], msg[size/8:])
 	} else {
-		e.SendReliable(msg[:size/8], msg[size/8:])
+		e.Lane(0).Send(msg[:size/8], msg[size/8:])
 	}
 	e.sent++
 	e.unread, e.unreadBytes = append(e.unread, size), e.unreadBytes+Cost(size)
@@ -195,7 +197,7 @@ func (e *soakEnd) receive(now time.Time, packet []byte) {
 
 func (e *soakEnd) read() {
 	for from := e.peer; e.reading; e.got++ {
-		msg, _, ok := e.NextReliable()
+		msg, _, ok := e.Lane(0).Next()
 		if !ok {
 			return
 		}
@@ -203,6 +205,6 @@ func (e *soakEnd) read() {
 			e.soak.failf("reliable message %d is not what was sent", e.got)
 		}
 		from.unread, from.unreadBytes = from.unread[1:], from.unreadBytes-Cost(len(msg))
-		e.Release(Cost(len(msg)))
+		e.Lane(0).Release(Cost(len(msg)))
 	}
 }

@@ -24,8 +24,11 @@ type Stats struct {
 func (c *Conn) Stats(now time.Time) Stats {
 	s, rtt := c.totals, &c.congestion.RTT
 	s.RTT, s.Jitter, s.ResendInterval = rtt.Smoothed, rtt.Jitter, rtt.ResendInterval(0)
-	s.Resends, s.Repeats = c.out.Resends, c.out.Repeats
-	s.Stall = c.in.StallTime(max(c.now, now.Sub(c.start)))
+	for _, l := range c.lanes.used {
+		s.Resends += l.out.Resends
+		s.Repeats += l.out.Repeats
+		s.Stall += l.in.StallTime(max(c.now, now.Sub(c.start)))
+	}
 	s.LossIn = c.acks.received.tally(0, c.acks.received.next, shortHistory).lossRate()
 	s.LossOut = c.flight.losses.recent(shortHistory).lossRate()
 	s.PacketSize = c.mtu.limit

@@ -20,13 +20,16 @@ type Trace struct {
 type Frame struct {
 	Kind, Detail string
 	Data         []byte
-	End          uint64 // of a reliable frame: the stream offset after its last byte
+	// A reliable frame has its lane, and the offset after its last byte.
+	Lane uint8
+	End  uint64
 }
 
 // traceSent decodes the frames as the peer will, so that both ends agree.
 func (c *Conn) traceSent(number uint64, frames []byte) {
 	var p contents
-	if p.parse(frames, c.acks.received.next, c.out.Sent()) == nil {
+	sent := c.lanes.offsets(func(l *Lane) uint64 { return l.out.Sent() })
+	if p.parse(frames, c.acks.received.next, &sent) == nil {
 		c.trace(Trace{Sent: true, Number: number, Size: headerSize + len(frames) + tagSize, Frames: p.describe()})
 	}
 }
@@ -39,8 +42,8 @@ func (p *contents) describe() []Frame {
 	if len(p.ack.ranges) > 0 {
 		add("ack", p.ack.describe(), nil)
 	}
-	if p.window > 0 {
-		add("window", fmt.Sprintf("limit=%d", p.window), nil)
+	for _, l := range p.limits {
+		add("window", fmt.Sprintf("%slimit=%d", describeLane(l.lane), l.offset), nil)
 	}
 	for _, msg := range p.unreliable {
 		add("unreliable", fmt.Sprintf("bytes=%d", len(msg)), msg)
@@ -49,8 +52,9 @@ func (p *contents) describe() []Frame {
 		add("fragment", fmt.Sprintf("distance=%d size=%d offset=%d bytes=%d", f.distance, f.size, f.offset, len(f.data)), f.data)
 	}
 	for _, s := range p.segments {
-		add("reliable", fmt.Sprintf("offset=%d bytes=%d resends=%d", s.Start, s.Len(), s.Resends), s.data)
-		frames[len(frames)-1].End = s.End
+		add("reliable", fmt.Sprintf("%soffset=%d bytes=%d resends=%d", describeLane(s.lane), s.Start, s.Len(), s.Resends), s.data)
+		last := &frames[len(frames)-1]
+		last.Lane, last.End = s.lane, s.End
 	}
 	if p.ping {
 		add("ping", "", nil)
@@ -59,6 +63,13 @@ func (p *contents) describe() []Frame {
 		add("extension", fmt.Sprintf("type=%#02x", frame[0]), frame)
 	}
 	return frames
+}
+
+func describeLane(lane uint8) string {
+	if lane == 0 {
+		return ""
+	}
+	return fmt.Sprintf("lane=%d ", lane)
 }
 
 func (a *ack) describe() string {

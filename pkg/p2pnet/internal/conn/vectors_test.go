@@ -31,7 +31,7 @@ func TestSpecificationVectorsMeanWhatTheySay(t *testing.T) {
 	}
 	c := New(cfg, epoch)
 	for range 10 {
-		c.SendReliable(nil, noise[:9])
+		c.Lane(0).Send(nil, noise[:9])
 		c.AppendPacket(nil, epoch)
 	}
 	for i, want := range vectors.Read(t, specification, "vector") {
@@ -40,8 +40,8 @@ func TestSpecificationVectorsMeanWhatTheySay(t *testing.T) {
 			t.Fatalf("vector %d: %v", i, err)
 		}
 		got["frames"] = []string{hex.EncodeToString(packet[headerSize : len(packet)-tagSize])}
-		got["acked"] = []string{fmt.Sprint(c.Acked())}
-		for msg, _, ok := c.NextReliable(); ok; msg, _, ok = c.NextReliable() {
+		got["acked"] = []string{fmt.Sprint(c.Lane(0).Acked())}
+		for msg, _, ok := c.Lane(0).Next(); ok; msg, _, ok = c.Lane(0).Next() {
 			got["message"] = append(got["message"], string(msg))
 		}
 		for _, key := range []string{"number", "frames", "frame", "message", "acked"} {
@@ -55,7 +55,7 @@ func TestSpecificationVectorsMeanWhatTheySay(t *testing.T) {
 func TestSenderProducesTheSpecifiedPackets(t *testing.T) {
 	all := vectors.Read(t, specification, "vector")
 	c := New(vectorConfig(), epoch)
-	c.SendReliable([]byte("he"), []byte("llo"))
+	c.Lane(0).Send([]byte("he"), []byte("llo"))
 	all[0].Expect(t, "packet", c.AppendPacket(nil, epoch))
 	all[len(all)-1].Expect(t, "packet", c.AppendOutOfBand(nil, epoch, []byte("bye")))
 }

@@ -25,8 +25,9 @@ const (
 	SmallPackets                        // it shrinks its packets on a narrow path, and joins fragments
 	NormalPassword                      // as a host, it accepts its password in NFC and in NFD
 	Compact                             // it reads the compact encodings of the world
+	Lanes                               // it has more lanes than the first, and obeys fences
 
-	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact
+	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact | Lanes
 )
 
 // ReceiptEvent is the unreliable event with which the world acknowledges motion, in at most MaxReceipt bytes.

@@ -40,6 +40,7 @@ const (
 	KindRestart
 	KindRival
 	KindMerge
+	KindFence
 )
 
 var kindNames = map[Kind]string{
@@ -50,6 +51,7 @@ var kindNames = map[Kind]string{
 	KindSnapshot: "snapshot", KindSnapshotData: "snapshot data", KindChallenge: "challenge",
 	KindResponse: "response", KindAddrs: "addrs", KindPause: "pause", KindPaused: "paused",
 	KindMove: "move", KindDeposed: "deposed", KindRestart: "restart", KindRival: "rival", KindMerge: "merge",
+	KindFence: "fence",
 }
 
 // MaxControl bounds a control message. The largest is a welcome with a full roster.

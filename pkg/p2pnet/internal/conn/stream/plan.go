@@ -7,14 +7,23 @@ const (
 	lengthSize = 2 // of every frame but the last
 )
 
-// A Plan is the spans of the stream that one packet will carry, a frame each.
+// A Plan is the spans of one stream that a packet will carry, a frame each.
 type Plan struct {
-	spans spanSet
-	room  int
+	spans        spanSet
+	room, frames int // that this stream may use
 }
 
 // Reset starts the plan for a packet with that many bytes free.
-func (p *Plan) Reset(room int) { p.spans, p.room = p.spans[:0], room }
+func (p *Plan) Reset(room int) { p.spans, p.room, p.frames = p.spans[:0], room, MaxFrames }
+
+// NextStream empties the plan, and leaves the rest of the packet to another stream.
+func (p *Plan) NextStream() {
+	for _, s := range p.spans {
+		p.room -= HeaderSize + lengthSize + s.Len()
+		p.frames--
+	}
+	p.spans = p.spans[:0]
+}
 
 // Spans returns the plan in stream order. It is valid until the next Reset.
 func (p *Plan) Spans() []Span { return p.spans }
@@ -25,7 +34,7 @@ func (p *Plan) free(joined bool) int {
 	if !joined {
 		frames++
 	}
-	if frames > MaxFrames {
+	if frames > p.frames {
 		return 0
 	}
 	for _, s := range p.spans {

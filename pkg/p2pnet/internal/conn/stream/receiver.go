@@ -55,6 +55,9 @@ func NewReceiver(offset uint64, window, maxMessage int) Receiver {
 // Arrived returns how much of the stream has arrived without a gap.
 func (in *Receiver) Arrived() uint64 { return in.arrived.prefix }
 
+// Taken returns how much of the stream Next has handed out.
+func (in *Receiver) Taken() uint64 { return in.read }
+
 // Highest returns the offset after the furthest byte that has arrived.
 func (in *Receiver) Highest() uint64 { return in.data.end }
 
