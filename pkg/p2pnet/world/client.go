@@ -77,7 +77,7 @@ func newClient(r *replica, poses *lastPoses, stage stage) *client {
 		replica: r, stage: stage, lastPoses: poses, heardEarly: map[uint64]bool{}, sentPoses: map[*Object]sentPose{},
 		drafts:    drafts{session: r.session, staging: newStaging(r.objectLimit()), all: map[*draft]struct{}{}},
 		requests:  newRequests(r.now, r.limits.Snapshot),
-		scheduler: scheduler{session: r.session, interval: r.interval},
+		scheduler: scheduler{session: r.session, interval: r.interval, trails: &r.trails},
 	}
 	c.scheduler.add(&c.uplink)
 	return c

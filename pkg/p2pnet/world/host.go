@@ -37,7 +37,7 @@ func newHost(r *replica) *host {
 	h := &host{
 		replica:   r,
 		interest:  interest{store: r.store, zones: r.zones, radius: r.cfg.Radius, margin: r.cfg.Margin},
-		scheduler: scheduler{session: r.session, interval: r.interval, budget: r.cfg.Budget, sessionBudget: r.cfg.SessionBudget, avatars: r.avatars},
+		scheduler: scheduler{session: r.session, interval: r.interval, trails: &r.trails, budget: r.cfg.Budget, sessionBudget: r.cfg.SessionBudget, avatars: r.avatars},
 		staging:   newStaging(r.objectLimit()),
 		judge:     judge{rules: r.cfg.Rules, lastUpdate: r.now},
 		leftovers: leftovers{},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
@@ -31,6 +32,7 @@ type replica struct {
 	seqs   map[p2pnet.PeerID]uint64 // each client's last numbered message that the state holds
 
 	moving     []*Object     // whose final pose has not been sent
+	trails     delta.Source  // of the objects that this peer streams
 	usualDelay time.Duration // of the copy that moved last
 
 	vars      map[string]*varDecl
@@ -105,6 +107,7 @@ func (r *replica) discard(o *Object) {
 	}
 	o.gone = true
 	clear(o.waitingAt)
+	o.trail.Release()
 	r.on.despawn.fire(r.callbacks, o)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
@@ -16,6 +17,25 @@ const (
 	rotSteps       = delta.RotSteps // on each side of zero, so that zero is exact
 	packedIdentity = delta.Identity
 )
+
+// sampleWriter is an encoding of motion.
+type sampleWriter interface {
+	// write makes a message of at most limit bytes from count samples, which are those from an index of due on.
+	write(due *dueSamples, from, limit int) (data []byte, count int)
+	// event returns what carries the nth message of a round.
+	event(nth int) p2pnet.Event[[]byte]
+}
+
+// dueSamples is the objects that are being sent, sorted by id. Several recipients may get the same ones.
+type dueSamples struct {
+	waiters []waiter
+	compact delta.Due // the same objects, once a compact writer has needed them
+}
+
+func (d *dueSamples) set(trails *delta.Source, waiters []waiter) {
+	d.waiters = waiters
+	d.compact.Reset(trails)
+}
 
 // streamed is a sample as it travels.
 type streamed struct {

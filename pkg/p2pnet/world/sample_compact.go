@@ -28,9 +28,11 @@ const (
 // compactWriter is the sampleWriter for a peer that reads the compact encodings.
 type compactWriter struct{ *delta.Encoder }
 
-func (w compactWriter) write(round uint32, due []waiter, limit int) (data []byte, count int) {
-	at := func(i int) (uint64, *delta.Trail) { return uint64(due[i].id), &due[i].object.trail }
-	return w.Write(round, delta.Due{Len: len(due), At: at}, limit)
+func (w compactWriter) write(due *dueSamples, from, limit int) (data []byte, count int) {
+	for _, waiter := range due.waiters[due.compact.Len():] {
+		due.compact.Add(uint64(waiter.id), &waiter.object.trail)
+	}
+	return w.Write(&due.compact, from, limit)
 }
 
 func (compactWriter) event(int) p2pnet.Event[[]byte] { return deltaEvent }

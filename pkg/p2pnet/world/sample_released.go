@@ -108,9 +108,9 @@ func readSamples(data []byte, visit func(streamed)) error {
 // releasedWriter is the sampleWriter for a peer of the first release.
 type releasedWriter struct{ batch }
 
-func (b *releasedWriter) write(_ uint32, due []waiter, limit int) (data []byte, count int) {
+func (b *releasedWriter) write(due *dueSamples, from, limit int) (data []byte, count int) {
 	b.batch = batch{data: b.data[:0]}
-	for _, waiter := range due {
+	for _, waiter := range due.waiters[from:] {
 		before := b.data
 		b.add(waiter.object.packed, waiter.object.packedMillis)
 		if len(b.data) > limit {

@@ -36,9 +36,9 @@ func (q *commonQueue) intact() bool {
 	return true
 }
 
-// drain empties the queue. It lets send serve each recipient that can afford all that it is waiting for,
+// drain empties the queue. It lets send give the queue to each recipient that can afford all that it is waiting for,
 // and moves whatever is not sent to the recipient's own queue.
-func (q *commonQueue) drain(recipients []*recipient, send func(*recipient, []waiter) (sent int)) {
+func (q *commonQueue) drain(recipients []*recipient, send func(*recipient) (sent int)) {
 	if len(q.waiting) == 0 {
 		return
 	}
@@ -47,7 +47,7 @@ func (q *commonQueue) drain(recipients []*recipient, send func(*recipient, []wai
 	for _, r := range recipients {
 		sent := 0
 		if together && r.affordable() >= len(q.waiting)+len(r.waiting) {
-			sent = send(r, q.waiting)
+			sent = send(r)
 		}
 		if sent == len(q.waiting) {
 			q.served.add(r.slot)

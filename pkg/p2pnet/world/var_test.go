@@ -201,9 +201,13 @@ func TestAClientThatIgnoresTheRulesChangesNothing(t *testing.T) {
 		var forged batch
 		forged.add(appendSample(nil, 2, moved), far.Millis)
 		r.ok(motionEvent.RaiseToOthers(cheat.s, forged.data))
+		var source delta.Source
 		var trail delta.Trail
-		trail.Add(1, moved)
-		data, _ := delta.NewEncoder(0).Write(1, delta.Due{Len: 1, At: func(int) (uint64, *delta.Trail) { return 2, &trail }}, p2pnet.MaxUnreliable)
+		var due delta.Due
+		source.Add(&trail, moved)
+		due.Reset(&source)
+		due.Add(2, &trail)
+		data, _ := delta.NewEncoder(0).Write(&due, 0, p2pnet.MaxUnreliable)
 		r.ok(deltaEvent.RaiseToOthers(cheat.s, data))
 		r.run(time.Second)
 

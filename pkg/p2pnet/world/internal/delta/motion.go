@@ -1,8 +1,8 @@
 // Package delta holds the world's compact encodings, which send only what the receiver cannot work out
 // from what it has. It has no clock, goroutine or I/O. docs/spec/world.md gives the formats.
 //
-// For motion, a sender keeps a [Trail] for each object and an [Encoder] for each receiver, and a receiver keeps a
-// [Decoder] for each sender. A sample is coded against baselines, which are earlier samples of its object that
+// For motion, a sender keeps a [Source], a [Trail] for each object and an [Encoder] for each receiver. A receiver keeps
+// a [Decoder] for each sender. A sample is coded against baselines, which are earlier samples of its object that
 // the receiver has acknowledged. So every message that arrives can be read, whichever others were lost.
 package delta
 

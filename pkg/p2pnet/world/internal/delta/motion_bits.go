@@ -75,14 +75,18 @@ func (r *bitReader) get(width uint) uint64 {
 func (r *bitReader) flag() bool { return r.get(1) == 1 }
 
 func (r *bitReader) number(order uint) uint64 {
-	width := order
-	for !r.flag() {
-		width++
-		if width > 63 {
-			r.fail()
-			return 0
-		}
+	zeros := min(uint(bits.TrailingZeros64(r.peek())), maxField)
+	r.at += zeros
+	if zeros == maxField { // one load does not show the end of so many
+		more := uint(bits.TrailingZeros64(r.peek()))
+		r.at, zeros = r.at+more, zeros+more
 	}
+	width := order + zeros
+	if width > 63 {
+		r.fail()
+		return 0
+	}
+	r.at++
 	return r.get(width) + 1<<width - 1<<order
 }
 

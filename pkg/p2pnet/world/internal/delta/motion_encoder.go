@@ -2,124 +2,149 @@ package delta
 
 import (
 	"encoding/binary"
-	"math/rand/v2"
 	"slices"
 )
 
-// maxInFlight is how many messages an encoder waits to have acknowledged.
-const maxInFlight = 1024
+const (
+	// maxInFlight is how many messages an encoder waits to have acknowledged.
+	maxInFlight = 1024
+	// maxCompared is how many of the other encoders' messages one looks at before it writes its own.
+	maxCompared = 16
+)
 
 // Encoder writes the motion messages for one receiver, and learns from its acknowledgements what it has.
 type Encoder struct {
-	slot  int
-	token uint32
-	next  uint16 // the number of the next message
+	next  uint16      // the number of the next message
+	known []knowledge // by the trail's place
 
-	inFlight []*message // oldest first
-	spare    []*message
+	inFlight []sentMessage // oldest first
+	sent     []sampleRef   // their samples, among those of messages that are no longer in flight
 }
 
-// message is one that has been sent. Other encoders copy it if they would write the same.
-type message struct {
+// knowledge is which of a trail's samples the receiver has acknowledged.
+type knowledge struct {
+	serial  uint32 // of the newest
+	samples uint32 // bit n is for the sample n before that
+}
+
+type sentMessage struct {
 	number  uint16
 	round   uint32
-	samples []sentSample
-	data    []byte
-	filled  int // the limit that kept a further sample out, or 0
+	samples extent
 }
 
-type sentSample struct {
-	trail     *Trail
-	count     uint32 // the trail's, when its newest sample was sent
-	baselines uint32
-}
+// NewEncoder returns an encoder whose receiver has nothing yet. The number of its first message should be arbitrary,
+// so that a late acknowledgement for an earlier encoder is not taken for this one's.
+func NewEncoder(first uint16) *Encoder { return &Encoder{next: first} }
 
-// Due lists the objects whose newest samples are to be sent, by rising id from 1.
-type Due struct {
-	Len int
-	At  func(i int) (id uint64, t *Trail)
-}
-
-// NewEncoder returns an encoder whose receiver has nothing yet. Encoders that send the same trails at the same time
-// need different slots, which are small numbers.
-func NewEncoder(slot int) *Encoder {
-	// The first number is random, so that a late acknowledgement for an earlier encoder is not taken for this one's.
-	return &Encoder{slot: slot, token: rand.Uint32(), next: uint16(rand.Uint32())}
-}
-
-// Write returns a message of at most limit bytes, and how many of the objects that are due it holds. It holds none if
-// the first does not fit. The round is that of the newest sample of any trail. The bytes are good until the next call on e.
-func (e *Encoder) Write(round uint32, due Due, limit int) (data []byte, count int) {
-	m := e.newMessage(round)
-	_, first := due.At(0)
-	start := first.codingFor(first.baselinesFor(e))
-	if other := start.message; other != nil && other.round == round && e.wouldWrite(other, due, limit) {
-		m.samples, m.data = append(m.samples, other.samples...), append(m.data, other.data...)
-		binary.LittleEndian.PutUint16(m.data, m.number)
-	} else {
-		start.message = m
-		e.fill(m, due, limit)
+// Write returns a message of at most limit bytes, and how many samples it holds, which are those from an index of due on.
+// It holds none if the first does not fit. The bytes are good until due is next used.
+func (e *Encoder) Write(due *Due, from, limit int) (data []byte, count int) {
+	m := e.findWritten(due, from, limit)
+	if m == nil {
+		m = e.fill(due, from, limit)
 	}
-	if len(m.samples) == 0 {
-		e.recycle(m)
+	data, count = due.data[m.data.start:m.data.end], m.baselines.end-m.baselines.start
+	if count == 0 {
 		return nil, 0
 	}
-	e.inFlight = append(e.inFlight, m)
-	e.next++
-	return m.data, len(m.samples)
+	binary.LittleEndian.PutUint16(data, e.next)
+	e.remember(due.round, due.refs[from:from+count])
+	return data, count
 }
 
-func (e *Encoder) newMessage(round uint32) *message {
-	if len(e.inFlight) > 0 && (len(e.inFlight) == maxInFlight || round-e.inFlight[0].round > maxAge) {
-		older := e.inFlight[:(len(e.inFlight)+1)/2] // the receiver is silent
-		for _, m := range older {
-			e.recycle(m)
+// baselinesFor returns the samples that ref's is coded against.
+func (e *Encoder) baselinesFor(ref sampleRef) uint32 { return chooseBaselines(e.knownBefore(ref)) }
+
+// knownBefore returns a set in which bit n says that the receiver has the sample n before ref's.
+func (e *Encoder) knownBefore(ref sampleRef) uint32 {
+	if int(ref.place) >= len(e.known) {
+		return 0
+	}
+	k := e.known[ref.place]
+	return k.samples << (ref.serial - k.serial)
+}
+
+// findWritten returns another encoder's message that is the very one that e would write, or nil.
+func (e *Encoder) findWritten(due *Due, from, limit int) *writtenMessage {
+	due.wanted = due.wanted[:0]
+	for at, tried := due.entries[from].latest, 0; at != 0 && tried < maxCompared; at, tried = due.written[at-1].earlier, tried+1 {
+		m := &due.written[at-1]
+		if m.data.end-m.data.start > limit || m.full && m.limit != limit {
+			continue
 		}
-		e.inFlight = slices.Delete(e.inFlight, 0, len(older))
-	}
-	if len(e.spare) == 0 {
-		e.spare = append(e.spare, new(message))
-	}
-	m := e.spare[len(e.spare)-1]
-	e.spare = e.spare[:len(e.spare)-1]
-	m.number, m.round = e.next, round
-	return m
-}
-
-// wouldWrite reports whether m has the very samples that e would write, against the same baselines.
-// It looks at all of them, because m may have been used again since a coding pointed to it.
-func (e *Encoder) wouldWrite(m *message, due Due, limit int) bool {
-	n := len(m.samples)
-	if n == 0 || n > due.Len || len(m.data) > limit || n < due.Len && m.filled != limit {
-		return false
-	}
-	for i, s := range m.samples {
-		if _, t := due.At(i); s.trail != t || s.count != t.count || s.baselines != t.baselinesFor(e) {
-			return false
+		theirs := due.baselines[m.baselines.start:m.baselines.end]
+		if len(due.wanted) < len(theirs) {
+			due.wanted = e.appendBaselines(due.wanted, due.refs[from+len(due.wanted):from+len(theirs)])
+		}
+		if slices.Equal(theirs, due.wanted[:len(theirs)]) {
+			return m
 		}
 	}
-	return true
+	return nil
 }
 
-func (e *Encoder) fill(m *message, due Due, limit int) {
-	w := sampleWriter{bitWriter{data: m.data}, newContext(uint16(m.round))}
-	w.put(uint64(m.number)|uint64(uint16(m.round))<<16, 8*headerBytes)
-	for i := range due.Len {
-		id, t := due.At(i)
-		baselines := t.baselinesFor(e)
-		if i == maxSamples || !w.add(id, t.codingFor(baselines), limit) {
-			m.filled = limit
+func (e *Encoder) appendBaselines(dst []uint32, refs []sampleRef) []uint32 {
+	var lastKnown, chosen uint32
+	for _, ref := range refs {
+		if known := e.knownBefore(ref); known != lastKnown { // neighbours have mostly travelled together
+			lastKnown, chosen = known, chooseBaselines(known)
+		}
+		dst = append(dst, chosen)
+	}
+	return dst
+}
+
+func (e *Encoder) fill(due *Due, from, limit int) *writtenMessage {
+	m := writtenMessage{limit: limit, earlier: due.entries[from].latest}
+	m.baselines.start, m.data.start = len(due.baselines), len(due.data)
+	w := sampleWriter{bitWriter{data: due.data}, newContext(uint16(due.round))}
+	w.put(uint64(uint16(due.round))<<16, 8*headerBytes)
+	for i, entry := range due.entries[from:] {
+		baselines := e.baselinesFor(due.refs[from+i])
+		if i == maxSamples || !w.add(entry.id, entry.trail.codingFor(baselines), uint(m.data.start)+uint(max(limit, 0))) {
+			m.full = true
 			break
 		}
-		m.samples = append(m.samples, sentSample{t, t.count, baselines})
+		due.baselines = append(due.baselines, baselines)
 	}
-	m.data = w.finish()
+	due.data = w.finish()
+	m.baselines.end, m.data.end = len(due.baselines), len(due.data)
+	due.written = append(due.written, m)
+	due.entries[from].latest = len(due.written)
+	return &due.written[len(due.written)-1]
+}
+
+// remember notes a message until it is acknowledged.
+func (e *Encoder) remember(round uint32, refs []sampleRef) {
+	if len(e.inFlight) > 0 && (len(e.inFlight) == maxInFlight || round-e.inFlight[0].round > maxAge) {
+		e.inFlight = slices.Delete(e.inFlight, 0, (len(e.inFlight)+1)/2) // the receiver is silent
+	}
+	if len(e.sent)+len(refs) > cap(e.sent) {
+		e.compact()
+		e.sent = slices.Grow(e.sent, len(e.sent)+2*len(refs)) // so that compacting stays rare
+	}
+	start := len(e.sent)
+	e.sent = append(e.sent, refs...)
+	e.inFlight = append(e.inFlight, sentMessage{e.next, round, extent{start, len(e.sent)}})
+	e.next++
+}
+
+// compact drops the samples of the messages that are no longer in flight.
+func (e *Encoder) compact() {
+	kept := 0
+	for i := range e.inFlight {
+		samples := &e.inFlight[i].samples
+		count := copy(e.sent[kept:], e.sent[samples.start:samples.end])
+		*samples, kept = extent{kept, kept + count}, kept+count
+	}
+	e.sent = e.sent[:kept]
 }
 
 // Acknowledge takes what the receiver's [Decoder.AppendAck] wrote.
 func (e *Encoder) Acknowledge(ack []byte) error {
 	if len(ack) == 0 { // the receiver lacks a baseline
-		e.token++
+		clear(e.known)
 		return nil
 	}
 	missing, n := binary.Uvarint(ack[min(2, len(ack)):])
@@ -127,24 +152,30 @@ func (e *Encoder) Acknowledge(ack []byte) error {
 		return ErrMalformed
 	}
 	newest := binary.LittleEndian.Uint16(ack)
-	e.inFlight = slices.DeleteFunc(e.inFlight, func(m *message) bool {
+	e.inFlight = slices.DeleteFunc(e.inFlight, func(m sentMessage) bool {
 		back := int16(newest - m.number)
 		switch {
 		case back < 0, back < ackWindow && missing>>back&1 != 0: // it may yet arrive
 			return false
 		case back < ackWindow:
-			for _, s := range m.samples {
-				s.trail.acknowledge(e, s.count)
-			}
+			e.learn(e.sent[m.samples.start:m.samples.end])
 		}
-		e.recycle(m)
 		return true
 	})
 	return nil
 }
 
-func (e *Encoder) recycle(m *message) {
-	clear(m.samples)
-	*m = message{samples: m.samples[:0], data: m.data[:0]}
-	e.spare = append(e.spare, m)
+// learn notes that the receiver has these samples.
+func (e *Encoder) learn(refs []sampleRef) {
+	for _, ref := range refs {
+		if short := int(ref.place) + 1 - len(e.known); short > 0 {
+			e.known = append(e.known, make([]knowledge, short)...)
+		}
+		k := &e.known[ref.place]
+		if ahead := ref.serial - k.serial; int32(ahead) >= 0 || k.samples == 0 {
+			*k = knowledge{ref.serial, k.samples<<ahead | 1}
+		} else {
+			k.samples |= 1 << -ahead
+		}
+	}
 }

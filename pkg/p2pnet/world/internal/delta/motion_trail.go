@@ -6,26 +6,20 @@ import (
 )
 
 // maxCodings is how many codings of one sample are kept for other receivers.
-const maxCodings = 8
+const maxCodings = 16
 
-// Trail is a sender's record of one object: its last samples, and which of them each receiver has.
-// The zero value is ready to use.
+// Trail is a sender's record of one object's last samples. The zero value is ready for [Source.Add].
 type Trail struct {
-	known   []knowledge // by the encoder's slot
-	codings []coding    // of the newest sample
+	codings []coding // of the newest sample
 	history
-	rest bool
-}
-
-// knowledge is which of a trail's samples a receiver has acknowledged.
-type knowledge struct {
-	encoder uint32 // the token of the encoder that this holds for, since slots are reused
-	samples uint32 // bit n is for the sample n before the newest
+	source *Source
+	newest sampleRef
+	rest   bool
 }
 
 // coding is a sample coded against one choice of baselines. Every receiver that has those shares it.
 type coding struct {
-	baselines uint32 // a subset of knowledge.samples
+	baselines uint32 // bit n is for the sample n before this one
 	irregular bool   // it has no baseline, is at rest, or moves a part that its baselines do not
 	flags     uint8  // the parts that are coded and, above them, whether it is at rest
 	posWidth  uint8
@@ -33,7 +27,6 @@ type coding struct {
 	head      head
 	since     int64 // the time of the newest baseline
 	body      fields
-	message   *message // the last that was written with this as its first sample
 }
 
 // head is what neighbours in a message tend to have in common.
@@ -56,40 +49,6 @@ func (f *fields) put(v uint64, width uint8) {
 	}
 	f.values[f.last] |= v << f.widths[f.last]
 	f.widths[f.last] += width
-}
-
-// Add makes s the sample that encoders send. The round counts up whenever messages may have been written,
-// so a second sample in one round replaces the first.
-func (t *Trail) Add(round uint32, s Sample) {
-	t.codings, t.rest = t.codings[:0], s.Rest
-	if len(t.points) > 0 && t.back(0).round == round {
-		*t.back(0) = pointOf(s, round)
-		return
-	}
-	t.add(pointOf(s, round))
-	for i := range t.known {
-		t.known[i].samples <<= 1
-	}
-}
-
-// acknowledge notes that e's receiver has the sample that was the newest when the trail's count was count.
-func (t *Trail) acknowledge(e *Encoder, count uint32) {
-	for len(t.known) <= e.slot {
-		t.known = append(t.known, knowledge{})
-	}
-	k := &t.known[e.slot]
-	if k.encoder != e.token {
-		*k = knowledge{encoder: e.token}
-	}
-	k.samples |= 1 << (t.count - count)
-}
-
-// baselinesFor returns the samples that the newest is coded against for e's receiver.
-func (t *Trail) baselinesFor(e *Encoder) uint32 {
-	if e.slot >= len(t.known) || t.known[e.slot].encoder != e.token {
-		return 0
-	}
-	return chooseBaselines(t.known[e.slot].samples)
 }
 
 // codingFor returns the newest sample, coded against those baselines.

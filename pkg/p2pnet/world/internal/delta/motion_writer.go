@@ -19,8 +19,8 @@ type sampleWriter struct {
 	context
 }
 
-// add writes a sample unless that would make the message longer than limit bytes. After that, only finish may be called.
-func (w *sampleWriter) add(id uint64, c *coding, limit int) bool {
+// add writes a sample unless that would make the buffer longer than limit bytes. After that, only finish may be called.
+func (w *sampleWriter) add(id uint64, c *coding, limit uint) bool {
 	size, pending, used := len(w.data), w.pending, w.used
 	if first := w.id == 0; first || id != w.id+1 || c.head != w.head || c.irregular {
 		w.putHead(id, c, first)
@@ -37,7 +37,7 @@ func (w *sampleWriter) add(id uint64, c *coding, limit int) bool {
 	for i := range c.body.last + 1 {
 		w.put(c.body.values[i], uint(c.body.widths[i]))
 	}
-	if w.size() > limit {
+	if uint(w.size()) > limit {
 		w.data, w.pending, w.used = w.data[:size], pending, used
 		return false
 	}
