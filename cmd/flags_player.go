@@ -45,6 +45,8 @@ func addPlayerFlags(a *app, cmd *cobra.Command, port uint16) *player.Options {
 	flags.StringVar(&o.Identity, "identity", "", "keep this player's key in `FILE`, made if missing, to get the same place back after a crash")
 	flags.BoolVar(&o.Session.Rejoin, "rejoin", false, "as a host that yields to another host of the session, go on as a player")
 	flags.DurationVar(&o.Bridge.Stats, "stats", 0, "show each link's statistics every `D`")
+	flags.StringVar(&o.Bridge.Files.Receive, "receive", "", "accept the files that others /send, and save them in `DIR`")
+	parsedVar(cmd, &o.Bridge.Files.MaxSize, "receive-limit", "refuse a file of more than `BYTES`, such as 50MB (default 1GiB)", parseFileSize)
 	maxSpeed := addWorldFlags(cmd, o)
 	flagHeading(cmd, "Voice flags", func() {
 		flags.BoolVar(&o.Sound.On, "voice", false, "talk and listen")
@@ -119,15 +121,31 @@ func maxPlayersVar(cmd *cobra.Command, players *int) {
 	must(flag.Value.Set(flag.DefValue))
 }
 
+// parseBytes reads a size such as 6000, 6KB or 1.5MiB.
+func parseBytes(text string) (bytes float64, ok bool) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	number := strings.TrimRight(text, "kmgtib")
+	unit, known := map[string]float64{
+		"": 1, "b": 1, "k": 1e3, "kb": 1e3, "kib": 1 << 10, "m": 1e6, "mb": 1e6, "mib": 1 << 20,
+		"g": 1e9, "gb": 1e9, "gib": 1 << 30, "t": 1e12, "tb": 1e12, "tib": 1 << 40,
+	}[text[len(number):]]
+	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	return n * unit, known && err == nil && !math.IsNaN(n)
+}
+
+func parseFileSize(text string) (int64, error) {
+	n, ok := parseBytes(text)
+	if !ok || n < 1 || n > 1e18 {
+		return 0, errors.New("expected a size of at least one byte, such as 50MB or 4GiB")
+	}
+	return int64(n), nil
+}
+
 // parseBudget reads bytes a second, such as 6000, 6KB or 1.5MiB/s.
 func parseBudget(text string) (int, error) {
-	text = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "/s")
-	number := strings.TrimRight(text, "kmib")
-	unit, known := map[string]float64{"": 1, "b": 1, "k": 1e3, "kb": 1e3, "kib": 1 << 10, "m": 1e6, "mb": 1e6, "mib": 1 << 20}[text[len(number):]]
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	n *= unit
+	n, ok := parseBytes(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), "/s"))
 	switch {
-	case !known || err != nil || math.IsNaN(n):
+	case !ok:
 		return 0, errors.New("expected bytes a second, such as 6000, 6KB or 1MiB")
 	case n != 0 && n < 100, n > 1e9:
 		return 0, errors.New("expected 100 bytes to 1000MB a second, or 0 for no limit")

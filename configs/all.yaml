@@ -72,6 +72,12 @@
 # send a player only the objects within M metres of its avatar
 #radius: 0
 
+# accept the files that others /send, and save them in DIR
+#receive: ""
+
+# refuse a file of more than BYTES, such as 50MB (default 1GiB)
+#receive-limit: ""
+
 # repeat small messages on a lossy link; off leaves loss to resends alone
 #redundancy: on
 
@@ -300,11 +306,14 @@ send-rpc:
   #file: ""
   # the data is hexadecimal
   #hex: false
+  # send on lane N, from 0 to 7; a lane waits for no other, and 7 gets what they
+  # leave
+  #lane: 0
   # use local UDP port N; 0 picks one
   #port: 0
   # make a call, and print the answer
   #reply: false
-  # send to WHO: host (the default), all or a peer's id
+  # send to WHO: host (the default), all, or a peer's id or name
   #to: ""
   # the data is JSON, to send as a typed event's payload
   #typed: false

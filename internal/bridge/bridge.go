@@ -1,6 +1,6 @@
 // Package bridge drives a session by commands, in JSON or as console lines, and reports
-// what happens as typed events. It has no flags, terminal or files, so that any front end
-// can use it, in a browser too. Each part has a file: roster, chat, lobby, world and so on.
+// what happens as typed events. It has no flags or terminal, and no files but those that Config.Files allows, so that
+// any front end can use it, in a browser too. Each part has a file: roster, chat, lobby, world and so on.
 package bridge
 
 import (
@@ -23,6 +23,7 @@ type Config struct {
 	Restore *p2pnet.Snapshot // for a host to start from
 	Lobby   lobby.Config
 	Voice   Voice
+	Files   Files
 
 	Motion  float64       // Motion events a second; 0 for none
 	Stops   bool          // without Motion, report where each move ends
@@ -80,6 +81,9 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 		return err
 	}
 	if err := cmp.Or(attachChat(d, s, outbox), attachLobby(d, s, b.lobby, &b.ready)); err != nil {
+		return err
+	}
+	if b.exit.files, err = attachFiles(d, s, config.Files); err != nil {
 		return err
 	}
 	attachStats(d, w, config.Stats)

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -39,34 +39,15 @@ func ChannelNamed(name string) (p2pnet.Channel, error) {
 	return 0, errors.New("expected reliable, unreliable or sequenced")
 }
 
-// A Recipient is all, others, host or a peer's id. The zero value is the host.
-type Recipient struct {
-	Target p2pnet.Target
-	Peer   p2pnet.PeerID // 0 unless it is an id
-	Group  bool
-}
-
-// ParseRecipient reads a recipient's text form.
-func ParseRecipient(text string) (Recipient, error) {
-	switch strings.ToLower(text) {
-	case "all":
-		return Recipient{Target: p2pnet.ToAll, Group: true}, nil
-	case "others":
-		return Recipient{Target: p2pnet.ToOthers, Group: true}, nil
-	case "host":
-		return Recipient{Target: p2pnet.ToHost}, nil
+// CheckLane refuses a lane that an event on that channel cannot take.
+func CheckLane(lane p2pnet.Lane, channel p2pnet.Channel) error {
+	switch {
+	case lane > p2pnet.LaneBulk:
+		return fmt.Errorf("a lane is a number from 0 to %d", p2pnet.LaneBulk)
+	case lane != 0 && channel != p2pnet.ReliableOrdered:
+		return errors.New("only the reliable channel has lanes")
 	}
-	id, err := strconv.ParseUint(text, 10, 32)
-	if err != nil || id == 0 {
-		return Recipient{}, errors.New("expected all, others, host or a peer's id")
-	}
-	return Recipient{Target: p2pnet.To(p2pnet.PeerID(id)), Peer: p2pnet.PeerID(id)}, nil
-}
-
-// UnmarshalText is ParseRecipient.
-func (r *Recipient) UnmarshalText(text []byte) (err error) {
-	*r, err = ParseRecipient(string(text))
-	return err
+	return nil
 }
 
 const chatName = LibraryPrefix + "console.chat"
@@ -83,6 +64,7 @@ type rpcArgs struct {
 	ValueCBOR  []byte          `json:"value_cbor"`
 	DataBase64 []byte          `json:"data_base64"`
 	Channel    string          `json:"channel"`
+	Lane       p2pnet.Lane     `json:"lane"`
 }
 
 type rpcToArgs struct {
@@ -93,6 +75,7 @@ type rpcToArgs struct {
 	ValueCBOR  []byte          `json:"value_cbor"`
 	DataBase64 []byte          `json:"data_base64"`
 	Channel    string          `json:"channel"`
+	Lane       p2pnet.Lane     `json:"lane"`
 }
 
 // attachChat sends and reports chat and a game's own events, and answers the call "echo".
@@ -103,21 +86,21 @@ func attachChat(d *command.Dispatcher, s *p2pnet.Session, outbox *outbox) error 
 		if err != nil {
 			return err
 		}
-		return outbox.send(call, raise)
+		return outbox[args.Lane].send(call, raise)
 	}
 	d.Add(
 		command.Define("chat", "say something, as a plain line does", func(call *command.Call, args chatArgs) error {
-			return outbox.send(call, func() error { return chat.RaiseToAll(s, p2pnet.Payload{Data: []byte(args.Text)}) })
+			return outbox[0].send(call, func() error { return chat.RaiseToAll(s, p2pnet.Payload{Data: []byte(args.Text)}) })
 		}),
 		command.Define("rpc", "raise an event to all", rpc),
-		command.Define("rpc-to", "to all, others, host or a peer's id", func(call *command.Call, args rpcToArgs) error {
+		command.Define("rpc-to", "to all, others, host or a peer", func(call *command.Call, args rpcToArgs) error {
 			return rpc(call, rpcArgs(args))
 		}),
 	)
 	s.OnMessage(func(m p2pnet.Message) {
 		if !strings.HasPrefix(m.Name, LibraryPrefix) {
 			payload := events.DescribeData(p2pnet.Payload{Typed: m.Typed, Data: m.Data})
-			d.Emit(events.RPC{Name: m.Name, From: m.From, Channel: m.Channel.String(), Bytes: len(m.Data), Payload: payload})
+			d.Emit(events.RPC{Name: m.Name, From: m.From, Channel: m.Channel.String(), Lane: m.Lane, Bytes: len(m.Data), Payload: payload})
 		}
 	})
 	return errors.Join(
@@ -136,9 +119,19 @@ func (args rpcArgs) raiser(s *p2pnet.Session) (func() error, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`bad "channel": %w`, err)
 	}
-	to := cmp.Or(args.To, &Recipient{Target: p2pnet.ToAll}).Target
+	if err := CheckLane(args.Lane, channel); err != nil {
+		return nil, fmt.Errorf(`bad "lane": %w`, err)
+	}
+	to := p2pnet.ToAll
+	if args.To != nil {
+		if to, err = args.To.Target(s); err != nil {
+			return nil, err
+		}
+	}
 	payload, err := args.payload()
-	return func() error { return p2pnet.NewEvent[p2pnet.Payload](args.Name, channel).Raise(s, to, payload) }, err
+	return func() error {
+		return p2pnet.NewEvent[p2pnet.Payload](args.Name, channel).Lane(args.Lane).Raise(s, to, payload)
+	}, err
 }
 
 func (args rpcArgs) payload() (p2pnet.Payload, error) {
@@ -156,13 +149,17 @@ func (args rpcArgs) payload() (p2pnet.Payload, error) {
 	return p2pnet.Payload{Data: []byte(args.Data)}, nil
 }
 
-// An outbox keeps commands in flight while the session's queue is full, so that a fast caller
-// loses nothing. They take turns by number, so that a small message does not pass a large one.
-type outbox struct{ next, serving int }
+// An outbox keeps commands in flight while the session's queue is full, so that a fast caller loses nothing.
+type outbox [p2pnet.LaneBulk + 1]laneTurns
 
-func (o *outbox) empty() bool { return o.serving == o.next }
+func (o *outbox) empty() bool {
+	return !slices.ContainsFunc(o[:], func(lane laneTurns) bool { return lane.serving != lane.next })
+}
 
-func (o *outbox) send(call *command.Call, raise func() error) error {
+// laneTurns numbers the commands of one lane, so that a small message does not pass a large one.
+type laneTurns struct{ next, serving int }
+
+func (o *laneTurns) send(call *command.Call, raise func() error) error {
 	turn := o.next
 	o.next++
 	try := func() (done bool, err error) {

@@ -18,6 +18,7 @@ type exit struct {
 	timeout time.Duration
 	outbox  *outbox
 	glides  *glides
+	files   *files
 
 	quitting, requested, forAll bool
 	failure                     error
@@ -34,13 +35,26 @@ func attachExit(d *command.Dispatcher, s *p2pnet.Session, timeout time.Duration,
 
 func (e *exit) request(failure error) { e.requested, e.failure = true, cmp.Or(e.failure, failure) }
 
-func (e *exit) end(*command.Call, struct{}) error {
+func (e *exit) end(call *command.Call, _ struct{}) error {
 	if !e.session.IsHost() {
 		return p2pnet.ErrNotHost
 	}
 	e.quitting, e.forAll = true, true
-	e.request(nil)
+	call.Await("files", 0, func() (bool, error) {
+		if e.filesSent() {
+			e.request(nil)
+		}
+		return e.requested, e.failure
+	})
 	return nil
+}
+
+func (e *exit) filesSent() bool {
+	done, err := e.files.sent(e.timeout)
+	if err != nil {
+		e.request(err)
+	}
+	return done
 }
 
 func (e *exit) quit(call *command.Call, _ struct{}) error {
@@ -49,7 +63,7 @@ func (e *exit) quit(call *command.Call, _ struct{}) error {
 	var waiting bool
 	call.Await("acknowledgement", 0, func() (bool, error) {
 		// After a change of host, nothing can be sent until the new host's snapshot has come.
-		if !waiting && e.outbox.empty() && e.glides.finish() && e.session.Synced() {
+		if !waiting && e.outbox.empty() && e.filesSent() && e.glides.finish() && e.session.Synced() {
 			waiting = true
 			e.glides.world.Flush()
 			e.awaitAck(acked)

@@ -33,8 +33,8 @@ func joinCode(s *p2pnet.Session) string {
 }
 
 type kickArgs struct {
-	Peer   p2pnet.PeerID `json:"peer" arg:"PEER"`
-	Reason string        `json:"reason" arg:"[REASON...]"`
+	Peer   peerRef `json:"peer" arg:"PEER"`
+	Reason string  `json:"reason" arg:"[REASON...]"`
 }
 
 // attachRoster reports who comes and goes, and adds peers, invite and kick.
@@ -55,7 +55,11 @@ func attachRoster(d *command.Dispatcher, s *p2pnet.Session) {
 			return events.Invite{Code: joinCode(s), Invite: s.Invite()}
 		}),
 		command.Define("kick", "remove a player (host only)", func(_ *command.Call, args kickArgs) error {
-			return s.Kick(args.Peer, args.Reason)
+			id, err := args.Peer.in(s)
+			if err != nil {
+				return err
+			}
+			return s.Kick(id, args.Reason)
 		}),
 	)
 }

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -72,8 +73,8 @@ func (v *voiceCommands) talk(_ *command.Call, args talkArgs) error {
 }
 
 type muteArgs struct {
-	Peer *p2pnet.PeerID `json:"peer" arg:"[PEER]"`
-	On   *bool          `json:"on" arg:"[on|off]"`
+	Peer *peerRef `json:"peer" arg:"[PEER]"`
+	On   *bool    `json:"on" arg:"[on|off]"`
 }
 
 func (v *voiceCommands) mute(_ *command.Call, args muteArgs) error {
@@ -81,14 +82,18 @@ func (v *voiceCommands) mute(_ *command.Call, args muteArgs) error {
 	if !v.On {
 		return errVoiceOff
 	}
-	if args.Peer == nil || *args.Peer == v.session.ID() {
+	id, err := cmp.Or(args.Peer, &peerRef{id: v.session.ID()}).in(v.session)
+	if err != nil {
+		return err
+	}
+	if id == v.session.ID() {
 		v.muteSelf(wanted(v.chat.Sender().Muted()))
 		return nil
 	}
-	speaker, err := v.voiceOf(*args.Peer)
+	speaker, err := v.voiceOf(id)
 	if err == nil {
 		speaker.SetMuted(wanted(speaker.Muted()))
-		v.emit(events.Muted{Peer: *args.Peer, On: speaker.Muted()})
+		v.emit(events.Muted{Peer: id, On: speaker.Muted()})
 	}
 	return err
 }
@@ -99,12 +104,16 @@ func (v *voiceCommands) muteSelf(muted bool) {
 }
 
 type filterArgs struct {
-	Peer p2pnet.PeerID `json:"peer" arg:"PEER"`
-	List string        `json:"list" arg:"LIST..."`
+	Peer peerRef `json:"peer" arg:"PEER"`
+	List string  `json:"list" arg:"LIST..."`
 }
 
 func (v *voiceCommands) filter(_ *command.Call, args filterArgs) error {
-	speaker, err := v.voiceOf(args.Peer)
+	id, err := args.Peer.in(v.session)
+	if err != nil {
+		return err
+	}
+	speaker, err := v.voiceOf(id)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/geom"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -49,7 +48,7 @@ type (
 		Rot      events.Rotation            `json:"rot"`
 		Vars     map[string]json.RawMessage `json:"vars"`
 		VarsCBOR map[string][]byte          `json:"vars_cbor"`
-		Owner    p2pnet.PeerID              `json:"owner"`
+		Owner    peerRef                    `json:"owner"`
 		Zone     string                     `json:"zone"`
 	}
 	moveArgs struct {
@@ -70,8 +69,8 @@ type (
 		ValueCBOR []byte          `json:"value_cbor"`
 	}
 	giveArgs struct {
-		ID    objectRef     `json:"id" arg:"ID"`
-		Owner p2pnet.PeerID `json:"owner" alias:"peer" arg:"PEER"`
+		ID    objectRef `json:"id" arg:"ID"`
+		Owner peerRef   `json:"owner" alias:"peer" arg:"PEER"`
 	}
 )
 
@@ -148,8 +147,12 @@ func askHost(call *command.Call, ask func(done func(error)) error) error {
 }
 
 func (c *worldCommands) spawn(call *command.Call, args spawnArgs) error {
+	owner, err := args.Owner.in(c.world.Session())
+	if err != nil {
+		return err
+	}
 	spec := world.Spec{
-		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Owner: args.Owner, Zone: args.Zone,
+		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Owner: owner, Zone: args.Zone,
 		// An avatar is temporary, so that it leaves with its player even after a newer avatar has replaced it.
 		Avatar: args.Kind == AvatarKind, Temporary: args.Kind == AvatarKind,
 	}
@@ -237,5 +240,9 @@ func (c *worldCommands) give(call *command.Call, args giveArgs) error {
 	if err != nil {
 		return err
 	}
-	return askHost(call, func(done func(error)) error { return o.Give(args.Owner, done) })
+	to, err := args.Owner.in(c.world.Session())
+	if err != nil {
+		return err
+	}
+	return askHost(call, func(done func(error)) error { return o.Give(to, done) })
 }

@@ -31,13 +31,12 @@ type (
 		Name string    `json:"name" alias:"zone" arg:"[NAME]"`
 	}
 	zoneMemberArgs struct {
-		Name string        `json:"name" arg:"NAME"`
-		Peer p2pnet.PeerID `json:"peer" arg:"[PEER]"`
+		Name string  `json:"name" arg:"NAME"`
+		Peer peerRef `json:"peer" arg:"[PEER]"`
 	}
 )
 
 func (c *worldCommands) zoneCommands() []command.Command {
-	self := c.world.Session().ID
 	return []command.Command{
 		command.Define("zone add", "BOX is two corners: X Y Z X Y Z", c.addZone),
 		command.Define("zone put", "hide an object from all but members", func(_ *command.Call, args zonePutArgs) error {
@@ -47,15 +46,23 @@ func (c *worldCommands) zoneCommands() []command.Command {
 			}
 			return c.confirm(o.SetZone(args.Name), events.ZoneEdited{Name: args.Name, ID: o.ID(), Kind: o.Kind()})
 		}),
-		command.Define("zone enter", "make me or a peer a member", func(_ *command.Call, args zoneMemberArgs) error {
-			return explainZone(c.world.Enter(args.Name, cmp.Or(args.Peer, self())))
-		}),
-		command.Define("zone leave", "end a membership", func(_ *command.Call, args zoneMemberArgs) error {
-			return explainZone(c.world.Leave(args.Name, cmp.Or(args.Peer, self())))
-		}),
+		command.Define("zone enter", "make me or a peer a member", c.membership(c.world.Enter)),
+		command.Define("zone leave", "end a membership", c.membership(c.world.Leave)),
 		command.Define("zone remove", "forget a zone that holds no objects", func(_ *command.Call, args zoneArgs) error {
 			return c.confirm(c.world.RemoveZone(args.Name), events.ZoneEdited{Name: args.Name, Removed: true})
 		}),
+	}
+}
+
+// membership makes a command of World.Enter or World.Leave.
+func (c *worldCommands) membership(change func(zone string, peer p2pnet.PeerID) error) func(*command.Call, zoneMemberArgs) error {
+	return func(_ *command.Call, args zoneMemberArgs) error {
+		s := c.world.Session()
+		id, err := args.Peer.in(s)
+		if err != nil {
+			return err
+		}
+		return explainZone(change(args.Name, cmp.Or(id, s.ID())))
 	}
 }
 

@@ -73,7 +73,11 @@ func (o *Options) Join(ctx context.Context, target string) error {
 func (o *Options) configure(ctx context.Context) (err error) {
 	out := o.Network.Out
 	o.Bridge.Timeout, o.Bridge.Stops, o.Reach.Advertise = o.Network.Timeout, !out.JSON, o.Session.Advertise
+	o.Bridge.Files.Open = openToSend
 	err = o.Network.Configure(&o.Session)
+	if err == nil && o.Bridge.Files.Receive != "" {
+		err = makeInbox(o.Bridge.Files.Receive)
+	}
 	if err == nil && o.Identity != "" {
 		o.Session.Identity, err = loadIdentity(o.Identity)
 	}

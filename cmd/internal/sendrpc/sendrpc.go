@@ -32,6 +32,7 @@ type Options struct {
 	Hex, Typed, CBOR, Reply bool
 	To                      bridge.Recipient
 	Channel                 p2pnet.Channel
+	Lane                    p2pnet.Lane
 	Count                   int
 }
 
@@ -56,7 +57,11 @@ func (o Options) send(ctx context.Context, via *network.Options, stdin io.Reader
 		return err
 	}
 	defer s.Leave()
+	s.Update() // for the players' names
 	defer s.KeepUpdating()()
+	if rpc.target, err = o.To.Target(s.Session); err != nil {
+		return problem.Usage(err)
+	}
 	if err := s.CheckSize(rpc.Channel, len(rpc.payload.Data)); err != nil {
 		return err
 	}
@@ -70,10 +75,11 @@ type outgoingRPC struct {
 	Options
 	name    string
 	payload p2pnet.Payload
+	target  p2pnet.Target
 }
 
 func (o Options) prepare(ctx context.Context, stdin io.Reader, name string, args []string) (*outgoingRPC, error) {
-	err := bridge.CheckName(name)
+	err := cmp.Or(bridge.CheckName(name), bridge.CheckLane(o.Lane, o.Channel))
 	switch {
 	case err != nil:
 		return nil, err
@@ -85,8 +91,8 @@ func (o Options) prepare(ctx context.Context, stdin io.Reader, name string, args
 		return nil, errors.New("--value-cbor goes with neither --hex nor --typed")
 	case o.File != "" && len(args) > 0:
 		return nil, errors.New("give DATA or --file, not both")
-	case o.Reply && o.To.Group:
-		return nil, errors.New("a call goes to one peer: with --reply, --to is host or a peer's id")
+	case o.Reply && o.To.Group():
+		return nil, errors.New("a call goes to one peer: with --reply, --to is host or a peer's id or name")
 	case o.Reply && o.Channel != p2pnet.ReliableOrdered:
 		return nil, errors.New("a call is always reliable: leave out --channel with --reply")
 	}
@@ -99,7 +105,7 @@ func (o Options) prepare(ctx context.Context, stdin io.Reader, name string, args
 	if o.Hex || o.Typed || o.CBOR {
 		data, err = o.decodeData(data)
 	}
-	return &outgoingRPC{o, name, p2pnet.Payload{Typed: o.Typed || o.CBOR, Data: data}}, err
+	return &outgoingRPC{Options: o, name: name, payload: p2pnet.Payload{Typed: o.Typed || o.CBOR, Data: data}}, err
 }
 
 // readData can be interrupted, since a terminal or a pipe may never end.
@@ -165,15 +171,15 @@ type sentEvent struct {
 }
 
 func (r *outgoingRPC) raise(ctx context.Context, out *ui.Output, s *p2pnet.Session, progress func()) error {
-	event, start := p2pnet.NewEvent[p2pnet.Payload](r.name, r.Channel), time.Now()
+	event, start := p2pnet.NewEvent[p2pnet.Payload](r.name, r.Channel).Lane(r.Lane), time.Now()
 	for sent := 0; sent < r.Count; {
-		err := event.Raise(s, r.To.Target, r.payload)
+		err := event.Raise(s, r.target, r.payload)
 		if err == nil {
 			sent++
 			progress()
 			err = r.pace(ctx, s)
 		} else if errors.Is(err, p2pnet.ErrQueueFull) {
-			err = s.WaitRoom(ctx, r.To.Target, len(r.payload.Data))
+			err = r.waitRoom(ctx, s)
 		}
 		if errors.Is(err, p2pnet.ErrClosed) {
 			return fmt.Errorf("the session was over after %d of %d, and those may not have arrived: %w", sent, r.Count, err)
@@ -199,6 +205,13 @@ func (r *outgoingRPC) raise(ctx context.Context, out *ui.Output, s *p2pnet.Sessi
 	return nil
 }
 
+func (r *outgoingRPC) waitRoom(ctx context.Context, s *p2pnet.Session) error {
+	if r.Lane == p2pnet.LaneBulk { // which WaitRoom leaves out
+		return s.WaitAcked(ctx)
+	}
+	return s.WaitRoom(ctx, r.target, len(r.payload.Data))
+}
+
 // pace keeps unreliable messages within what the link takes, since their queue drops the excess.
 func (r *outgoingRPC) pace(ctx context.Context, s *p2pnet.Session) error {
 	const overhead = 64
@@ -217,9 +230,13 @@ type callReplyEvent struct {
 }
 
 func (r *outgoingRPC) call(ctx context.Context, out *ui.Output, s *p2pnet.Session, timeout time.Duration) error {
-	call := p2pnet.NewCall[p2pnet.Payload, p2pnet.Payload](r.name)
+	call := p2pnet.NewCall[p2pnet.Payload, p2pnet.Payload](r.name).Lane(r.Lane)
+	to, err := r.To.Peer(s)
+	if err != nil {
+		return err
+	}
 	for range r.Count {
-		to, start := cmp.Or(r.To.Peer, s.HostID()), time.Now()
+		start := time.Now()
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		answer, err := call.Do(limited, s, to, r.payload)
 		cancel()

@@ -20,6 +20,9 @@ func IsPath(flag *pflag.Flag) bool {
 // shellFolder matches the start of a path that a shell would replace: ~/, ~user/, $NAME/, ${NAME}/ or %NAME%\.
 var shellFolder = regexp.MustCompile(`^(?:~([^/\\]*)|\$(\w+)|\$\{(\w+)\}|%(\w+)%)[/\\]`)
 
+// ExpandPath reads a path that was typed at the console as one in a flag is read.
+func ExpandPath(path string) (string, error) { return new(Settings).expandPath(path) }
+
 // expandPath does for a path what no shell has done if it comes from a file, a variable or --flag=~/x.
 // A file that exists under the literal name is kept, with a warning: it may be a player's only key.
 func (s *Settings) expandPath(path string) (string, error) {

@@ -35,7 +35,7 @@ type Dispatcher struct {
 type Request struct {
 	Line string
 	Err  error       // why the line could not be read, which fails it
-	Done func(error) // if set, is called after the answer
+	Done func(error) // if set, is called after the answer, and again at each FailLate
 }
 
 // NewDispatcher returns a dispatcher with help, wait and await, which passes every event to sink.
@@ -177,6 +177,17 @@ func (d *Dispatcher) answer(call *Call, err error) {
 	}
 	if dropped {
 		err = nil
+	}
+	if call.done != nil {
+		call.done(err)
+	}
+}
+
+// FailLate reports that work has failed which a command began and did not wait for.
+// A JSON command has had its one answer, so only its Request.Done hears of it.
+func (d *Dispatcher) FailLate(call *Call, err error) {
+	if !call.json {
+		d.Emit(events.CommandError{Cmd: call.name, Message: err.Error()})
 	}
 	if call.done != nil {
 		call.done(err)

@@ -33,6 +33,8 @@ func (Peers) name() string              { return "peers" }
 func (Invite) name() string             { return "invite" }
 func (Chat) name() string               { return "chat" }
 func (RPC) name() string                { return "rpc" }
+func (Transfer) name() string           { return "transfer" }
+func (File) name() string               { return "file" }
 func (Stats) name() string              { return "stats" }
 func (Scheduler) name() string          { return "scheduler" }
 func (Ready) name() string              { return "ready" }

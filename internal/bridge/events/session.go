@@ -99,6 +99,7 @@ type RPC struct {
 	Name    string        `json:"name"`
 	From    p2pnet.PeerID `json:"from"`
 	Channel string        `json:"channel"`
+	Lane    p2pnet.Lane   `json:"lane"`
 	Bytes   int           `json:"bytes"`
 	Payload
 }

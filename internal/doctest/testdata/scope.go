@@ -22,6 +22,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/predict"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/transfer"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/voicechat"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/ws"
