@@ -7,7 +7,20 @@ import (
 )
 
 // hooks is a list of callbacks that may be changed while it runs.
-type hooks[T any] struct{ list []*func(T) }
+type hooks[T any] struct {
+	list []*func(T)
+
+	// Firing allocates nothing, since it may happen for every sample: the argument waits here,
+	// and what joins the callbacks' queue is always the same function.
+	fired   fifo[firing[T]]
+	runNext func()
+}
+
+// firing is an argument, and the callbacks that there were when it was fired.
+type firing[T any] struct {
+	list []*func(T)
+	v    T
+}
 
 func (h *hooks[T]) add(f func(T)) (remove func()) {
 	entry := &f
@@ -20,48 +33,46 @@ func (h *hooks[T]) add(f func(T)) (remove func()) {
 
 // fire queues a call of each callback.
 func (h *hooks[T]) fire(c *callbacks, v T) {
-	if len(h.list) > 0 {
-		h.queue(c, v)
+	if len(h.list) == 0 {
+		return
 	}
+	if h.runNext == nil {
+		h.runNext = h.runOldest
+	}
+	h.fired.push(firing[T]{h.list, v})
+	c.add(h.runNext)
 }
 
-// queue is separate from fire so that v is not allocated when nobody listens.
-//
-//go:noinline
-func (h *hooks[T]) queue(c *callbacks, v T) {
-	list := h.list
-	c.add(func() {
-		for _, f := range list {
-			if *f != nil {
-				(*f)(v)
-			}
+func (h *hooks[T]) runOldest() {
+	next := h.fired.pop()
+	for _, f := range next.list {
+		if *f != nil {
+			(*f)(next.v)
 		}
-	})
+	}
 }
 
 // callbacks is the queue of calls into the game, whose code thus never runs while the world is half changed.
 type callbacks struct {
 	session  *p2pnet.Session
-	queue    []func()
+	queue    fifo[func()]
 	done     int  // how many have run, which are no longer in the queue
 	handling bool // the world is handling a message, and will run the queue when it has finished
 }
 
 // add queues f. A callback that the game itself caused gets its place among the events that the game raises to itself.
 func (c *callbacks) add(f func()) {
-	c.queue = append(c.queue, f)
+	c.queue.push(f)
 	if !c.handling {
-		count := c.done + len(c.queue)
+		count := c.done + c.queue.len()
 		c.session.Later(func() { c.runUpTo(count) })
 	}
 }
 
 func (c *callbacks) runUpTo(count int) {
-	for len(c.queue) > 0 && c.done < count {
-		f := c.queue[0]
-		c.queue[0], c.queue = nil, c.queue[1:]
+	for c.queue.len() > 0 && c.done < count {
 		c.done++
-		f()
+		c.queue.pop()()
 	}
 }
 

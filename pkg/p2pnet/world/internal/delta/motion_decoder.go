@@ -202,13 +202,15 @@ func (r *sampleReader) readBody(p *predictor, flags uint8, hasTag bool) Sample {
 		for axis := range s.Pos {
 			if flags>>axis&1 != 0 {
 				miss := implied + r.get(posWidth-uint(bitOf(implied != 0)))
-				s.Pos[axis] = r.within(MaxCoordinate, p.position(c, axis)+unfoldSign(miss))
+				s.Pos[axis] = r.within(MaxCoordinate, p.position(axis).along(c)+unfoldSign(miss))
 			}
 		}
 	}
 	guess, largest := widen(base.rot), base.largest
 	if flags&rotPart != 0 {
-		guess = p.rotation(curve(r.get(curveBits)))
+		var turning spin
+		p.rotation(&turning)
+		guess = turning.along(curve(r.get(curveBits)))
 		largest = largestOf(guess)
 		if r.flag() {
 			largest = uint8(r.get(2))

@@ -40,6 +40,9 @@ func NewEncoder(first uint16) *Encoder { return &Encoder{next: first} }
 // Write returns a message of at most limit bytes, and how many samples it holds, which are those from an index of due on.
 // It holds none if the first does not fit. The bytes are good until due is next used.
 func (e *Encoder) Write(due *Due, from, limit int) (data []byte, count int) {
+	if from == 0 {
+		due.source.ages.note(e.knownBefore(due.refs[0]))
+	}
 	m := e.findWritten(due, from, limit)
 	if m == nil {
 		m = e.fill(due, from, limit)
@@ -49,12 +52,9 @@ func (e *Encoder) Write(due *Due, from, limit int) (data []byte, count int) {
 		return nil, 0
 	}
 	binary.LittleEndian.PutUint16(data, e.next)
-	e.remember(due.round, due.refs[from:from+count])
+	e.remember(due.source.round, due.refs[from:from+count])
 	return data, count
 }
-
-// baselinesFor returns the samples that ref's is coded against.
-func (e *Encoder) baselinesFor(ref sampleRef) uint32 { return chooseBaselines(e.knownBefore(ref)) }
 
 // knownBefore returns a set in which bit n says that the receiver has the sample n before ref's.
 func (e *Encoder) knownBefore(ref sampleRef) uint32 {
@@ -75,7 +75,7 @@ func (e *Encoder) findWritten(due *Due, from, limit int) *writtenMessage {
 		}
 		theirs := due.baselines[m.baselines.start:m.baselines.end]
 		if len(due.wanted) < len(theirs) {
-			due.wanted = e.appendBaselines(due.wanted, due.refs[from+len(due.wanted):from+len(theirs)])
+			due.wanted = e.appendBaselines(due.wanted, &due.source.ages, due.refs[from+len(due.wanted):from+len(theirs)])
 		}
 		if slices.Equal(theirs, due.wanted[:len(theirs)]) {
 			return m
@@ -84,11 +84,11 @@ func (e *Encoder) findWritten(due *Due, from, limit int) *writtenMessage {
 	return nil
 }
 
-func (e *Encoder) appendBaselines(dst []uint32, refs []sampleRef) []uint32 {
+func (e *Encoder) appendBaselines(dst []uint32, ages *ageTally, refs []sampleRef) []uint32 {
 	var lastKnown, chosen uint32
 	for _, ref := range refs {
 		if known := e.knownBefore(ref); known != lastKnown { // neighbours have mostly travelled together
-			lastKnown, chosen = known, chooseBaselines(known)
+			lastKnown, chosen = known, ages.choose(known)
 		}
 		dst = append(dst, chosen)
 	}
@@ -98,10 +98,10 @@ func (e *Encoder) appendBaselines(dst []uint32, refs []sampleRef) []uint32 {
 func (e *Encoder) fill(due *Due, from, limit int) *writtenMessage {
 	m := writtenMessage{limit: limit, earlier: due.entries[from].latest}
 	m.baselines.start, m.data.start = len(due.baselines), len(due.data)
-	w := sampleWriter{bitWriter{data: due.data}, newContext(uint16(due.round))}
-	w.put(uint64(uint16(due.round))<<16, 8*headerBytes)
+	w := sampleWriter{bitWriter{data: due.data}, newContext(uint16(due.source.round))}
+	w.put(uint64(uint16(due.source.round))<<16, 8*headerBytes)
 	for i, entry := range due.entries[from:] {
-		baselines := e.baselinesFor(due.refs[from+i])
+		baselines := due.source.ages.choose(e.knownBefore(due.refs[from+i]))
 		if i == maxSamples || !w.add(entry.id, entry.trail.codingFor(baselines), uint(m.data.start)+uint(max(limit, 0))) {
 			m.full = true
 			break

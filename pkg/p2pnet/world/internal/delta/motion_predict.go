@@ -79,28 +79,44 @@ func differingParts(a, b *point) (parts uint8) {
 	return parts
 }
 
-// extend carries on one number, given its values at the baselines.
-func (p *predictor) extend(c curve, v0, v1, v2 int64) int64 {
+// trend is how one number has been changing, scaled to the time of the sample that is predicted.
+type trend struct{ value, step, bend int64 }
+
+// trendOf takes a number's values at the baselines.
+func (p *predictor) trendOf(v0, v1, v2 int64) trend {
+	return trend{v0, (v0-v1)*p.speed + 1<<(weightBits-1), (v0-v1)*p.near - (v1-v2)*p.older}
+}
+
+// along carries the number on.
+func (t trend) along(c curve) int64 {
 	if c == hold {
-		return v0
+		return t.value
 	}
-	bend := (v0-v1)*p.near - (v1-v2)*p.older
-	return v0 + ((v0-v1)*p.speed+bend*int64(c-straight)>>1+1<<(weightBits-1))>>weightBits
+	return t.value + (t.step+t.bend*int64(c-straight)>>1)>>weightBits
 }
 
-func (p *predictor) position(c curve, axis int) int64 {
-	return p.extend(c, p.from[0].pos[axis], p.from[1].pos[axis], p.from[2].pos[axis])
+func (p *predictor) position(axis int) trend {
+	return p.trendOf(p.from[0].pos[axis], p.from[1].pos[axis], p.from[2].pos[axis])
 }
 
-// rotation returns a quaternion of about unit length, in steps.
-func (p *predictor) rotation(c curve) (q [4]int64) {
-	const limit = 1 << 20
+// spin is the trends of a quaternion's components.
+type spin [4]trend
+
+func (p *predictor) rotation(s *spin) {
 	r0, r1, r2 := &p.from[0].rot, &p.from[1].rot, &p.from[2].rot
 	sign1 := agreement(r0, r1) // q and -q are the same rotation
 	sign2 := sign1 * agreement(r1, r2)
+	for i := range s {
+		s[i] = p.trendOf(int64(r0[i]), sign1*int64(r1[i]), sign2*int64(r2[i]))
+	}
+}
+
+// along returns a quaternion of about unit length, in steps.
+func (s *spin) along(c curve) (q [4]int64) {
+	const limit = 1 << 20
 	var squared int64
 	for i := range q {
-		q[i] = min(max(p.extend(c, int64(r0[i]), sign1*int64(r1[i]), sign2*int64(r2[i])), -limit), limit)
+		q[i] = min(max(s[i].along(c), -limit), limit)
 		squared += q[i] * q[i]
 	}
 	if c == hold || squared == 0 {
@@ -111,6 +127,21 @@ func (p *predictor) rotation(c curve) (q [4]int64) {
 		q[i] = (q[i]*scale + 1<<15) >> 16
 	}
 	return q
+}
+
+// nearest returns the curve that points most nearly at a rotation. It does not scale each to unit length,
+// which would take most of a sender's time. Only the sender chooses, so it need not be exact.
+func (s *spin) nearest(to *[4]int16) (best curve) {
+	x, y, z, w := float64(to[0]), float64(to[1]), float64(to[2]), float64(to[3])
+	closest := -1.0
+	for c := range curves {
+		a, b, d, e := float64(s[0].along(c)), float64(s[1].along(c)), float64(s[2].along(c)), float64(s[3].along(c))
+		dot := a*x + b*y + d*z + e*w
+		if closeness := dot * dot / (a*a + b*b + d*d + e*e); closeness > closest {
+			best, closest = c, closeness
+		}
+	}
+	return best
 }
 
 func agreement(a, b *[4]int16) int64 {

@@ -4,6 +4,7 @@ package delta
 type Source struct {
 	round  uint32 // counts the times that there were new samples to send, and so names them
 	hasNew bool   // a sample has been added in this round
+	ages   ageTally
 
 	places uint32      // how many have been given out
 	free   []sampleRef // the places of released trails, each with the serial to go on from
@@ -25,6 +26,7 @@ func (src *Source) Add(t *Trail, s Sample) {
 	}
 	if !src.hasNew {
 		src.round, src.hasNew = src.round+1, true
+		src.ages.review()
 	}
 	t.codings, t.rest = t.codings[:0], s.Rest
 	if len(t.points) > 0 && t.back(0).round == src.round {
@@ -57,7 +59,7 @@ func (t *Trail) Release() {
 // Due lists the trails whose newest samples are to be sent. It keeps the messages that were written from it,
 // so that an encoder whose receiver has the same baselines as another's only copies them.
 type Due struct {
-	round   uint32
+	source  *Source
 	entries []dueEntry
 	refs    []sampleRef // of the entries
 
@@ -87,7 +89,7 @@ type extent struct{ start, end int }
 func (d *Due) Reset(src *Source) {
 	src.hasNew = false
 	clear(d.entries)
-	d.round, d.entries, d.refs = src.round, d.entries[:0], d.refs[:0]
+	d.source, d.entries, d.refs = src, d.entries[:0], d.refs[:0]
 	d.written, d.baselines, d.data = d.written[:0], d.baselines[:0], d.data[:0]
 }
 

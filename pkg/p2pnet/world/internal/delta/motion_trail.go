@@ -64,18 +64,6 @@ func (t *Trail) codingFor(baselines uint32) *coding {
 	return c
 }
 
-// chooseBaselines picks the newest known sample and two before it. The further a prediction has to reach, the more it
-// magnifies the baselines' rounding, and so the further apart they are chosen.
-func chooseBaselines(known uint32) uint32 {
-	known &= 1<<usableSamples - 2
-	first := known & -known
-	spacing := 1 + bits.TrailingZeros32(known)/4
-	known &= -(first << spacing)
-	second := known & -known
-	known &= -(second << spacing)
-	return first | second | known&-known
-}
-
 func (t *Trail) code(c *coding) {
 	s := t.back(0)
 	c.head = head{millis: s.millis, round: uint16(s.round)}
@@ -110,17 +98,18 @@ func (t *Trail) code(c *coding) {
 }
 
 func (c *coding) codePosition(p *predictor, s *point, parts uint8) {
-	best, least := hold, uint64(math.MaxUint64)
 	var misses [curves][3]uint64
-	for k := range curves {
-		var all uint64
-		for axis := range s.pos {
-			if parts>>axis&1 != 0 {
-				misses[k][axis] = foldSign(s.pos[axis] - p.position(k, axis))
-				all |= misses[k][axis]
+	for axis, actual := range &s.pos {
+		if parts>>axis&1 != 0 {
+			moving := p.position(axis)
+			for k := range curves {
+				misses[k][axis] = foldSign(actual - moving.along(k))
 			}
 		}
-		if all < least {
+	}
+	best, least := hold, uint64(math.MaxUint64)
+	for k := range curves {
+		if all := misses[k][0] | misses[k][1] | misses[k][2]; all < least {
 			best, least = k, all
 		}
 	}
@@ -144,29 +133,18 @@ func impliedBit(parts uint8, width uint) uint64 {
 }
 
 func (c *coding) codeRotation(p *predictor, s *point) {
-	actual := smallestThree(widen(s.rot), s.largest)
-	best, least := hold, uint64(math.MaxUint64)
-	var guesses [curves][4]int64
-	var misses [curves][3]uint64
-	for k := range curves {
-		guesses[k] = p.rotation(k)
-		var all uint64
-		for i, guess := range smallestThree(guesses[k], s.largest) {
-			misses[k][i] = foldSign(actual[i] - guess)
-			all |= misses[k][i]
-		}
-		if all < least {
-			best, least = k, all
-		}
-	}
-	c.rotWidth = uint8(bits.Len64(least))
-	c.body.put(uint64(best), curveBits)
-	if largestOf(guesses[best]) == s.largest {
-		c.body.put(0, 1)
+	var turning spin
+	p.rotation(&turning)
+	best := turning.nearest(&s.rot)
+	guess := turning.along(best)
+	guessed, actual := smallestThree(guess, s.largest), smallestThree(widen(s.rot), s.largest)
+	x, y, z := foldSign(actual[0]-guessed[0]), foldSign(actual[1]-guessed[1]), foldSign(actual[2]-guessed[2])
+	width := uint8(bits.Len64(x | y | z))
+	c.rotWidth = width
+	if largestOf(guess) == s.largest {
+		c.body.put(uint64(best), curveBits+1)
 	} else {
-		c.body.put(uint64(s.largest)<<1|1, 3)
+		c.body.put(uint64(best)|(uint64(s.largest)<<1|1)<<curveBits, curveBits+3)
 	}
-	for _, miss := range misses[best] {
-		c.body.put(miss, c.rotWidth)
-	}
+	c.body.put(x|y<<width|z<<(2*width), 3*width)
 }
