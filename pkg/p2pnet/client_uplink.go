@@ -94,7 +94,11 @@ func (u *uplink) tickSync() {
 }
 
 func (u *uplink) send(m *message) {
-	if nobody := m.To.Kind == wire.ToMany && len(m.To.Many) == 0; !nobody && !u.betweenHosts() {
+	switch nobody := m.To.Kind == wire.ToMany && len(m.To.Many) == 0; {
+	case nobody || u.betweenHosts():
+	case m.change != nil && u.sync.state == syncDone && u.link.packs(m):
+		u.link.sendPacked(m)
+	default:
 		u.link.send(m)
 	}
 }

@@ -144,6 +144,9 @@ func (c *core) poll() {
 	if c.dialing() {
 		c.client.dials.poll()
 	}
+	if c.client != nil && c.client.up.link != nil {
+		c.client.up.link.flushPacked()
+	}
 	c.links.poll(c.nextTick)
 	if c.life.phase == phaseClosing && !slices.ContainsFunc(c.links.all, (*link).sayingGoodbye) {
 		c.life.phase = phaseDone

@@ -189,7 +189,7 @@ func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err erro
 		return false, err
 	}
 	if !l.events.isReceipt(m) && !l.events.allow(c.env.now) {
-		return false, fmt.Errorf("too many messages: the limit is %d a second", limits.EventRate)
+		return false, limits.eventRateError()
 	}
 	if names := &l.lane(how.lane).heardNames; m.Name == "" {
 		m.Name, _ = names.Get(m.ID)
@@ -205,6 +205,8 @@ func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err erro
 		answer := *m
 		c.calls.resolve(&answer)
 		return false, nil
+	case !l.toHost && l.packs(m):
+		return true, c.takePacked(l, *m, len(msg))
 	}
 	l.waiting++
 	c.mail.inbox.commit(l, conn.Cost(len(msg)))

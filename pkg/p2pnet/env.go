@@ -25,6 +25,9 @@ type env struct {
 
 	hasProviders bool // the game has state that a snapshot would replace
 
+	packedEvent uint32 // see SetPacker
+	newPacker   func() Packer
+
 	logs   []slog.Record
 	traces []Packet
 	head   []byte // scratch space for a message's header

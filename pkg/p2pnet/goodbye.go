@@ -61,6 +61,7 @@ func (l *link) sayGoodbye(why DisconnectError) {
 
 // close sends last after everything that is queued.
 func (l *link) close(last []byte) {
+	l.flushPacked()
 	l.state, l.progressAt = linkClosing, l.env.now
 	l.goodbye = goodbye{message: last, dataEnd: l.conn.Ends(), linger: linger}
 	l.closeAccounts()

@@ -63,6 +63,7 @@ type link struct {
 
 	lanes   [conn.Lanes]*linkLane
 	order   laneOrder
+	packing linkPacker
 	streams receivedStreams
 
 	waiting           int         // its reliable messages and notices in the inbox
@@ -81,7 +82,7 @@ type sentName struct {
 
 func (l *link) open() bool    { return l != nil && l.state == linkOpen }
 func (l *link) sending() bool { return l.state == linkOpen || l.state == linkClosing }
-func (l *link) queued() int   { return l.conn.Totals().Queued() }
+func (l *link) queued() int   { return l.conn.Totals().Queued() + l.packing.bytes }
 
 // slack is added to every wait for progress, since a loss on a long path takes many seconds to repair.
 // The round trip is capped, because a peer can stretch it at will.
@@ -111,6 +112,7 @@ func (l *link) sendControl(msg []byte) { l.sendOn(l.lane(0), msg, nil) }
 
 // sendOn queues head and body as one message, and returns how much of the window that takes.
 func (l *link) sendOn(n *linkLane, head, body []byte) int {
+	l.flushPacked()
 	n.Send(head, body)
 	return l.noteQueued(n, head, len(body))
 }
@@ -164,6 +166,7 @@ func (l *link) send(m *message) (cost int) {
 }
 
 func (l *link) sendReliableEvent(n *linkLane, m *message) (cost int) {
+	l.flushPacked()
 	e := l.env
 	sent, _ := n.sentNames.Get(m.ID)
 	named := m.Name != "" && sent.name != m.Name

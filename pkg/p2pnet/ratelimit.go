@@ -1,6 +1,7 @@
 package p2pnet
 
 import (
+	"fmt"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -22,6 +23,10 @@ var receiptID = wire.Hash(wire.ReceiptEvent)
 
 func newLimiter(perSecond int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(perSecond), burstSeconds*perSecond)
+}
+
+func (l *Limits) eventRateError() error {
+	return fmt.Errorf("too many messages: the limit is %d a second", l.EventRate)
 }
 
 // eventLimit applies Limits.EventRate to one sender. Events pile up while they cannot reach us,

@@ -6,7 +6,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
-// This file is the compact encoding of the host's messages. The same functions write and read it, and
+// This file is the compact encoding of reliable messages. The same functions write and read it, and
 // the order of their calls is the format. The encoding that every release reads is in message.go.
 
 // The series of ids in a batch. Spawns and despawns are far apart, but each is near the last of its own sort.
@@ -182,7 +182,7 @@ func editFields(f *delta.Fields, edits *[]edit) {
 	f.Values(len(values), func(i int) *[]byte { return values[i] })
 }
 
-// decodeChanges reads what the host sent: a batch, or one message.
+// decodeChanges reads a batch, or one message.
 func decodeChanges(d *delta.ChangeDecoder, data []byte) ([]*message, error) {
 	if !delta.IsBatch(data) {
 		m, err := decodeMessage(data)

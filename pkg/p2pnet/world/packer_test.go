@@ -219,18 +219,6 @@ func TestCallbacksSeeEachChangeOfABatch(t *testing.T) {
 	})
 }
 
-func TestHostRefusesABatch(t *testing.T) {
-	simulate(t, Config{}, func(r *rig) {
-		cheat := r.join()
-		o := r.spawn(cheat, Spec{})
-		event := message{Op: opEvent, ID: o.ID(), Name: "ping", Data: []byte{0x60}}
-		r.quiet()
-		r.ok(requestEvent.RaiseToHost(cheat.s, packed(1<<20, event, event)[0]))
-		r.until("it is removed", func() bool { return cheat.s.Err() != nil })
-		r.saw(r.host, "owner 1 2>1")
-	})
-}
-
 type stats struct {
 	Health, Mana int
 	Speed        float32
@@ -242,12 +230,12 @@ type workload func(w *World, objects []*Object, random *rand.Rand) func(tick, i 
 
 // costCases are the workloads of docs/performance.md. Each tick changes one object in every.
 var costCases = []struct {
-	name  string
-	every int
-	most  float64 // wire bytes a change
-	work  workload
+	name                 string
+	every                int
+	most, mostFromClient float64 // wire bytes a change
+	work                 workload
 }{
-	{"variable", 1, 7.5, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
+	{"variable", 1, 7.5, 8.5, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
 		numbers := []*Var[float32]{NewVar[float32](w, "health"), NewVar[float32](w, "stamina"), NewVar[float32](w, "charge")}
 		target := NewVar[[3]float32](w, "target")
 		return func(tick, i int) error {
@@ -257,21 +245,21 @@ var costCases = []struct {
 			return target.Set(objects[i], [3]float32{random.Float32(), random.Float32(), random.Float32()})
 		}
 	}},
-	{"event", 1, 6, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
+	{"event", 1, 6, 6, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
 		pulse := NewEvent[float32](w, "pulse")
 		return func(_, i int) error { return pulse.Raise(objects[i], ToOthers, 1e4*random.Float32()) }
 	}},
-	{"replacement", 15, 36, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
+	{"replacement", 15, 36, 40, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
 		oldest := 0
-		return func(int, int) (err error) {
+		return func(int, int) error {
 			old, pos := objects[oldest], geom.Vec3{X: random.Float64(), Y: random.Float64(), Z: random.Float64()}
 			gone := old.Despawn(nil)
-			objects[oldest], err = w.Spawn(Spec{Kind: "thing", Pose: geom.Pose{Pos: pos.Scale(100)}}, nil)
-			oldest = (oldest + 1) % len(objects)
+			_, err := w.Spawn(Spec{Kind: "thing", Pose: geom.Pose{Pos: pos.Scale(100)}}, nil)
+			oldest++
 			return errors.Join(gone, err)
 		}
 	}},
-	{"scattered", 4, 5.5, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
+	{"scattered", 4, 5.5, 6.5, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
 		var counts []*Var[int]
 		for i := range 8 {
 			counts = append(counts, NewVar[int](w, fmt.Sprint("count", i)))
@@ -280,28 +268,33 @@ var costCases = []struct {
 			return counts[random.IntN(len(counts))].Set(objects[random.IntN(len(objects))], random.IntN(1000))
 		}
 	}},
-	{"struct", 1, 10, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
+	{"struct", 1, 10, 11, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
 		v := NewVar[stats](w, "stats")
 		return func(_, i int) error {
 			return v.Set(objects[i], stats{random.IntN(1000), random.IntN(100), random.Float32(), random.IntN(2) == 0})
 		}
 	}},
-	{"list", 1, 6, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
+	{"list", 1, 6, 7, func(w *World, objects []*Object, random *rand.Rand) func(int, int) error {
 		items := NewList[int](w, "items")
 		return func(_, i int) error { return items.Append(objects[i], random.IntN(1000)) }
 	}},
 }
 
-// cost returns the host's bytes for one change, with IP and UDP headers.
-func cost(r *rig, count, ticks, every int, work workload) float64 {
+// cost returns the writer's bytes for one change, with IP and UDP headers.
+func cost(r *rig, fromClient bool, count, ticks, every int, work workload) float64 {
 	const headers = 28
 	client, objects := r.join(), make([]*Object, count)
-	for i := range objects {
-		objects[i] = must(r.host.Spawn(Spec{Kind: "thing"}, nil))
+	writer := r.host
+	if fromClient {
+		writer = client
 	}
-	change := work(r.host.World, objects, rand.New(rand.NewPCG(1, 2)))
+	for range objects {
+		must(r.host.Spawn(Spec{Kind: "thing", Owner: writer.self}, nil))
+	}
 	r.run(500 * ms)
-	sent := func() int { return int(r.host.s.Stats()[0].BytesOut + headers*r.host.s.Stats()[0].PacketsOut) }
+	copy(objects, writer.Objects())
+	change := work(writer.World, objects, rand.New(rand.NewPCG(1, 2)))
+	sent := func() int { return int(writer.s.Stats()[0].BytesOut + headers*writer.s.Stats()[0].PacketsOut) }
 	before := sent()
 	for tick := range ticks {
 		for i := range count / every {
@@ -316,14 +309,16 @@ func cost(r *rig, count, ticks, every int, work workload) float64 {
 
 func TestCostOfChanges(t *testing.T) {
 	for _, c := range costCases {
-		t.Run(c.name, func(t *testing.T) {
-			simulate(t, Config{}, func(r *rig) {
-				got := cost(r, 600, 8, c.every, c.work)
-				if t.Logf("%.2f bytes", got); got > c.most {
-					t.Errorf("want at most %v", c.most)
-				}
+		for from, most := range map[string]float64{"host": c.most, "client": c.mostFromClient} {
+			t.Run(c.name+" from a "+from, func(t *testing.T) {
+				simulate(t, Config{}, func(r *rig) {
+					got := cost(r, from == "client", 600, 8, c.every, c.work)
+					if t.Logf("%.2f bytes", got); got > most {
+						t.Errorf("want at most %v", most)
+					}
+				})
 			})
-		})
+		}
 	}
 }
 

@@ -67,6 +67,8 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	} else {
 		w.becomeClient(joining)
 	}
+	limit := w.replica.limits.Message
+	p2pnet.SetPacker(s, requestEvent, func() p2pnet.Packer { return newRequestPacker(limit) })
 	if err := s.Provide(Section, p2pnet.Provider{Save: w.save, Load: w.load, Mirror: cfg.Mirror}); err != nil {
 		return nil, err
 	}
