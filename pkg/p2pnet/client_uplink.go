@@ -93,13 +93,13 @@ func (u *uplink) tickSync() {
 	}
 }
 
-func (u *uplink) send(m *message) {
+func (u *uplink) send(m *message, rules Rule) {
 	switch nobody := m.To.Kind == wire.ToMany && len(m.To.Many) == 0; {
 	case nobody || u.betweenHosts():
 	case m.change != nil && u.sync.state == syncDone && u.link.packs(m):
 		u.link.sendPacked(m)
 	default:
-		u.link.send(m)
+		u.link.send(m, rules)
 	}
 }
 

@@ -75,7 +75,7 @@ func newCore(in setup, events *registry) *core {
 		clock: newSessionClock(in.now), nextTick: in.now.Add(tickInterval),
 	}
 	e := &c.env
-	c.links = linkTable{env: e, byID: map[uint32]*link{}, nextDue: in.now}
+	c.links = linkTable{env: e, uplink: conn.NewUplink(in.now), byID: map[uint32]*link{}, nextDue: in.now}
 	c.roster = roster{env: e, mail: &c.mail}
 	c.calls = callTable{mail: &c.mail, pending: map[uint64]*pendingCall{}}
 	c.door, c.claims = door{env: e}, claims{env: e}
@@ -157,7 +157,7 @@ func (c *core) dialing() bool { return c.client != nil && c.life.phase < phaseCl
 
 // deadline is when poll next has work, if nothing arrives first.
 func (c *core) deadline() time.Time {
-	at := earlier(c.nextTick, c.links.nextDue)
+	at := earlier(c.nextTick, c.links.deadline())
 	if c.dialing() {
 		return c.client.dials.deadline(at)
 	}

@@ -49,6 +49,9 @@ const (
 	// InSnapshot says that a provider's snapshot holds the event's effect, so the
 	// host withholds it from a peer until that peer's snapshot has been taken.
 	InSnapshot
+	// LowPriority makes an unreliable event wait for the others when the link is full, as the world's
+	// motion does. It suits a stream that its sender keeps within [Session.SendBudget].
+	LowPriority
 )
 
 func (r Rule) apply(spec *eventSpec) { spec.rules |= r }

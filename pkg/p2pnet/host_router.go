@@ -68,9 +68,9 @@ func (r *router) forward(m *message, rules Rule, origin *link) {
 			to.hold(m)
 		case to.link == nil:
 		case m.Reliable() && sender != nil:
-			to.link.lane(m.lane).charge(sender, to.link.send(m))
+			to.link.lane(m.lane).charge(sender, to.link.send(m, rules))
 		default:
-			to.link.send(m)
+			to.link.send(m, rules)
 		}
 	}
 }

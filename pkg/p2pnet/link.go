@@ -148,11 +148,11 @@ func (l *link) sendOutOfBand(to endpoint.Route, msg []byte) {
 }
 
 // send queues an event, with its name if the peer may lack it, and returns how much of the window that takes.
-func (l *link) send(m *message) (cost int) {
+func (l *link) send(m *message, rules Rule) (cost int) {
 	n := l.lane(m.lane)
 	switch {
 	case !m.Reliable():
-		l.sendUnreliableEvent(n, m)
+		l.sendUnreliableEvent(n, m, rules)
 		return 0
 	case n.number == 0 || l.toHost:
 		return l.sendReliableEvent(n, m)
@@ -182,7 +182,7 @@ func (l *link) sendReliableEvent(n *linkLane, m *message) (cost int) {
 	return l.noteQueued(n, e.head, len(m.Data))
 }
 
-func (l *link) sendUnreliableEvent(n *linkLane, m *message) {
+func (l *link) sendUnreliableEvent(n *linkLane, m *message, rules Rule) {
 	e := l.env
 	sent, known := n.sentNames.Get(m.ID)
 	// Only reliable events may give an id another name, since flow control bounds how often they do.
@@ -195,7 +195,12 @@ func (l *link) sendUnreliableEvent(n *linkLane, m *message) {
 	if len(e.head)+len(m.Data) > conn.MaxUnreliable {
 		e.head = m.AppendHeader(e.head[:0], l.toHost, false)
 	}
-	l.sendUnreliable(e.head, m.Data)
+	if rules&LowPriority != 0 {
+		l.conn.SendLowPriority(e.head, m.Data)
+	} else {
+		l.conn.SendUnreliable(e.head, m.Data)
+	}
+	l.touch()
 	l.events.expectReceipt()
 }
 

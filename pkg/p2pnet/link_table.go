@@ -15,6 +15,7 @@ import (
 // linkTable holds a peer's links, and knows which of them have something to send.
 type linkTable struct {
 	env     *env
+	uplink  *conn.Uplink
 	all     []*link
 	byID    map[uint32]*link
 	dirty   []*link
@@ -46,7 +47,7 @@ func (t *linkTable) add(keys handshake.Keys, terms wire.Greeting, to endpoint.Ro
 	cfg := conn.Config{
 		LocalID: keys.LocalID, RemoteID: keys.RemoteID, SendKey: keys.Send, ReceiveKey: keys.Receive, RTT: keys.RTT,
 		Window: window, PeerWindow: window, MaxMessage: largest, NoRepeats: e.cfg.NoRepeats || terms.NoRepeats,
-		PeerFixedSize: !terms.Features.Has(wire.SmallPackets),
+		PeerFixedSize: !terms.Features.Has(wire.SmallPackets), Uplink: t.uplink,
 	}
 	if e.cfg.Trace != nil {
 		cfg.Trace = l.tracePacket
@@ -69,30 +70,51 @@ func (t *linkTable) remove(l *link) {
 
 // poll sends what is due on every link. The next poll comes no later than horizon.
 func (t *linkTable) poll(horizon time.Time) {
-	transmit := func(l *link) {
-		l.due = horizon
-		if l.sending() {
-			l.transmit()
-			t.nextDue = earlier(t.nextDue, l.due)
-		}
-	}
-	for _, l := range t.dirty {
+	// The end of a burst is what overflows a queue, so each loss puts another link there.
+	// A loss that all links share is then seen as such.
+	first := t.uplink.Losses()
+	for i := range t.dirty {
+		l := t.dirty[(first+uint(i))%uint(len(t.dirty))]
 		l.dirty = false
-		transmit(l)
+		t.transmit(l, horizon)
 	}
 	clear(t.dirty)
 	t.dirty = t.dirty[:0]
-	if t.env.now.Before(t.nextDue) {
-		return
+	if !t.env.now.Before(t.nextDue) {
+		t.transmitDue(horizon)
 	}
+	for id, ok := t.uplink.Next(t.env.now); ok; id, ok = t.uplink.Next(t.env.now) {
+		if l := t.byID[id]; l != nil {
+			t.transmit(l, horizon)
+		}
+	}
+}
+
+func (t *linkTable) transmitDue(horizon time.Time) {
 	t.nextDue = horizon
 	for _, l := range t.all {
 		if t.env.now.Before(l.due) {
 			t.nextDue = earlier(t.nextDue, l.due)
 		} else {
-			transmit(l)
+			t.transmit(l, horizon)
 		}
 	}
+}
+
+func (t *linkTable) transmit(l *link, horizon time.Time) {
+	l.due = horizon
+	if l.sending() {
+		l.transmit()
+		t.nextDue = earlier(t.nextDue, l.due)
+	}
+}
+
+// deadline is when poll next has work, unless a link is touched first.
+func (t *linkTable) deadline() time.Time {
+	if at, waiting := t.uplink.Deadline(); waiting {
+		return earlier(at, t.nextDue)
+	}
+	return t.nextDue
 }
 
 // wake says that this process was suspended for gap. The silence was ours, so it is not held against the peers.

@@ -93,7 +93,7 @@ func (m *member) sendHeld() {
 		return
 	}
 	for i := range m.held {
-		m.link.send(&m.held[i])
+		m.link.send(&m.held[i], 0)
 	}
 	m.holding, m.held, m.heldBytes = false, nil, 0
 }

@@ -12,7 +12,7 @@ func (o outlet) send(m *message, rules Rule) {
 	if o.router != nil {
 		o.router.forward(m, rules, nil)
 	} else {
-		o.uplink.send(m)
+		o.uplink.send(m, rules)
 	}
 }
 

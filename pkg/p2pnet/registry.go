@@ -102,6 +102,8 @@ func (spec *eventSpec) check() error {
 		return fmt.Errorf("%w: event %q is on unknown %v", ErrBadConfig, spec.name, spec.channel)
 	case spec.rules&Background != 0 && spec.channel == ReliableOrdered:
 		return fmt.Errorf("%w: event %q runs in the background, so it needs an unreliable channel", ErrBadConfig, spec.name)
+	case spec.rules&LowPriority != 0 && spec.channel == ReliableOrdered:
+		return fmt.Errorf("%w: event %q has low priority, so it needs an unreliable channel; a reliable one takes a Lane", ErrBadConfig, spec.name)
 	}
 	return checkName(spec.name)
 }

@@ -11,7 +11,7 @@ import (
 // This file joins the compact encoding of motion to the session. Its messages need no order: a late one
 // still brings baselines, and the replica drops the samples that are stale.
 var (
-	deltaEvent   = p2pnet.NewEvent[[]byte]("p2pnet.world.delta", p2pnet.Unreliable)
+	deltaEvent   = p2pnet.NewEvent[[]byte]("p2pnet.world.delta", p2pnet.Unreliable, p2pnet.LowPriority)
 	receiptEvent = p2pnet.NewEvent[[]byte](wire.ReceiptEvent, p2pnet.Unreliable)
 )
 

@@ -24,7 +24,7 @@ const (
 	motionStreams = 64
 )
 
-var motionEvent = p2pnet.NewEvent[[]byte]("p2pnet.world.motion", p2pnet.UnreliableSequenced)
+var motionEvent = p2pnet.NewEvent[[]byte]("p2pnet.world.motion", p2pnet.UnreliableSequenced, p2pnet.LowPriority)
 
 var errBadSample = errors.New("malformed motion sample")
 

@@ -7,7 +7,7 @@
 // Deadline.
 //
 // Conn only joins its parts: the reliable stream and congestion control, which are
-// packages below this one, and laneSet, acker, flight, unreliableQueue and mtuFinder.
+// packages below this one, and laneSet, acker, flight, unreliableQueues, seat and mtuFinder.
 package conn
 
 import (
@@ -58,6 +58,8 @@ type Config struct {
 	NoRepeats bool
 	// PeerFixedSize says that the peer never shrinks its packets, and cannot join fragments.
 	PeerFixedSize bool
+	// Uplink is shared with the peer's other connections. Without one, this is the only connection.
+	Uplink *Uplink
 	// Trace, if set, is called with every packet sent or accepted.
 	Trace func(Trace)
 }
@@ -72,7 +74,7 @@ type Conn struct {
 	now   instant
 
 	lanes      laneSet
-	unreliable unreliableQueue
+	unreliable unreliableQueues
 	fragments  reassembler
 
 	acks              acker
@@ -81,6 +83,7 @@ type Conn struct {
 
 	flight     flight
 	congestion congestion.Controller
+	seat       seat
 	mtu        mtuFinder
 	fixedPeer  *fixedSizePeer // nil unless Config.PeerFixedSize
 	keepalive  keepalive
@@ -108,6 +111,10 @@ func New(cfg Config, now time.Time) *Conn {
 		congestion: congestion.New(congestion.NewRTT(cfg.RTT), 0),
 		mtu:        newMTUFinder(),
 	}
+	if cfg.Uplink == nil {
+		cfg.Uplink = NewUplink(now)
+	}
+	c.seat = seat{uplink: cfg.Uplink, id: cfg.LocalID, offset: now.Sub(cfg.Uplink.start)}
 	if cfg.PeerFixedSize {
 		c.fixedPeer = &fixedSizePeer{oversizeAt: longAgo, replyAfter: math.MaxUint64}
 	}
@@ -147,12 +154,25 @@ func (c *Conn) advance(now time.Time) {
 // false if that is longer than MaxUnreliable. When the link cannot keep up,
 // the oldest messages are dropped.
 func (c *Conn) SendUnreliable(head, body []byte) bool {
+	return c.queueUnreliable(&c.unreliable.normal, head, body)
+}
+
+// SendLowPriority is SendUnreliable for a message that waits for the other unreliable ones, and on a full uplink for events too.
+func (c *Conn) SendLowPriority(head, body []byte) bool {
+	if !c.seat.paced() {
+		c.seat.motion.onMotion(c.now, c.congestion.FullBelow(slowLink))
+	}
+	return c.queueUnreliable(&c.unreliable.low, head, body)
+}
+
+func (c *Conn) queueUnreliable(q *unreliableQueue, head, body []byte) bool {
 	size := len(head) + len(body)
 	switch {
 	case size > MaxUnreliable:
 		return false
 	case c.fixedPeer == nil || size+unreliableOverhead <= c.mtu.limit:
-		c.unreliable.push(head, body)
+		q.push(head, body)
+		c.seat.onQueued(size)
 	default:
 		c.mtu.onSent(size + unreliableOverhead)
 		if c.fixedPeer.onOversize(c.now) {

@@ -6,7 +6,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn/congestion"
 )
 
-// This file passes the fate of each sent packet on to the lanes, the congestion controller and the MTU finder.
+// This file passes the fate of each sent packet on to the lanes, the congestion controller, the uplink and the MTU finder.
 
 // onAck applies an ack that passed checkAck.
 func (c *Conn) onAck(a *ack) {
@@ -45,6 +45,7 @@ func (c *Conn) onAck(a *ack) {
 func (c *Conn) onDelivered(p *sentPacket) {
 	p.acked = true
 	c.mtu.onDelivered(int(p.size))
+	c.seat.onDelivered(p)
 	c.acks.onConfirmed(p.ackEnd)
 	for i, s := range p.spans[:p.spanCount] {
 		c.Lane(p.lanes[i]).out.OnAcked(s)
@@ -61,6 +62,7 @@ func (c *Conn) measure(p *sentPacket, hold time.Duration) {
 	bulk := c.Totals().Queued() > max(congestion.InitialWindow, c.congestion.Window()) && c.lanes.nextBacklog() != nil &&
 		2*c.flight.reliable >= c.flight.bytes && c.unreliable.empty()
 	queued := c.congestion.OnSample(c.now, p.forCongestion(), max(trip, time.Microsecond), bulk, c.flight.next())
+	c.seat.onSample(c.now, p, &c.congestion.RTT)
 	if queued {
 		c.lanes.suspendRepeats(c.now)
 	}
@@ -83,6 +85,7 @@ func (c *Conn) giveFirstVerdict() {
 	}
 	if f.measures(p) {
 		c.congestion.OnVerdict(p.forCongestion(), p.acked, f.next())
+		c.seat.onVerdict(c.now, p)
 	}
 	f.dropFirst()
 }

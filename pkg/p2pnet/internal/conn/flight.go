@@ -64,12 +64,13 @@ type flight struct {
 	bytes, reliable int        // in flight: all, and the reliable share
 	byLane          [Lanes]int // reliable, divided up
 
-	measureFrom uint64        // earlier packets say nothing about the path
-	reorder     time.Duration // how late packets have been seen to arrive
-	verdictAt   instant       // when the first packet will count as lost
-	ackedAt     instant       // when the peer last acknowledged something new
-	timerFrom   instant
-	backoff     int // how often in a row the resend timer has run out
+	measureFrom  uint64        // earlier packets say nothing about the path
+	reorder      time.Duration // how late packets have been seen to arrive
+	verdictAt    instant       // when the first packet will count as lost
+	ackedAt      instant       // when the peer last acknowledged something new
+	timerFrom    instant
+	backoff      int // how often in a row the resend timer has run out
+	silentWindow int // how much reliable data may be in flight meanwhile
 }
 
 func (f *flight) next() uint64 { return f.first + uint64(f.packets.Len()) }

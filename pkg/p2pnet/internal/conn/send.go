@@ -11,15 +11,42 @@ import (
 
 const (
 	maxWindowFrameSize = 1 + binary.MaxVarintLen64
-	// silentWindow bounds reliable data while the resend timer backs off.
-	silentWindow = 16 * MaxPacket
+	// silentWindow bounds reliable data while the resend timer backs off. If other connections
+	// fall silent at the same time, their uplink has probably overflowed, and resending much would do that again.
+	silentWindow, sharedSilentWindow = 16 * MaxPacket, 2 * MaxPacket
 )
 
 // Deadline returns when AppendPacket next has work. If it has some already,
 // that is the latest time that the connection was given.
 func (c *Conn) Deadline() time.Time {
-	at := min(c.unreliableAt(), c.eventsAt(), c.backlogAt(), c.controlAt(), c.flight.verdictAt, c.flight.resendAt(&c.congestion.RTT), c.mtu.deadline())
+	at := min(c.controlAt(), c.flight.verdictAt, c.flight.resendAt(&c.congestion.RTT), c.mtu.deadline())
+	for _, dataAt := range [...]instant{c.unreliableAt(), c.eventsAt(), c.backlogAt()} {
+		if dataAt > c.now || c.seat.wants == 0 { // otherwise the uplink's deadline covers it
+			at = min(at, dataAt)
+		}
+	}
 	return c.start.Add(max(at, c.now))
+}
+
+// ready returns the classes of data that this connection's own window and pacing let go now.
+func (c *Conn) ready() (set classSet) {
+	if c.unreliableAt() <= c.now {
+		set = 1 << classMotion
+		if !c.unreliable.normal.empty() {
+			set = 1 << classUnreliable
+		}
+	}
+	if c.eventsAt() <= c.now {
+		set |= 1 << classEvents
+	}
+	switch {
+	case c.backlogAt() > c.now:
+	case c.lanes.nextBacklog().number == BulkLane:
+		set |= 1 << classBulk
+	default:
+		set |= 1 << classBacklog
+	}
+	return set
 }
 
 // unreliableAt returns when an unreliable message may leave. Only other unreliable
@@ -61,7 +88,7 @@ func (c *Conn) backlogInFlight() (bytes int) {
 func (c *Conn) reliableAt(uncounted int, urgent bool) instant {
 	f, window := &c.flight, c.congestion.ReliableWindow()
 	all, reliable := f.bytes-uncounted, f.reliable-uncounted
-	if all >= window && reliable >= window/4 || f.backoff > 0 && reliable >= silentWindow {
+	if all >= window && reliable >= window/4 || f.backoff > 0 && reliable >= f.silentWindow {
 		return never
 	}
 	return c.now + c.congestion.PacingDelay(urgent)
@@ -105,17 +132,18 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	if size := c.mtu.nextProbe(c.now, &c.congestion.RTT); size > 0 {
 		return c.appendProbe(dst, size)
 	}
-	unreliable, events, backlog := c.unreliableAt() <= c.now, c.eventsAt() <= c.now, c.backlogAt() <= c.now
-	if !unreliable && !events && !backlog && c.controlAt() > c.now {
+	permitted := c.seat.permit(c.ready())
+	if permitted == 0 && c.controlAt() > c.now {
 		return dst
 	}
+	unreliable := permitted.has(classUnreliable) || permitted.has(classMotion)
 
 	start, number := len(dst), c.flight.next()
 	end := start + c.mtu.limit - tagSize
 	dst = appendHeader(slices.Grow(dst, MaxPacket), kindRegular, c.remoteID, number)
 	ackRoom := end
 	if unreliable {
-		ackRoom -= maxWindowFrameSize + c.unreliable.roomNeeded(c.mtu.limit)
+		ackRoom -= maxWindowFrameSize + c.unreliable.next().roomNeeded(c.mtu.limit)
 	}
 	dst, wholeAck := c.acks.appendFrame(dst, ackRoom, c.acks.hold(c.now))
 	afterAck := len(dst)
@@ -129,7 +157,7 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 		dst = c.unreliable.appendFrames(dst, end, c.mtu.limit, number)
 	}
 	beforeStream := len(dst)
-	dst = c.appendStreams(dst, end, events, backlog, &p)
+	dst = c.appendStreams(dst, end, permitted, &p)
 	if p.spanCount > 0 {
 		p.reliable = uint16(len(dst) - beforeStream)
 		if !unreliable {
@@ -152,6 +180,7 @@ func (c *Conn) AppendPacket(dst []byte, now time.Time) []byte {
 	dst = c.seal(dst, start, number)
 	p.size = uint16(len(dst) - start)
 	c.mtu.onSent(int(p.size))
+	c.seat.onSent(c.now, &p, permitted)
 	c.track(&p)
 	return dst
 }
@@ -192,6 +221,10 @@ func (c *Conn) runTimers() {
 	if f.resendAt(rtt) <= c.now {
 		c.requeueSentBefore(c.now - rtt.ResendInterval(0))
 		f.timerFrom, f.backoff = c.now, min(f.backoff+1, congestion.MaxBackoff)
+		f.silentWindow = silentWindow
+		if c.seat.onTimeout(c.now) {
+			f.silentWindow = sharedSilentWindow
+		}
 	}
 	shrunk := c.mtu.advance(c.now)
 	if shrunk {
@@ -213,8 +246,8 @@ func (c *Conn) runTimers() {
 }
 
 // appendStreams fills the packet from the light lanes, and then from the backlog whose turn it is. Each lane sends
-// lost data, new data and copies, in that order. The first two need the permission that events or backlog gives.
-func (c *Conn) appendStreams(dst []byte, end int, events, backlog bool, p *sentPacket) []byte {
+// lost data, new data and copies, in that order. The first two need their class to be permitted.
+func (c *Conn) appendStreams(dst []byte, end int, permitted classSet, p *sentPacket) []byte {
 	c.plan.Reset(end - len(dst))
 	// A piece is repeated only if its copy will fit beside any ack.
 	repeatRoom := c.mtu.limit - headerSize - maxAckSize - stream.HeaderSize - tagSize
@@ -222,15 +255,15 @@ func (c *Conn) appendStreams(dst []byte, end int, events, backlog bool, p *sentP
 		if !l.light() {
 			continue
 		}
-		if events {
+		if permitted.has(classEvents) {
 			l.out.PlanData(c.now, &c.plan, repeatRoom)
 		}
 		if policy, ok := c.repeatPolicy(); ok && c.mayRepeat(l) {
-			l.out.PlanRepeats(c.now, &c.plan, policy, c.Rate())
+			l.out.PlanRepeats(c.now, &c.plan, policy, c.congestion.Rate())
 		}
 		p.takePlan(l.number, &c.plan)
 	}
-	if backlog {
+	if permitted.has(classBacklog) || permitted.has(classBulk) {
 		l := c.lanes.nextBacklog()
 		l.out.PlanData(c.now, &c.plan, repeatRoom)
 		c.lanes.charge(l, p.takePlan(l.number, &c.plan))

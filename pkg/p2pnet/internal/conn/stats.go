@@ -39,5 +39,5 @@ func (c *Conn) Stats(now time.Time) Stats {
 // RTT returns the moving average of the round-trip time.
 func (c *Conn) RTT() time.Duration { return c.congestion.RTT.Smoothed }
 
-// Rate returns the bytes a second that the link can take now.
-func (c *Conn) Rate() int { return c.congestion.Rate() }
+// Rate returns the bytes a second that the link can take now, within its share of the uplink.
+func (c *Conn) Rate() int { return min(c.congestion.Rate(), c.seat.rate()) }

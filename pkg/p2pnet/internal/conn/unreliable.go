@@ -14,7 +14,42 @@ const (
 	staleAfter = 200 * time.Millisecond
 )
 
-// unreliableQueue holds the unreliable messages that have not left yet.
+// unreliableQueues holds the unreliable messages that have not left yet, by priority.
+type unreliableQueues struct{ normal, low unreliableQueue }
+
+func (s *unreliableQueues) empty() bool { return s.normal.empty() && s.low.empty() }
+
+// next returns the queue to send from. A message that has begun to leave in fragments is finished first.
+func (s *unreliableQueues) next() *unreliableQueue {
+	if s.normal.empty() || s.low.sent > 0 {
+		return &s.low
+	}
+	return &s.normal
+}
+
+func (s *unreliableQueues) dropStale(now instant) {
+	s.normal.dropStale(now)
+	s.low.dropStale(now)
+}
+
+func (s *unreliableQueues) tidy() {
+	s.normal.messages.Shrink()
+	s.low.messages.Shrink()
+}
+
+// appendFrames takes messages for the packet with that number, while they fit into dst up to the length end.
+func (s *unreliableQueues) appendFrames(dst []byte, end, packetSize int, number uint64) []byte {
+	for q := s.next(); !q.empty() && len(dst)+q.roomNeeded(packetSize) <= end; q = s.next() {
+		if q.splits(packetSize) {
+			dst = q.appendFragment(dst, end, number)
+			continue
+		}
+		dst = q.data.AppendTo(appendUnreliableHeader(dst, q.firstSize()), q.start, q.firstSize())
+		q.pop()
+	}
+	return dst
+}
+
 type unreliableQueue struct {
 	data     stream.Buffer
 	start    uint64 // of the first message in data
@@ -49,8 +84,6 @@ func (q *unreliableQueue) pop() {
 	q.data.Discard(q.start)
 }
 
-func (q *unreliableQueue) tidy() { q.messages.Shrink() }
-
 // dropStale drops the messages that have waited too long. A message's wait starts at the first call after it was queued.
 func (q *unreliableQueue) dropStale(now instant) {
 	for i := q.messages.Len() - 1; i >= 0 && q.messages.At(i).staleAt == 0; i-- {
@@ -72,19 +105,6 @@ func (q *unreliableQueue) roomNeeded(packetSize int) int {
 		return maxFragmentHeader + minFragment
 	}
 	return unreliableFrameSize(q.firstSize())
-}
-
-// appendFrames takes messages for the packet with that number, while they fit into dst up to the length end.
-func (q *unreliableQueue) appendFrames(dst []byte, end, packetSize int, number uint64) []byte {
-	for !q.empty() && len(dst)+q.roomNeeded(packetSize) <= end {
-		if q.splits(packetSize) {
-			dst = q.appendFragment(dst, end, number)
-			continue
-		}
-		dst = q.data.AppendTo(appendUnreliableHeader(dst, q.firstSize()), q.start, q.firstSize())
-		q.pop()
-	}
-	return dst
 }
 
 func (q *unreliableQueue) appendFragment(dst []byte, end int, number uint64) []byte {

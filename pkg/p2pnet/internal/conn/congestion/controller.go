@@ -91,6 +91,9 @@ func (g *Controller) Rate() int {
 	return int(float64(g.window) / max(g.RTT.Smoothed, shortestRound).Seconds())
 }
 
+// FullBelow reports whether the window is in use, and allows less than that many bytes a second.
+func (g *Controller) FullBelow(rate int) bool { return g.inUse() && g.Rate() < rate }
+
 // OnSent takes a packet that counts against the window, and the bytes in flight with it.
 func (g *Controller) OnSent(size, inFlight int) {
 	g.pacer.spend(size)

@@ -67,9 +67,10 @@ func (e *lossEstimator) carried(trial lossTrial) float64 {
 	return max(min(trial.perRound/(1-e.random), window), window/3)
 }
 
-// limit is the most that a sample of that many packets loses by chance, in runs or one by one.
-func (e *lossEstimator) limit(packets int) float64 {
-	p := e.random
+func (e *lossEstimator) limit(packets int) float64 { return lossLimit(e.random, packets) }
+
+// lossLimit is the most that a sample of that many packets loses by chance, in runs or one by one, if the link loses a share p.
+func lossLimit(p float64, packets int) float64 {
 	return p + 0.02 + p/3 + 3*math.Sqrt(max(p, 0.02)*(1-p)/float64(packets))
 }
 
