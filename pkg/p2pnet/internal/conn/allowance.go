@@ -73,5 +73,5 @@ func (a *allowance) steer(budget, seconds float64) float64 {
 	if ratio > 0.5 { // senders follow a step late, so a small error is corrected by halves, or it would swing
 		ratio = math.Sqrt(ratio)
 	}
-	return max(leastAllowance, min(float64(a.each(budget))*ratio, 1.5*budget))
+	return max(leastAllowance, min(float64(a.each(budget))*ratio, 1.25*budget))
 }
