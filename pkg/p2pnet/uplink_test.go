@@ -114,7 +114,7 @@ func TestAnOverloadedUplinkIsSharedFairly(t *testing.T) {
 				h.play(3 * time.Second)
 				rates, loss := h.play(10 * time.Second)
 				share, used := slices.Min(rates)/slices.Max(rates), 8*sum(rates)/linkOf(t, c.uplink).Rate
-				t.Logf("share %.2f, loss %.1f%%, payload %.0f%% of the uplink, speech %v", share, 100*loss, 100*used, h.speechP95())
+				t.Logf("%s: share %.2f, loss %.1f%%, payload %.0f%% of the uplink, speech %v", t.Name(), share, 100*loss, 100*used, h.speechP95())
 				if share < 0.8 || loss > c.maxLoss || used < 0.5 || h.speechP95() > linkOf(t, c.links[len(c.links)-1]).Delay+90*time.Millisecond {
 					t.Error("the uplink was not shared well")
 				}

@@ -65,6 +65,7 @@ func (c *Conn) measure(p *sentPacket, hold time.Duration) {
 	c.seat.onSample(c.now, p, &c.congestion.RTT)
 	if queued {
 		c.lanes.suspendRepeats(c.now)
+		c.seat.motion.onQueue(c.now)
 	}
 }
 

@@ -48,6 +48,12 @@ func (m *motionLimit) advance(now instant) {
 	}
 }
 
+func (m *motionLimit) onQueue(now instant) {
+	if m.active {
+		m.budget.OnQueue(now)
+	}
+}
+
 func (m *motionLimit) rate() int {
 	if m.budget.Rate() == 0 {
 		return math.MaxInt32

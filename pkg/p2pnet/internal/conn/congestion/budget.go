@@ -10,8 +10,8 @@ const (
 	HeaderSize = 28
 	minRate    = 4000 // bytes a second
 
-	// After a cut the rate grows by slowGrowth a window. Once it is well past the capacity
-	// that was measured, that figure must be out of date, and the step grows too, up to fastGrowth.
+	// After a cut the rate grows by slowGrowth a window. Once much more arrives than the
+	// capacity that was measured, that figure must be out of date, and the step grows too, up to fastGrowth.
 	slowGrowth, fastGrowth = 0.01, 0.5
 	pastCapacity           = 1.1
 
@@ -92,6 +92,14 @@ func (b *Budget) onWindow(now instant, w delayWindow) {
 	}
 }
 
+// OnQueue says that a single link's own controller has found a queue. That controller empties
+// it before a whole window can show it, and then fills it again, so the budget takes its word.
+func (b *Budget) OnQueue(now instant) {
+	if peak := max(b.loss.peak, b.delay.last.delivered); now > b.cutAt && peak > 0 {
+		b.cut(now, peak, undershoot)
+	}
+}
+
 // probing reports whether the rate is above the last known capacity, so that congestion is no surprise.
 func (b *Budget) probing() bool { return b.rate > b.capacity }
 
@@ -106,7 +114,7 @@ func (b *Budget) grow(sent float64, elapsed time.Duration) {
 		b.step, steps = b.step/2, steps/4
 	case !b.loss.clean():
 		b.step = slowGrowth
-	case b.rate > pastCapacity*b.capacity:
+	case sent > pastCapacity*b.capacity:
 		b.step = min(1.3*max(b.step, slowGrowth), fastGrowth)
 	}
 	b.rate = min(b.rate*(1+max(b.step, steps*slowGrowth)), math.MaxInt32)
