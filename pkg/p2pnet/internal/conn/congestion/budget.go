@@ -116,6 +116,8 @@ func (b *Budget) grow(sent float64, elapsed time.Duration) {
 		b.step = slowGrowth
 	case sent > pastCapacity*b.capacity:
 		b.step = min(1.3*max(b.step, slowGrowth), fastGrowth)
+	default:
+		b.step /= 2
 	}
 	b.rate = min(b.rate*(1+max(b.step, steps*slowGrowth)), math.MaxInt32)
 }
