@@ -10,10 +10,12 @@ const (
 	HeaderSize = 28
 	minRate    = 4000 // bytes a second
 
-	// After a cut the rate grows by slowGrowth a window. Once much more arrives than the
-	// capacity that was measured, that figure must be out of date, and the step grows too, up to fastGrowth.
+	// After a cut the rate grows by slowGrowth a window. Once it is well past the capacity
+	// that was measured, that figure must be out of date, and the step grows too, up to fastGrowth.
 	slowGrowth, fastGrowth = 0.01, 0.5
 	pastCapacity           = 1.1
+	// The rate runs no further than this ahead of what arrives, which bounds the loss when it passes the capacity.
+	headroom = 1.3
 
 	// A cut goes deep enough to empty the queue in drainTime, but no deeper than deepestCut.
 	drainTime  = 400 * time.Millisecond
@@ -34,6 +36,7 @@ type Budget struct {
 	rate     float64 // bytes a second, headers included; 0 while there is no limit
 	capacity float64 // what the bottleneck carried before the last cut
 	step     float64
+	sent     float64       // a moving average, kept while the rate grows
 	cutAt    instant       // packets sent before this say nothing about the present rate
 	lag      time.Duration // how long the traffic takes to follow a cut
 	heldAt   instant       // when the rate last held a packet back
@@ -107,6 +110,7 @@ func (b *Budget) probing() bool { return b.rate > b.capacity }
 // A rate that is not used only spreads bursts, and stays as it is while any link loses packets.
 func (b *Budget) grow(sent float64, elapsed time.Duration) {
 	steps := min(elapsed, longWindow).Seconds() / shortWindow.Seconds()
+	b.sent = (b.sent + sent) / 2
 	switch used := sent >= 0.6*b.rate; {
 	case !used && b.loss.lostLately():
 		return
@@ -114,10 +118,13 @@ func (b *Budget) grow(sent float64, elapsed time.Duration) {
 		b.step, steps = b.step/2, steps/4
 	case !b.loss.clean():
 		b.step = slowGrowth
-	case sent > pastCapacity*b.capacity:
+	case b.rate > headroom*b.sent:
+		// the senders have yet to follow, or the bottleneck is full
+		b.step *= 0.8
+		b.rate *= 1 + slowGrowth/2
+		return
+	case b.rate > pastCapacity*b.capacity:
 		b.step = min(1.3*max(b.step, slowGrowth), fastGrowth)
-	default:
-		b.step /= 2
 	}
 	b.rate = min(b.rate*(1+max(b.step, steps*slowGrowth)), math.MaxInt32)
 }
@@ -148,7 +155,7 @@ func (b *Budget) cut(now instant, capacity, share float64) {
 		capacity = min(capacity, b.rate/share)
 	}
 	b.capacity, b.rate = capacity, max(share*capacity, minRate)
-	b.step, b.cutAt, b.heldAt = slowGrowth, now+b.lag, now
+	b.step, b.sent, b.cutAt, b.heldAt = slowGrowth, b.rate, now+b.lag, now
 	b.loss.restart(b.cutAt)
 	b.loss.afterCut = true
 }
