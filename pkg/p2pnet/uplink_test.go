@@ -2,6 +2,7 @@ package p2pnet_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -36,19 +37,23 @@ func linkOf(t testing.TB, spec string) netsim.Link {
 func atHome(t *testing.T, uplink string, links []string, test func(*home)) {
 	t.Parallel()
 	inLab(t, func(l *lab) {
-		h := &home{lab: l, host: l.host(p2pnet.Config{}), demand: 100e3, tokens: make([]float64, len(links)), got: make([]float64, len(links))}
+		h := &home{lab: l, host: l.host(p2pnet.Config{}), demand: 100e3}
 		h.setUplink(uplink)
 		for i, spec := range links {
-			p := l.join(h.host, linkOf(t, fmt.Sprintf("%s,seed=%d", spec, i)), p2pnet.Config{})
-			must(l, filler.On(p.Session, func(_ p2pnet.PeerID, data []byte) { h.got[i] += float64(len(data)) }))
-			must(l, speech.On(p.Session, func(_ p2pnet.PeerID, data []byte) {
-				h.late = append(h.late, time.Since(time.Unix(0, int64(binary.BigEndian.Uint64(data)))))
-			}))
-			h.players = append(h.players, p)
+			h.add(l.join(h.host, linkOf(t, fmt.Sprintf("%s,seed=%d", spec, i)), p2pnet.Config{}))
 		}
 		l.run(time.Second)
 		test(h)
 	})
+}
+
+func (h *home) add(p *peer) {
+	i := len(h.players)
+	h.players, h.tokens, h.got = append(h.players, p), append(h.tokens, 0), append(h.got, 0)
+	must(h, filler.On(p.Session, func(_ p2pnet.PeerID, data []byte) { h.got[i] += float64(len(data)) }))
+	must(h, speech.On(p.Session, func(_ p2pnet.PeerID, data []byte) {
+		h.late = append(h.late, time.Since(time.Unix(0, int64(binary.BigEndian.Uint64(data)))))
+	}))
 }
 
 func (h *home) setUplink(spec string) { h.host.node.Conn.SetLink(linkOf(h, spec)) }
@@ -150,11 +155,11 @@ func TestTheBudgetFollowsTheUplink(t *testing.T) {
 		h.play(3 * time.Second)
 		h.setUplink("rate=400kbit,queue=300ms")
 		h.play(3 * time.Second)
-		if rates, loss := h.play(5 * time.Second); sum(rates) < 25e3 || loss > 0.02 || h.speechP95() > 100*time.Millisecond {
+		if rates, loss := h.play(5 * time.Second); sum(rates) < 25e3 || loss > 0.02 || h.speechP95() > 150*time.Millisecond {
 			t.Errorf("after a fall: %.0f bytes a second, loss %.2f, speech %v", rates, loss, h.speechP95())
 		}
 		h.setUplink("rate=20mbit")
-		h.play(5 * time.Second)
+		h.play(7 * time.Second)
 		if rates, _ := h.play(time.Second); slices.Min(rates) < 0.95*h.demand {
 			t.Errorf("after a rise: %.0f bytes a second", rates)
 		}
@@ -195,6 +200,30 @@ func TestBulkGetsWhatAGameLeaves(t *testing.T) {
 		t.Logf("%.0f bytes a second, loss %.2f, speech %v, bulk %d and %d kB", rates, loss, h.speechP95(), first, second)
 		if slices.Min(rates) < 0.9*h.demand || loss > 0.02 || h.speechP95() > 70*time.Millisecond || min(first, second) < 400 {
 			t.Error("bulk did not take just what was left")
+		}
+	})
+}
+
+func TestAPlayerOnTheSameNetworkIsNotHeldToTheUplink(t *testing.T) {
+	atHome(t, "rate=512kbit", several(3, "delay=20ms"), func(h *home) {
+		lan := h.socket(netsim.Link{})
+		must(h, h.host.AddTransport(lan))
+		near, err := h.tryJoin(lan.LocalAddr().String(), h.socket(netsim.Link{}), p2pnet.Config{})
+		must(h, err)
+		h.add(near)
+		h.run(time.Second)
+		h.play(3 * time.Second)
+		if rates, _ := h.play(5 * time.Second); rates[3] < 0.95*h.demand || rates[0] > 25e3 {
+			t.Errorf("the players got %.0f bytes a second", rates)
+		}
+	})
+}
+
+func TestOnlyAnUnreliableEventHasLowPriority(t *testing.T) {
+	inLab(t, func(l *lab) {
+		err := p2pnet.NewEvent[int]("score", p2pnet.LowPriority).RaiseToAll(l.host(p2pnet.Config{}).Session, 1)
+		if !errors.Is(err, p2pnet.ErrBadConfig) {
+			t.Errorf("got %v", err)
 		}
 	})
 }

@@ -87,8 +87,8 @@ func (s *Session) WaitAcked(ctx context.Context) error {
 	return err
 }
 
-// SendBudget returns how many bytes a second the link to a peer can take now, as congestion
-// control reckons it. A client has one link for all peers. It is 0 for a peer that is away or gone.
+// SendBudget returns how many bytes a second the link to a peer can take now, as congestion control reckons it,
+// within that peer's share of this one's uplink. A client has one link for all peers. It is 0 for a peer that is away or gone.
 func (s *Session) SendBudget(id PeerID) int {
 	return get(s, func(c *core) int {
 		m := c.roster.get(id)

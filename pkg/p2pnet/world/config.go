@@ -28,7 +28,7 @@ type Config struct {
 	Margin float64
 
 	// Budget is how many bytes of motion a second the host sends to one client, packet headers included,
-	// and SessionBudget to all of them together. 0 means as many as the links can take.
+	// and SessionBudget to all of them together. 0 means as many as the links and the host's uplink can take.
 	Budget, SessionBudget int
 
 	// Rules judge each move that a client makes. The first error refuses it and snaps the owner back.

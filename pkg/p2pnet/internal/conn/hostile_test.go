@@ -208,6 +208,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add(slices.Concat(step(segmentFrame(3, 1, 'b')...), step(segmentFrame(0, 2, 'a', 'a')...)))
 	f.Add(slices.Concat(step(framePing), step(0x21, 0, 0, 5, 0, 9, 1, 1, 0), step(0x20, 0, 0, 7, 0xff, 0xff, 7)))
 	f.Add(slices.Concat(step(frameWindow, 0xff, 0x7f, frameUnreliable, 1, 'u', 0x7f, 1, 0), step(0x98, 0, 0, 0, 0)))
+	f.Add(slices.Concat(step(frameLaneWindow+BulkLane, 0xff, 0x7f), step(frameReliable|BulkLane, 0, 0, 0, 1, 'l')))
 	f.Add(slices.Concat(step(fragmentFrame(0, 3, 0, "ab")...), step(fragmentFrame(2, 3, 2, "c")...)))
 	f.Fuzz(func(t *testing.T, script []byte) {
 		const maxMessage = 300

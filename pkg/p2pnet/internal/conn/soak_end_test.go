@@ -22,6 +22,15 @@ type soakPacket struct {
 	data []byte
 }
 
+var soakLanes = [...]uint8{0, 3, BulkLane}
+
+// soakLane counts the reliable messages on one lane.
+type soakLane struct {
+	sent, got   int
+	unread      []int // the sizes of those sent that the peer has not read
+	unreadBytes int
+}
+
 // A soakEnd is a connection, the link that it sends through, and a game that checks all that it gets.
 type soakEnd struct {
 	*Conn
@@ -40,11 +49,9 @@ type soakEnd struct {
 	wakeAt        time.Duration // it is suspended until then
 	steppedAt     time.Duration
 
-	sent, got   int   // reliable messages
-	unread      []int // the sizes of those sent that the peer has not read
-	unreadBytes int
-	acked       uint64
-	stalledFor  time.Duration
+	games      [len(soakLanes)]soakLane
+	acked      uint64
+	stalledFor time.Duration
 
 	unreliableSent         uint64
 	seen                   [1 << 14]uint64 // the latest ids that arrived, each at its remainder
@@ -54,7 +61,16 @@ type soakEnd struct {
 func (e *soakEnd) setLink(link netsim.Link) { e.link, e.model = link, netsim.NewModel(link) }
 
 func (e *soakEnd) drained() bool {
-	return len(e.unread) == 0 && e.Lane(0).Acked() == e.Lane(0).Written()
+	return e.Totals().Queued() == 0 && !slices.ContainsFunc(e.games[:], func(g soakLane) bool { return len(g.unread) > 0 })
+}
+
+// streamBytes returns how much the lanes must be holding, in both directions.
+func (e *soakEnd) streamBytes() int {
+	bytes := e.Totals().Queued()
+	for _, g := range e.peer.games {
+		bytes += min(g.unreadBytes, testWindow)
+	}
+	return bytes
 }
 
 func (e *soakEnd) nextAt() time.Duration {
@@ -106,8 +122,8 @@ func (e *soakEnd) step() {
 // checkProgress counts the time that data has waited while both the network and the peer could take it.
 func (e *soakEnd) checkProgress(elapsed time.Duration) {
 	usable := max(e.link.Loss, e.peer.link.Loss) <= 0.3 && e.peer.reading && e.peer.wakeAt <= e.soak.now
-	if e.Lane(0).Acked() > e.acked || e.Lane(0).Acked() == e.Lane(0).Written() {
-		e.acked, e.stalledFor = e.Lane(0).Acked(), 0
+	if t := e.Totals(); t.Acked > e.acked || t.Queued() == 0 {
+		e.acked, e.stalledFor = t.Acked, 0
 	} else if usable {
 		e.stalledFor += elapsed
 	}
@@ -141,17 +157,22 @@ func (e *soakEnd) sendBurst() {
 }
 
 func (e *soakEnd) sendReliable(size int) {
-	if e.Lane(0).Queued() > 2*testWindow {
+	i := 0
+	if e.soak.chance(0.3) {
+		i = e.soak.random.IntN(len(soakLanes))
+	}
+	lane, g := e.Lane(soakLanes[i]), &e.games[i]
+	if lane.Queued() > 2*testWindow {
 		return
 	}
-	msg := numbered(e.sent, size)
+	msg := numbered(g.sent+i, size)
 	if e.soak.chance(0.2) {
-		e.Lane(0).SendShared(msg[:size/8], msg[size/8:])
+		lane.SendShared(msg[:size/8], msg[size/8:])
 	} else {
-		e.Lane(0).Send(msg[:size/8], msg[size/8:])
+		lane.Send(msg[:size/8], msg[size/8:])
 	}
-	e.sent++
-	e.unread, e.unreadBytes = append(e.unread, size), e.unreadBytes+Cost(size)
+	g.sent++
+	g.unread, g.unreadBytes = append(g.unread, size), g.unreadBytes+Cost(size)
 }
 
 func (e *soakEnd) transmit(packet []byte) {
@@ -196,15 +217,18 @@ func (e *soakEnd) receive(now time.Time, packet []byte) {
 }
 
 func (e *soakEnd) read() {
-	for from := e.peer; e.reading; e.got++ {
-		msg, _, ok := e.Lane(0).Next()
-		if !ok {
-			return
+	for i, number := range soakLanes {
+		lane, g, from := e.Lane(number), &e.games[i], &e.peer.games[i]
+		for ; e.reading; g.got++ {
+			msg, _, ok := lane.Next()
+			if !ok {
+				break
+			}
+			if len(from.unread) == 0 || !bytes.Equal(msg, numbered(g.got+i, from.unread[0])) {
+				e.soak.failf("reliable message %d on lane %d is not what was sent", g.got, number)
+			}
+			from.unread, from.unreadBytes = from.unread[1:], from.unreadBytes-Cost(len(msg))
+			lane.Release(Cost(len(msg)))
 		}
-		if len(from.unread) == 0 || !bytes.Equal(msg, numbered(e.got, from.unread[0])) {
-			e.soak.failf("reliable message %d is not what was sent", e.got)
-		}
-		from.unread, from.unreadBytes = from.unread[1:], from.unreadBytes-Cost(len(msg))
-		e.Lane(0).Release(Cost(len(msg)))
 	}
 }

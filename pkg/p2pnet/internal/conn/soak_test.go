@@ -61,7 +61,7 @@ func newSoak(t *testing.T, seed uint64) *soak {
 func (s *soak) failf(format string, args ...any) {
 	s.t.Helper()
 	for _, e := range s.ends {
-		s.t.Logf("link %v; load %+v; %d bytes unacknowledged; %+v", e.link, e.load, e.Lane(0).Queued(), e.Stats(epoch.Add(s.now)))
+		s.t.Logf("link %v; load %+v; %d bytes unacknowledged; %+v", e.link, e.load, e.Totals().Queued(), e.Stats(epoch.Add(s.now)))
 	}
 	s.t.Fatalf("at %v: %s\nreplay: go test ./pkg/p2pnet/internal/conn -run LinkSoak -timeout 0 -seed %d -hours %.0f",
 		s.now, fmt.Sprintf(format, args...), s.seed, math.Floor(s.now.Hours())+1)
@@ -213,7 +213,7 @@ func (s *soak) runFor(d time.Duration, done func() bool) bool {
 
 func (s *soak) checkMemory(allowed int) {
 	for _, e := range s.ends {
-		streams := e.Lane(0).Queued() + min(e.peer.unreadBytes, testWindow)
+		streams := e.streamBytes()
 		if held := footprintOf(e.Conn); held > streams+allowed {
 			s.failf("a connection holds %d bytes, with %d in its streams", held, streams)
 		}

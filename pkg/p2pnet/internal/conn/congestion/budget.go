@@ -180,7 +180,7 @@ func (b *Budget) OnVerdict(now instant, f *Flow, sentAt instant, size int, deliv
 // carried estimates the capacity of a bottleneck that loses packets with little delay. If much less than
 // the rate was sent, bursts overflowed its queue, and it is enough to spread them out.
 func (b *Budget) carried(w lossWindow) float64 {
-	arrived := max(min(w.arrived/(1-b.loss.random), w.sent), 0.85*w.peak)
+	arrived := max(min(w.arrived/(1-b.loss.random), w.sent), 0.85*max(w.peak, b.delay.last.delivered))
 	if w.sent < 0.75*b.rate {
 		return max(arrived, min(0.7*b.rate, 1.5*arrived))
 	}

@@ -124,6 +124,7 @@ func (l *lossWatch) pool() (w lossWindow) {
 	for _, f := range l.flows {
 		if f.Shares() || f.lost > 0 {
 			sharing++
+			f.admitted = f.admitted || l.suspect || l.heavy()
 			w.sent += float64(f.sent) / seconds
 			w.arrived += float64(f.arrived) / seconds
 		}
@@ -135,7 +136,6 @@ func (l *lossWatch) pool() (w lossWindow) {
 	for _, f := range l.flows {
 		if wanted > 0 && (f.Shares() || f.lost > 0) {
 			wanted, lost, w.packets = wanted-1, lost+f.lost, w.packets+f.packets
-			f.admitted = f.admitted || l.suspect
 		}
 	}
 	w.loss, w.peak = float64(lost)/float64(max(w.packets, 1)), l.peak
@@ -143,12 +143,13 @@ func (l *lossWatch) pool() (w lossWindow) {
 }
 
 // judge returns what a window calls for, and the trial that it has ended. Loss must last for two windows,
-// unless it came with a leap in traffic, or while the rate is probing beyond the known capacity.
+// unless it came with a leap in traffic, just after a cut, or while the rate is probing beyond the known capacity.
 func (l *lossWatch) judge(w lossWindow, probing bool) (budgetTrial, lossVerdict) {
-	trial, expected := l.trial, l.suspect || probing || w.loss > maxRandomLoss && w.sent > 1.5*l.lastSent
+	trial, expected := l.trial, l.suspect || l.afterCut || probing || w.loss > maxRandomLoss && w.sent > 1.5*l.lastSent
 	afterCut := l.afterCut
 	l.trial, l.suspect, l.afterCut, l.lastSent = budgetTrial{}, false, false, w.sent
-	if afterCut && w.loss <= maxRandomLoss {
+	// Loss that a cut has left as it was is random. If the cut has reduced much of it, another may remove the rest.
+	if afterCut && w.loss <= maxRandomLoss && (w.loss <= maxUntestedLoss || trial.loss > 0 && w.loss > 0.6*trial.loss) {
 		l.random = max(w.loss, (l.random+w.loss)/2)
 	}
 	switch limit := lossLimit(l.random, w.packets); {
