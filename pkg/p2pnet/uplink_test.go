@@ -180,7 +180,7 @@ func TestTroubleThatIsNotOverloadCostsLittle(t *testing.T) {
 				h.setUplink(phases[0])
 				h.play(500 * time.Millisecond)
 				h.setUplink(phases[1])
-				h.play(4 * time.Second)
+				h.play(8 * time.Second) // telling random loss from overload takes several windows of packets
 				if rates, _ := h.play(3 * time.Second); slices.Min(rates) < 0.8*h.demand {
 					t.Errorf("the players got %.0f bytes a second", rates)
 				}

@@ -170,7 +170,10 @@ func (b *Budget) OnVerdict(now instant, f *Flow, sentAt instant, size int, deliv
 	case needlessCut:
 		b.rate, b.capacity, b.step = trial.rate, trial.capacity, trial.step
 	case overloaded:
-		trial = budgetTrial{w.loss, b.rate, b.capacity, b.step}
+		if trial.loss == 0 || trial.loss > 3*w.loss { // otherwise the last cut is in doubt too, and both are undone together
+			trial = budgetTrial{rate: b.rate, capacity: b.capacity, step: b.step}
+		}
+		trial.loss = w.loss
 		b.cut(now, b.carried(w), undershoot)
 		b.loss.trial = trial
 	case inconclusive:
