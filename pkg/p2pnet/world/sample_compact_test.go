@@ -247,3 +247,50 @@ func TestReceiptsDoNotCountAgainstTheEventRate(t *testing.T) {
 		r.until("the flood ends the connection", func() bool { return a.s.Err() != nil })
 	}, func(r *rig) { r.session.Limits = p2pnet.Limits{EventRate: 3} })
 }
+
+func TestASlowPlayerLeavesTheOthersTheirSharedMessages(t *testing.T) {
+	simulate(t, Config{Rate: herdRate}, func(r *rig) {
+		slow, quick := r.join(), r.join()
+		h := r.herd(300, wandering, r.host)
+		slow.conn.SetLink(must(netsim.ParseLink("delay=20ms,rate=128kbit,queue=100ms")))
+		h.watch(slow)
+		h.each(3*time.Second, h.move)
+		h.costs(r.host, quick, 0.98, 6)
+		if stats := r.host.Stats(); stats[0].Replaced == 0 || stats[0].Waiting > 300 || stats[1].Replaced > stats[0].Replaced/10 {
+			t.Errorf("stats %+v", stats)
+		}
+		for _, o := range slow.Objects() {
+			if age := slow.s.Now() - o.Latest().Time; age > time.Second {
+				t.Fatalf("the slow player's object %d is %v old", o.ID(), age)
+			}
+		}
+		r.run(5 * time.Second)
+		r.converged()
+	})
+}
+
+// The simulated network allocates for each packet, so this allows a few allocations for those and none for each sample.
+func TestASampleAllocatesNothingFromMoverToViewer(t *testing.T) {
+	simulate(t, Config{Rate: herdRate}, func(r *rig) {
+		const objects = 400
+		mover, viewer, samples := r.join(), r.join(), 0
+		r.herd(objects, bobbing, mover)
+		viewer.OnMove(func(*Object, Sample) { samples++ })
+		owned := mover.Objects()
+		second := func() {
+			samples = 0
+			r.each(time.Second, func(float64) {
+				pose := circle(mover.s.Now())
+				for _, o := range owned {
+					_ = o.MoveAt(mover.now, pose) // the count below shows a failure
+				}
+			})
+		}
+		for range 3 {
+			second()
+		}
+		if allocs := testing.AllocsPerRun(1, second); samples < objects*(herdRate-1) || allocs > float64(samples)/3 {
+			t.Errorf("%v allocations for %d samples", allocs, samples)
+		}
+	})
+}

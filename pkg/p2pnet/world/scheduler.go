@@ -98,14 +98,16 @@ func (s *scheduler) runRound(now time.Duration) {
 
 func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
 	r.dropStale()
+	if len(r.waiting) == 0 {
+		return
+	}
 	due := r.waiting
 	if most := r.affordable(); most < len(due) {
 		if r.tokens < min(r.batch, max(r.rate/4, 2*packetOverhead)) {
 			return
 		}
-		r.sortByUrgency(s.avatars[r.peer], now, s.interval)
 		due = due[:max(most, 1)]
-		slices.SortFunc(due, byIDThenAge)
+		r.putUrgentFirst(len(due), s.avatars[r.peer], now, s.interval)
 	}
 	s.due.set(s.trails, due)
 	sent := s.sendDue(r)

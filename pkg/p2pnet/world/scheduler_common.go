@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -13,13 +14,22 @@ const minCommon = 32
 type commonQueue struct {
 	everyone slotSet
 	waiting  []waiter
+	behind   slotSet // the recipients that have one of the objects in their own queue too
 	served   slotSet // scratch
 }
 
-// offer queues o for everyone, unless some recipient does not have it or is waiting for it already.
-func (q *commonQueue) offer(o *Object, now time.Duration) bool {
-	if !o.seenBy.equal(q.everyone) || !o.waitingAt.empty() {
+// offer queues o for everyone, unless some recipient does not have it or all are waiting for it already.
+func (q *commonQueue) offer(o *Object, now time.Duration, recipients []*recipient) bool {
+	if !o.seenBy.equal(q.everyone) || o.waitingAt.equal(q.everyone) {
 		return false
+	}
+	if !o.waitingAt.empty() { // a slow recipient does not keep the others from sharing their messages
+		for _, r := range recipients {
+			if o.waitingAt.has(r.slot) {
+				r.stats.Replaced++
+				q.behind.add(r.slot)
+			}
+		}
 	}
 	o.waitingAt = append(o.waitingAt[:0], q.everyone...)
 	q.waiting = append(q.waiting, waiter{object: o, id: o.id, since: now})
@@ -46,7 +56,7 @@ func (q *commonQueue) drain(recipients []*recipient, send func(*recipient) (sent
 	clear(q.served)
 	for _, r := range recipients {
 		sent := 0
-		if together && r.affordable() >= len(q.waiting)+len(r.waiting) {
+		if together && !q.behind.has(r.slot) && r.affordable() >= len(q.waiting)+len(r.waiting) {
 			sent = send(r)
 		}
 		if sent == len(q.waiting) {
@@ -60,12 +70,14 @@ func (q *commonQueue) drain(recipients []*recipient, send func(*recipient) (sent
 		waiter.object.waitingAt.removeAll(q.served)
 	}
 	q.waiting = slices.Delete(q.waiting, 0, len(q.waiting))
+	clear(q.behind)
 }
 
-// countFor returns how many of the objects r is waiting for.
+// countFor returns how many of the objects r is waiting for, apart from those in its own queue, which must be sorted.
 func (q *commonQueue) countFor(r *recipient) (count int) {
-	for _, waiter := range q.waiting {
-		if waiter.object.waitingAt.has(r.slot) {
+	for _, w := range q.waiting {
+		_, own := slices.BinarySearchFunc(r.waiting, w.id, func(other waiter, id ObjectID) int { return cmp.Compare(other.id, id) })
+		if w.object.waitingAt.has(r.slot) && !own {
 			count++
 		}
 	}

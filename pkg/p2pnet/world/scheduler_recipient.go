@@ -29,6 +29,10 @@ type recipient struct {
 	writer      sampleWriter
 	messages    int     // in this round
 	sampleBytes float64 // what a sample has lately needed
+
+	// Scratch.
+	spare     []waiter
+	urgencies []int64
 }
 
 // waiter is an object whose latest sample has yet to be sent.
@@ -36,7 +40,7 @@ type waiter struct {
 	object  *Object
 	id      ObjectID
 	since   time.Duration
-	urgency float64
+	urgency int64
 }
 
 func (r *recipient) offer(o *Object, now time.Duration) {
@@ -51,7 +55,7 @@ func (r *recipient) offer(o *Object, now time.Duration) {
 // dropStale forgets the objects that were hidden or settled while they waited, and any that is listed twice
 // because it moved again after that. It leaves the rest sorted by id.
 func (r *recipient) dropStale() {
-	kept, sorted := 0, true
+	kept, sorted := 0, 0 // what was left by the last round is in order, and so is much of what follows
 	for i := range r.waiting {
 		if !r.waiting[i].object.waitingAt.has(r.slot) {
 			continue
@@ -59,14 +63,31 @@ func (r *recipient) dropStale() {
 		if kept != i {
 			r.waiting[kept] = r.waiting[i]
 		}
-		sorted = sorted && (kept == 0 || r.waiting[kept-1].id < r.waiting[kept].id)
+		if sorted == kept && (kept == 0 || r.waiting[kept-1].id < r.waiting[kept].id) {
+			sorted++
+		}
 		kept++
 	}
 	r.waiting = slices.Delete(r.waiting, kept, len(r.waiting))
-	if !sorted {
-		slices.SortFunc(r.waiting, byIDThenAge)
+	if sorted < kept {
+		r.mergeFrom(sorted)
 		r.waiting = slices.CompactFunc(r.waiting, func(a, b waiter) bool { return a.id == b.id })
 	}
+}
+
+// mergeFrom sorts the queue, which is in order up to that index.
+func (r *recipient) mergeFrom(index int) {
+	all := r.waiting
+	r.spare = append(r.spare[:0], all[index:]...)
+	slices.SortFunc(r.spare, byIDThenAge)
+	for old, added := index, len(r.spare); added > 0; {
+		if old > 0 && all[old-1].id > r.spare[added-1].id {
+			all[old+added-1], old = all[old-1], old-1
+		} else {
+			all[old+added-1], added = r.spare[added-1], added-1
+		}
+	}
+	clear(r.spare)
 }
 
 func byIDThenAge(a, b waiter) int {
@@ -90,16 +111,33 @@ func (r *recipient) takeReceipt(data []byte) error {
 	return nil
 }
 
-// sortByUrgency puts first what is important, near, or has waited long. Weights are bounded and waiting is not,
-// so every object's turn comes.
-func (r *recipient) sortByUrgency(avatar *Object, now, interval time.Duration) {
+// putUrgentFirst moves to the front the n objects that are most important, nearest, or have waited longest. Weights are
+// bounded and waiting is not, so every object's turn comes. Both parts of the queue stay sorted by id.
+func (r *recipient) putUrgentFirst(n int, avatar *Object, now, interval time.Duration) {
+	r.urgencies = r.urgencies[:0]
 	for i := range r.waiting {
-		o := r.waiting[i].object
-		weight := cmp.Or(o.traits.Priority, 1)
+		w := &r.waiting[i]
+		weight := cmp.Or(w.object.traits.Priority, 1)
 		if avatar != nil {
-			weight *= max(minNearness, 1/(1+avatar.position().Dist(o.position())/halfWeightDistance))
+			weight *= max(minNearness, 1/(1+avatar.position().Dist(w.object.position())/halfWeightDistance))
 		}
-		r.waiting[i].urgency = weight * float64(now-r.waiting[i].since+interval)
+		w.urgency = int64(weight * float64(now-w.since+interval))
+		r.urgencies = append(r.urgencies, w.urgency)
 	}
-	slices.SortFunc(r.waiting, func(a, b waiter) int { return cmp.Compare(b.urgency, a.urgency) })
+	slices.Sort(r.urgencies)
+	chosen := r.urgencies[len(r.urgencies)-n:]
+	ties, _ := slices.BinarySearch(chosen, chosen[0]+1)
+	urgent, rest := r.waiting[:0], r.spare[:0]
+	for _, w := range r.waiting {
+		switch {
+		case w.urgency > chosen[0]:
+			urgent = append(urgent, w)
+		case w.urgency == chosen[0] && ties > 0:
+			urgent, ties = append(urgent, w), ties-1
+		default:
+			rest = append(rest, w)
+		}
+	}
+	r.waiting, r.spare = append(urgent, rest...), rest
+	clear(rest)
 }

@@ -4,12 +4,8 @@ import "math/bits"
 
 // In this file a set of one trail's samples is a uint32, whose bit n is for the sample n before the newest.
 
-// maxExactAges is how many different ages the receivers' newest baselines may have before they must use commonBaselines.
-const maxExactAges = 4
-
-// commonBaselines are the few choices that a crowd of receivers with different round trips share. Coding a sample afresh
-// for each of them would take most of the sender's time, and a slightly older baseline costs only a bit or two.
-var commonBaselines = [...]uint32{olderThan(1), olderThan(2), olderThan(4), olderThan(6), olderThan(9), olderThan(13), olderThan(18)}
+// crowdSize is how many receivers make a crowd. Fewer get the freshest baselines that each of them has.
+const crowdSize = 24
 
 // olderThan returns the baselines of a receiver that has every sample from that age back.
 func olderThan(age uint) uint32 { return freshestBaselines(^uint32(0) << age) }
@@ -26,30 +22,46 @@ func freshestBaselines(known uint32) uint32 {
 	return first | second | known&-known
 }
 
-// sharedBaselines picks one of commonBaselines, unless those that are known are far older than the newest known sample.
-func sharedBaselines(known uint32) uint32 {
-	oldest := 2*bits.TrailingZeros32(known) + 2
-	for _, common := range &commonBaselines {
-		if known&common == common && bits.TrailingZeros32(common) <= oldest {
-			return common
-		}
-	}
-	return freshestBaselines(known)
-}
-
-// ageTally follows how far behind a source's receivers are.
+// ageTally follows how far behind a source's receivers are, and gives a crowd of them a few choices of baselines to share.
+// Coding a sample afresh for each round trip and each pattern of loss would take most of the sender's time,
+// and a slightly older baseline costs only a few bits.
 type ageTally struct {
-	seen   uint32 // the newest known samples, since the last review
-	shared bool   // they differ so much that the receivers use commonBaselines
+	counts [usableSamples]int // of the receivers in this round, by the age of their newest known sample
+	shared [3]uint32          // all 0 without a crowd
 }
 
-func (a *ageTally) note(known uint32) { a.seen |= known & -known }
+func (a *ageTally) note(known uint32) {
+	if age := bits.TrailingZeros32(known &^ 1); age < usableSamples {
+		a.counts[age]++
+	}
+}
 
-func (a *ageTally) review() { *a = ageTally{shared: bits.OnesCount32(a.seen) > maxExactAges} }
+// review makes one choice for the nearer half of the receivers, one for nearly all, and one for those who have lost a packet.
+func (a *ageTally) review() {
+	total := 0
+	for _, count := range &a.counts {
+		total += count
+	}
+	a.shared = [3]uint32{}
+	if total >= crowdSize {
+		half, most := a.ageOfNth(total/2), a.ageOfNth(total-1-total/16)
+		a.shared = [...]uint32{olderThan(half), olderThan(most), olderThan(most + 3)}
+	}
+	clear(a.counts[:])
+}
+
+func (a *ageTally) ageOfNth(n int) (age uint) {
+	for ; n >= a.counts[age]; age++ {
+		n -= a.counts[age]
+	}
+	return age
+}
 
 func (a *ageTally) choose(known uint32) uint32 {
-	if a.shared {
-		return sharedBaselines(known)
+	for _, shared := range &a.shared {
+		if shared != 0 && known&shared == shared {
+			return shared
+		}
 	}
 	return freshestBaselines(known)
 }

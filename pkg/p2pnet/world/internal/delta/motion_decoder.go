@@ -129,7 +129,8 @@ func (past *received) find(round uint16) *point {
 type sampleReader struct {
 	bitReader
 	context
-	count int
+	count     int
+	predictor predictor
 }
 
 // next returns a sample, and the earlier ones of its object if there are any.
@@ -151,11 +152,12 @@ func (r *sampleReader) next(objects map[uint64]*received) (Sample, *received, er
 	if r.count == 0 && count > 0 {
 		r.head.millis += found[0].millis
 	}
-	p := newPredictor(found[:count], r.head.millis)
+	p := &r.predictor
+	p.aim(found[:count], r.head.millis)
 	if !irregular {
 		flags = p.moving()
 	}
-	s := r.readBody(&p, flags, count == 0)
+	s := r.readBody(p, flags, count == 0)
 	if r.failed() || s.Millis < 0 || s.Millis > MaxMillis {
 		return Sample{}, nil, ErrMalformed
 	}

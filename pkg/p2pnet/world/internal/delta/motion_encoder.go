@@ -167,11 +167,13 @@ func (e *Encoder) Acknowledge(ack []byte) error {
 
 // learn notes that the receiver has these samples.
 func (e *Encoder) learn(refs []sampleRef) {
+	known := e.known
 	for _, ref := range refs {
-		if short := int(ref.place) + 1 - len(e.known); short > 0 {
-			e.known = append(e.known, make([]knowledge, short)...)
+		if int(ref.place) >= len(known) {
+			known = append(known, make([]knowledge, int(ref.place)+1-len(known))...)
+			e.known = known
 		}
-		k := &e.known[ref.place]
+		k := &known[ref.place]
 		if ahead := ref.serial - k.serial; int32(ahead) >= 0 || k.samples == 0 {
 			*k = knowledge{ref.serial, k.samples<<ahead | 1}
 		} else {

@@ -30,34 +30,50 @@ const (
 
 // predictor extrapolates from up to three baselines, newest first, by Newton's divided differences.
 type predictor struct {
-	from               [maxBaselines]*point
-	speed, near, older int64 // the weights of the steps between the baselines
+	from [maxBaselines]*point
+	weights
 }
 
-func newPredictor(baselines []*point, millis int64) predictor {
-	p := predictor{from: [...]*point{&origin, &origin, &origin}}
+// weights say how much each step between the baselines counts. They depend only on times, which objects
+// that move in the same frames have in common, and working them out takes four divisions.
+type weights struct {
+	gaps               [maxBaselines]int64 // the milliseconds from each sample back to the next baseline
+	speed, near, older int64
+}
+
+// aim readies p for a sample at that time.
+func (p *predictor) aim(baselines []*point, millis int64) {
 	if len(baselines) == 0 {
-		return p
+		*p = predictor{from: [...]*point{&origin, &origin, &origin}}
+		return
 	}
 	for i := range p.from {
 		p.from[i] = baselines[min(i, len(baselines)-1)]
 	}
-	ahead, first, second := span(millis, p.from[0].millis), span(p.from[0].millis, p.from[1].millis), span(p.from[1].millis, p.from[2].millis)
+	gaps := [...]int64{millis - p.from[0].millis, p.from[0].millis - p.from[1].millis, p.from[1].millis - p.from[2].millis}
+	if gaps != p.gaps {
+		p.weights = weightsFor(gaps)
+	}
+}
+
+func weightsFor(gaps [maxBaselines]int64) weights {
+	w := weights{gaps: gaps}
+	ahead, first, second := span(gaps[0]), span(gaps[1]), span(gaps[2])
 	if first > 0 {
-		p.speed = ahead << weightBits / first
+		w.speed = ahead << weightBits / first
 	}
 	if first > 0 && second > 0 {
 		bend := ahead * (ahead + first) << weightBits / (first + second)
-		p.near, p.older = bend/first, bend/second
+		w.near, w.older = bend/first, bend/second
 	}
-	return p
+	return w
 }
 
 // span returns the time between two samples in thirds of a millisecond. Most games step in sixtieths of a second,
 // which whole milliseconds cannot hold, so a span that is within rounding of some sixtieths is taken to be that.
-func span(later, earlier int64) int64 {
+func span(millis int64) int64 {
 	const sixtieth = 50
-	thirds := 3 * min(max(later-earlier, 0), maxSpan)
+	thirds := 3 * min(max(millis, 0), maxSpan)
 	if off := (thirds+2)%sixtieth - 2; off <= 2 {
 		return thirds - off
 	}

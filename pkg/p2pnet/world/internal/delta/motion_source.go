@@ -6,6 +6,8 @@ type Source struct {
 	hasNew bool   // a sample has been added in this round
 	ages   ageTally
 
+	predictor predictor // of the last sample that was coded
+
 	places uint32      // how many have been given out
 	free   []sampleRef // the places of released trails, each with the serial to go on from
 }

@@ -77,7 +77,8 @@ func (t *Trail) code(c *coding) {
 		c.head.gaps[len(baselines)] = uint16(newer.round - b.round)
 		baselines, newer = append(baselines, b), b
 	}
-	p := newPredictor(baselines, s.millis)
+	p := &t.source.predictor
+	p.aim(baselines, s.millis)
 	c.since = p.from[0].millis
 
 	parts, changed := p.moving(), differingParts(s, p.from[0])
@@ -90,10 +91,10 @@ func (t *Trail) code(c *coding) {
 		c.body.put(uint64(s.tag), tagBits)
 	}
 	if parts&axisParts != 0 {
-		c.codePosition(&p, s, parts)
+		c.codePosition(p, s, parts)
 	}
 	if parts&rotPart != 0 {
-		c.codeRotation(&p, s)
+		c.codeRotation(p, s)
 	}
 }
 
