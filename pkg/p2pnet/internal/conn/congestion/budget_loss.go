@@ -149,7 +149,7 @@ func (l *lossWatch) judge(w lossWindow, probing bool) (budgetTrial, lossVerdict)
 	afterCut := l.afterCut
 	l.trial, l.suspect, l.afterCut, l.lastSent = budgetTrial{}, false, false, w.sent
 	// Loss that a cut has left as it was is random. If the cut has reduced much of it, another may remove the rest.
-	if afterCut && w.loss <= maxRandomLoss && (w.loss <= maxUntestedLoss || trial.loss > 0 && w.loss > 0.6*trial.loss) {
+	if afterCut && w.loss <= maxRandomLoss && (w.loss <= lossLimit(0, w.packets) || trial.loss > 0 && w.loss > 0.6*trial.loss) {
 		l.random = max(w.loss, (l.random+w.loss)/2)
 	}
 	switch limit := lossLimit(l.random, w.packets); {
