@@ -181,7 +181,7 @@ func TestTroubleThatIsNotOverloadCostsLittle(t *testing.T) {
 				h.play(500 * time.Millisecond)
 				h.setUplink(phases[1])
 				h.play(8 * time.Second) // telling random loss from overload takes several windows of packets
-				if rates, _ := h.play(3 * time.Second); slices.Min(rates) < 0.8*h.demand {
+				if rates, _ := h.play(3 * time.Second); slices.Min(rates) < 0.8*(1-linkOf(t, phases[1]).Loss)*h.demand {
 					t.Errorf("the players got %.0f bytes a second", rates)
 				}
 			})

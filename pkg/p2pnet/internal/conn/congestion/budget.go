@@ -166,7 +166,7 @@ func (b *Budget) OnVerdict(now instant, f *Flow, sentAt instant, size int, deliv
 	if !ended {
 		return
 	}
-	switch trial, verdict := b.loss.judge(w, b.probing()); verdict {
+	switch trial, verdict := b.loss.judge(w, b.capacity, b.probing()); verdict {
 	case needlessCut:
 		b.rate, b.capacity, b.step = trial.rate, trial.capacity, trial.step
 	case overloaded:

@@ -144,7 +144,7 @@ func (l *lossWatch) pool() (w lossWindow) {
 
 // judge returns what a window calls for, and the trial that it has ended. Loss must last for two windows,
 // unless it came with a leap in traffic, just after a cut, or while the rate is probing beyond the known capacity.
-func (l *lossWatch) judge(w lossWindow, probing bool) (budgetTrial, lossVerdict) {
+func (l *lossWatch) judge(w lossWindow, capacity float64, probing bool) (budgetTrial, lossVerdict) {
 	trial, expected := l.trial, l.suspect || l.afterCut || probing || w.loss > maxRandomLoss && w.sent > 1.5*l.lastSent
 	afterCut := l.afterCut
 	l.trial, l.suspect, l.afterCut, l.lastSent = budgetTrial{}, false, false, w.sent
@@ -156,8 +156,10 @@ func (l *lossWatch) judge(w lossWindow, probing bool) (budgetTrial, lossVerdict)
 	case trial.loss > 0 && trial.loss <= limit && l.random > trial.loss/3:
 		l.random = min((l.random+trial.loss)/2, maxRandomLoss)
 		return trial, needlessCut
+	case w.loss <= limit && w.sent <= capacity: // the bottleneck has carried this much, so it is not the cause
+		l.random += (w.loss - l.random) / 3
 	case w.loss <= limit:
-		// Only a cut raises the estimate far, or it would follow a slow overload.
+		// The estimate must not follow a slow overload far.
 		l.random = min(l.random+(w.loss-l.random)/16, max(l.random, maxUntestedLoss/2))
 	case expected:
 		return trial, overloaded
