@@ -43,7 +43,7 @@ type client struct {
 
 func newClient(c *core) *client {
 	k := &client{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, door: &c.door, claims: &c.claims, out: &c.out, clock: &c.clock}
-	k.up = uplink{env: k.env, roster: k.roster, outbox: &k.out.outbox, lostAt: k.env.now, sync: syncer{env: k.env, mail: k.mail}}
+	k.up = uplink{env: k.env, roster: k.roster, outbox: &k.out.outbox, lostAt: k.env.now, sync: newSyncer(k.env, k.mail)}
 	k.dials = dialList{env: k.env, links: &c.links}
 	k.voter = voter{env: k.env, roster: k.roster, mail: k.mail, door: k.door, claims: k.claims, dials: &k.dials, up: &k.up}
 	k.players = playerList{env: k.env, roster: k.roster, mail: k.mail, calls: k.calls}
@@ -145,9 +145,11 @@ func (k *client) onControl(l *link, kind wire.Kind, body []byte, how arrival) er
 	case wire.KindSyncRefused:
 		return wire.Handle(body, k.up.sync.onRefused)
 	case wire.KindSnapshot:
-		return wire.Handle(body, k.up.sync.onHeader)
+		return wire.Handle(body, func(h *wire.SnapshotHeader) error { return k.up.sync.receiver.onHeader(h, how.lane) })
 	case wire.KindSnapshotData:
-		return k.up.sync.onData(body)
+		return k.up.sync.receiver.onData(body, how.lane)
+	case wire.KindCompare:
+		return k.up.sync.receiver.onCompare(l, body, how.lane)
 	case wire.KindAddrs:
 		return wire.Handle(body, func(list *wire.AddrList) error { l.punch(list.Own); return nil })
 	case wire.KindPause:

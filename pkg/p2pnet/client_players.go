@@ -48,7 +48,7 @@ func (p *playerList) update(e wire.Entry) {
 			p.mail.notify(&notice{kind: noticeJoin, peer: m.Peer})
 		}
 	}
-	m.addrs, m.canHost = e.Addrs, e.CanHost
+	m.addrs, m.canHost, m.features = e.Addrs, e.CanHost, e.Features
 	if m.Away != e.Away && other {
 		p.roster.setAway(m, e.Away)
 	}

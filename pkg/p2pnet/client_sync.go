@@ -1,9 +1,7 @@
 package p2pnet
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
@@ -25,28 +23,21 @@ const (
 	syncDone
 )
 
-// syncer fetches the host's snapshot, and receives the state that an heir is sent.
+// syncer fetches the host's snapshot.
 type syncer struct {
 	env  *env
 	mail *mailbox
 
-	state      syncState
-	everDone   bool // with this host or an earlier one
-	retries    int
-	retryAt    time.Time
-	got, total int
+	state    syncState
+	everDone bool // with this host or an earlier one
+	retries  int
+	retryAt  time.Time
 
-	// These belong to the connection.
-	served        bool // it has had its one snapshot
-	incoming      *incomingSnapshot
-	inherited     *Snapshot // a mirror or a handover, for if this peer takes over
-	inheritedFrom Source
+	receiver *snapshotReceiver // of the connection
 }
 
-type incomingSnapshot struct {
-	purpose   Source
-	size, got int
-	data      []byte
+func newSyncer(e *env, mail *mailbox) syncer {
+	return syncer{env: e, mail: mail, receiver: newSnapshotReceiver(e, mail)}
 }
 
 func (s *syncer) want() {
@@ -55,13 +46,11 @@ func (s *syncer) want() {
 	}
 }
 
-func (s *syncer) newConnection() {
-	s.served, s.incoming, s.inherited, s.inheritedFrom = false, nil, nil, FromHost
-}
+func (s *syncer) newConnection() { s.receiver = newSnapshotReceiver(s.env, s.mail) }
 
 // newHost makes a peer that has ever asked for a snapshot ask again.
 func (s *syncer) newHost() {
-	s.state, s.retryAt, s.got, s.total = min(s.state, syncWanted), time.Time{}, 0, 0
+	s.state, s.retryAt = min(s.state, syncWanted), time.Time{}
 }
 
 // takeRequest reports whether to send "sync" now, and then counts it as sent. A first request needs a settled host, and a retry does not.
@@ -74,6 +63,14 @@ func (s *syncer) takeRequest(settled bool) bool {
 	}
 	s.retryAt = time.Time{}
 	return true
+}
+
+// request returns "sync" for a host with these features.
+func (s *syncer) request(host wire.Features) []byte {
+	if host.Has(wire.Patches) && (s.everDone || s.env.mayHoldState || s.env.cfg.Known != nil) {
+		return wire.KindSync.With(wire.HoldsState)
+	}
+	return wire.KindSync.With()
 }
 
 func (s *syncer) onRefused(r *wire.SyncRefusal) error {
@@ -98,55 +95,4 @@ func (s *syncer) finish(loaded bool) {
 	if loaded {
 		s.state, s.everDone = syncDone, true
 	}
-}
-
-func (s *syncer) onHeader(h *wire.SnapshotHeader) error {
-	purpose := Source(h.For)
-	switch {
-	case s.incoming != nil || h.Size < 1 || h.Size > mostSnapshot:
-		return wire.ErrMalformed
-	case purpose == FromHost && !s.served:
-		s.served, s.got, s.total = true, 0, h.Size
-	case purpose != FromMirror && purpose != FromHandover:
-		return errors.New("a snapshot that was not asked for")
-	}
-	s.incoming = &incomingSnapshot{purpose: purpose, size: h.Size}
-	return nil
-}
-
-func (s *syncer) onData(chunk []byte) error {
-	in, limit := s.incoming, s.env.cfg.Limits.Snapshot
-	if in == nil || len(chunk) > in.size-in.got {
-		return wire.ErrMalformed
-	}
-	in.got += len(chunk)
-	if in.size <= limit {
-		if in.got > cap(in.data) { // doubling copies less than append would, and memory still follows the bytes that have arrived
-			in.data = slices.Grow(in.data, min(2*in.got, in.size)-len(in.data))
-		}
-		in.data = append(in.data, chunk...)
-	}
-	if in.purpose == FromHost {
-		s.got = in.got
-	}
-	if in.got < in.size {
-		return nil
-	}
-	s.incoming = nil
-	if in.size > limit {
-		if in.purpose == FromHost {
-			s.fail(fmt.Errorf("%w: the snapshot has %d bytes, and this peer's limit is %d", ErrTooLarge, in.size, limit))
-		}
-		return nil
-	}
-	snapshot, err := parseSections(in.data)
-	switch {
-	case err != nil:
-		return err
-	case in.purpose == FromHost:
-		s.mail.notify(&notice{kind: noticeSynced, snapshot: snapshot})
-	default:
-		s.inherited, s.inheritedFrom = snapshot, in.purpose
-	}
-	return nil
 }

@@ -89,7 +89,7 @@ func (u *uplink) tickSync() {
 	}
 	due := u.sync.takeRequest(!u.betweenHosts())
 	if due {
-		u.link.sendControl(wire.KindSync.With())
+		u.link.sendControl(u.sync.request(u.link.features))
 	}
 }
 

@@ -80,7 +80,7 @@ func (v *voter) tick() {
 	if v.mayElect() {
 		v.start(0)
 	}
-	if v.up.sync.inheritedFrom == FromHandover && v.isLastResort() { // we have the state, but "move" never came
+	if v.up.sync.receiver.inheritedFrom == FromHandover && v.isLastResort() { // we have the state, but "move" never came
 		v.takeOverAlone()
 	}
 }

@@ -85,6 +85,9 @@ type Config struct {
 	Tool bool
 	// ManualSync leaves asking for the snapshot to [Session.Sync]. Otherwise the first Update asks.
 	ManualSync bool
+	// Known is state that a joiner has from earlier, such as the [Session.Snapshot] of its last visit. The host
+	// then sends only what differs from it. It is never loaded itself, and must not change until the joiner is synced.
+	Known *Snapshot
 
 	// Dedicated makes a host that takes no player's slot.
 	Dedicated bool

@@ -49,7 +49,7 @@ func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inherit
 	}
 	old := r.get(r.hostID())
 	r.epoch, c.env.own.Local = won.Epoch(r.epoch), local
-	result := &inheritance{departure{old.Peer, k.up.retire(r.epoch)}, k.up.sync.inherited, k.up.sync.inheritedFrom}
+	result := &inheritance{departure{old.Peer, k.up.retire(r.epoch)}, k.up.sync.receiver.inherited, k.up.sync.receiver.inheritedFrom}
 	k.players.remove(old, result.old.why)
 	c.calls.failTo(old.ID)
 	k.voter.settle()

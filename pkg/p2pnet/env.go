@@ -24,6 +24,7 @@ type env struct {
 	random io.Reader
 
 	hasProviders bool // the game has state that a snapshot would replace
+	mayHoldState bool // it may have some of that state before its first snapshot
 
 	packedEvent uint32 // see SetPacker
 	newPacker   func() Packer
@@ -46,6 +47,7 @@ func (e *env) request() wire.Request {
 	return wire.Request{
 		Name: e.cfg.Name, Game: e.cfg.Game, Tool: e.cfg.Tool,
 		CanHost: e.own.Socket.UDP, Private: e.cfg.Private, NoRepeats: e.cfg.NoRepeats, Features: wire.AllFeatures,
+		SnapshotLimit: e.cfg.Limits.Snapshot,
 	}
 }
 

@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"bytes"
 	"errors"
+	"hash/crc32"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/patch"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
@@ -147,11 +149,18 @@ func addScripts(f *testing.F, toHost bool) {
 	}
 	addrs := []netip.AddrPort{trioAddr(1), trioAddr(7)}
 	rival := wire.OtherHost{Epoch: wire.Epoch(0).Next(9), Key: trioIdentities[1].Key(), Addrs: addrs}
-	sections := fuzzSnapshot.appendSections(nil)
+	sections := fuzzSnapshot.encode().data
 	bare := func(kind wire.Kind) []byte { return []byte{byte(kind)} }
 	second, heir := script(stepSecond, nil), wire.Epoch(0).Next(1).Next(2)
 	snapshot := func(purpose Source) []byte {
 		return script(stepReliable, wire.Control(wire.KindSnapshot, wire.SnapshotHeader{For: uint8(purpose), Size: len(sections)}), append(bare(wire.KindSnapshotData), sections...))
+	}
+	compare := func(purpose Source) []byte {
+		return script(stepReliable, wire.Comparison{For: uint8(purpose), Salt: 1}.Head(wire.KindCompare))
+	}
+	packed := func(purpose Source) []byte {
+		header := wire.SnapshotHeader{For: uint8(purpose), Size: len(sections), Blocks: 1, Checksum: crc32.ChecksumIEEE(sections)}
+		return script(stepReliable, wire.Control(wire.KindSnapshot, header), wire.KindSnapshotData.With(patch.Pack(sections, nil, nil)[0]...))
 	}
 	for _, steps := range [][]byte{
 		script(stepReliable, event(wire.Event[PeerID]{Name: "other", To: ToOthers.target}), event(wire.Event[PeerID]{Name: "call", To: To(1).target, Call: wire.CallTag{Kind: wire.CallRequest, Number: 1}}),
@@ -168,6 +177,9 @@ func addScripts(f *testing.F, toHost bool) {
 		slices.Concat(script(stepReliable, wire.Control(wire.KindRestart, wire.Restarted{Peer: 3}), wire.Control(wire.KindRival, rival)), second,
 			script(stepReliable, wire.Control(wire.KindMerge, rival)), second, second),
 		slices.Concat(snapshot(FromMirror), snapshot(FromHost)),
+		slices.Concat(compare(FromHost), packed(FromHost), compare(FromMirror), packed(FromMirror), packed(FromMirror)),
+		slices.Concat(packed(FromMirror), compare(FromHost), script(stepReliable, append(wire.Comparison{Salt: 1}.Head(wire.KindCompare), 1))),
+		script(stepReliable, wire.KindSync.With(wire.HoldsState), append(wire.Comparison{Salt: 1}.Head(wire.KindHashes), 0x80)),
 		slices.Concat(script(stepReliable, bare(wire.KindPause)), snapshot(FromHandover), script(stepReliable, wire.Control(wire.KindMove, wire.HostChange{Epoch: heir})), second),
 		slices.Concat(script(stepReliable, wire.Control(wire.KindMove, wire.HostChange{Epoch: heir.Next(9)})), second, second, second),
 		slices.Concat(script(stepReliable, bare(wire.KindPaused)), script(stepHostLeaves, nil), second),

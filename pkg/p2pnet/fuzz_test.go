@@ -18,14 +18,14 @@ import (
 var fuzzSnapshot = &Snapshot{[]Section{{Name: "score", Data: []byte("42")}, {Name: "broken", Err: errors.New("no")}}}
 
 func FuzzSnapshotSections(f *testing.F) {
-	f.Add(fuzzSnapshot.appendSections(nil))
+	f.Add(fuzzSnapshot.encode().data)
 	f.Add([]byte{0})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		snapshot, err := parseSections(data)
 		if err != nil {
 			return
 		}
-		if again, err := parseSections(snapshot.appendSections(nil)); err != nil || !reflect.DeepEqual(again, snapshot) {
+		if again, err := parseSections(snapshot.encode().data); err != nil || !reflect.DeepEqual(again, snapshot) {
 			t.Errorf("%+v came back as %+v, %v", snapshot, again, err)
 		}
 	})

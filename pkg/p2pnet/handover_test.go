@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -199,7 +200,7 @@ func keepHoard(l *lab, peers []*peer, size int) []int {
 		must(l, p.Provide("hoard", p2pnet.Provider{
 			Save: func(viewer p2pnet.Viewer) ([]byte, error) {
 				if viewer.Full {
-					return make([]byte, size), nil
+					return sessiontest.Noise(1, size), nil
 				}
 				return nil, nil
 			},

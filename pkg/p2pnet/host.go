@@ -107,7 +107,10 @@ func (h *host) onControl(l *link, kind wire.Kind, body []byte, how arrival) erro
 	case wire.KindStats:
 		return answerStats(l, body, h.roster)
 	case wire.KindSync:
+		l.member.holdsState = len(body) > 0 && body[0]&wire.HoldsState != 0
 		h.mail.notify(&notice{kind: noticeSyncWanted, member: l.member})
+	case wire.KindHashes:
+		return l.onHashes(body)
 	case wire.KindPaused:
 		h.mail.notify(&notice{kind: noticePaused, member: l.member})
 	case wire.KindAddrs:
@@ -171,6 +174,7 @@ func (h *host) end() {
 	h.out.sendStaged()
 	h.out.outbox.held = false
 	h.out.releaseBacklog()
+	h.roster.endComparisons()
 	h.life.end(DisconnectError{Reason: ReasonEnded})
 }
 
@@ -185,7 +189,7 @@ func (h *host) sealHandover() bool {
 }
 
 // handOver starts sending the state that Update has saved.
-func (h *host) handOver(state []byte) {
+func (h *host) handOver(state savedState) {
 	if len(h.roster.succession()) == 0 {
 		h.end()
 		h.life.links.undelivered = h.handover.lostData()

@@ -146,10 +146,11 @@ func (ad *admission) admit(a *applicant, l *link, m *member) {
 		}
 		ad.roster.add(m)
 	case m.link != nil:
+		m.endComparison()
 		m.link.sayGoodbye(DisconnectError{ReasonReplaced, "this identity joined again from elsewhere"})
 		ad.guests.calls.failTo(m.ID)
 	}
-	l.state, l.member = linkOpen, m
+	l.state, l.member, l.snapshotLimit, m.features = linkOpen, m, a.SnapshotLimit, a.Features
 	m.link, m.canHost, m.private = l, a.CanHost && !a.Tool, a.Private
 	m.wantsSync, m.synced, m.snapshotEnd, m.paused, m.deposedBy = false, false, 0, false, 0
 	if m.Away {

@@ -156,6 +156,7 @@ func (g *guestList) finishDrop(gone *member, why DisconnectError) {
 	d := departure{Peer{ID: gone.ID, Name: gone.Name, Key: gone.Key}, why}
 	msg := d.message()
 	for l := range g.audience(nil) {
+		l.member.endComparison()
 		l.sendDeparture(gone.ID, msg)
 	}
 	// A member who is still on its way from the last host must first get the messages that it missed.

@@ -28,7 +28,8 @@ type handover struct {
 	drains      map[*link]*pauseProgress
 	allSilentAt time.Time // when all heirs were last silent
 
-	state     []byte                 // empty if it is too large to send
+	state     savedState // empty if it is too large to send
+	parcels   map[*link]*parcel
 	tried     []*link                // those that the state was sent on
 	stateLost bool                   // the players were sent on without it
 	ends      map[*link]conn.Offsets // how far each link must be acknowledged before the players are sent on
@@ -107,12 +108,12 @@ func (h *handover) dropStranded() (dropped bool) {
 }
 
 // setState begins the second stage.
-func (h *handover) setState(state []byte) {
-	if len(state) > h.env.cfg.Limits.Snapshot {
-		h.env.log(slog.LevelWarn, "the state is too large to hand over; the heir keeps its own view", slog.Int("bytes", len(state)))
+func (h *handover) setState(state savedState) {
+	if len(state.data) > h.env.cfg.Limits.Snapshot {
+		h.env.log(slog.LevelWarn, "the state is too large to hand over; the heir keeps its own view", slog.Int("bytes", len(state.data)))
 		return
 	}
-	h.state = state
+	h.state, h.parcels = state, map[*link]*parcel{}
 }
 
 // poll moves the second stage on. Once that is over it returns the reason with which the session ends here.
@@ -152,8 +153,11 @@ func (h *handover) current() *link {
 	return nil
 }
 
-// delivered reports whether l has all that was queued for it when the state left.
-func (h *handover) delivered(l *link) bool { return l.conn.Delivered(h.ends[l]) }
+// delivered reports whether l has all that was queued for it when the state left, and the state if that is for l.
+func (h *handover) delivered(l *link) bool {
+	p := h.parcels[l]
+	return l.conn.Delivered(h.ends[l]) && (p == nil || p.delivered())
+}
 
 // tryNextHeir sends the state to the best heir that has not had it, if there is one.
 func (h *handover) tryNextHeir() {
@@ -162,8 +166,13 @@ func (h *handover) tryNextHeir() {
 	if heir == nil {
 		return
 	}
-	if len(h.state) > 0 {
-		heir.sendSnapshot(FromHandover, h.state)
+	h.roster.endComparisons()
+	if len(h.state.data) > 0 {
+		heir.link.comparing[FromMirror] = nil // it would only compete with the newer state
+		p := newParcel(heir.link, FromHandover, true)
+		p.prepare(h.state)
+		p.send()
+		h.parcels[heir.link] = p
 	}
 	h.tried, h.ends = append(h.tried, heir.link), map[*link]conn.Offsets{}
 	for _, m := range h.roster.members {

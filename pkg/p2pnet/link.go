@@ -66,6 +66,10 @@ type link struct {
 	packing linkPacker
 	streams receivedStreams
 
+	// Only a host uses these.
+	comparing     [FromMirror + 1]*parcel // by purpose, the states that wait for the peer to say what it has
+	snapshotLimit int                     // the peer's, or 0 if it has not said
+
 	waiting           int         // its reliable messages and notices in the inbox
 	waitingUnreliable int         // bytes of its unreliable messages there
 	muted             atomic.Bool // drop what it sent that the game has not seen yet
@@ -259,6 +263,11 @@ func (l *link) tick() {
 	if l.toHost && l.conn.NeedsReply() { // only a host answers probes
 		l.sendControl(wire.AppendNumbers(nil, wire.KindProbe, 0, uint64(wire.Reliable)))
 		l.conn.ExpectReply()
+	}
+	for _, p := range l.comparing {
+		if p != nil {
+			p.tick()
+		}
 	}
 	l.paths.Tick(l.env.now, paths.ChallengeInterval+l.slack())
 	if l.waiting >= maxWaiting || l.conn.WindowFull() {

@@ -10,11 +10,12 @@ import (
 // member is a peer as the core knows it, which may be ahead of what the game has been told.
 type member struct {
 	Peer
-	canHost bool
-	addrs   []netip.AddrPort // where to reach it should it become host
-	tool    bool
-	gone    bool  // its departure waits behind its messages
-	link    *link // a client has one only to the host
+	canHost  bool
+	addrs    []netip.AddrPort // where to reach it should it become host
+	tool     bool
+	features wire.Features // as its host last said, so that an heir knows them before it connects
+	gone     bool          // its departure waits behind its messages
+	link     *link         // a client has one only to the host
 
 	guest
 }
@@ -25,13 +26,14 @@ type guest struct {
 	private  bool
 	reported wire.AddrList
 
-	// Reliable messages are held while the member's snapshot is saved, or until it has come over from the last host.
+	// Reliable messages are held while the member's snapshot is saved and compared, or until it has come over from the last host.
 	holding   bool
 	held      []message
 	heldBytes int
 	missed    []departure // senders of held messages who have left since
 
 	wantsSync   bool
+	holdsState  bool // it says that it may have some of the snapshot
 	synced      bool
 	snapshotEnd uint64 // where a large snapshot ends in its link's stream
 
@@ -46,11 +48,11 @@ type departure struct {
 }
 
 func memberOf(e wire.Entry) *member {
-	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}, canHost: e.CanHost, addrs: e.Addrs}
+	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}, canHost: e.CanHost, addrs: e.Addrs, features: e.Features}
 }
 
 func (m *member) entry() wire.Entry {
-	return wire.Entry{ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, CanHost: m.canHost, Addrs: m.addrs}
+	return wire.Entry{ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, CanHost: m.canHost, Addrs: m.addrs, Features: m.features}
 }
 
 func (d *departure) message() []byte {
@@ -85,6 +87,24 @@ func (m *member) fitness() int {
 func (m *member) hold(msg *message) {
 	m.held = append(m.held, msg.clone())
 	m.heldBytes += len(msg.Data) + itemSize
+	if m.link != nil && m.heldBytes > m.link.env.cfg.Limits.PeerQueue/4 { // held messages slow no sender down
+		m.endComparison()
+	}
+}
+
+// comparison returns the member's snapshot while that waits for it to say what it has, and otherwise nil.
+func (m *member) comparison() *parcel {
+	if !m.link.open() {
+		return nil
+	}
+	return m.link.comparing[FromHost]
+}
+
+// endComparison sends such a snapshot now, and what is held behind it. It comes before any news that must not overtake those.
+func (m *member) endComparison() {
+	if p := m.comparison(); p != nil {
+		p.finish()
+	}
 }
 
 // sendHeld sends what was held.
@@ -92,6 +112,7 @@ func (m *member) sendHeld() {
 	if m.link == nil {
 		return
 	}
+	m.endComparison()
 	for i := range m.held {
 		m.link.send(&m.held[i], 0)
 	}

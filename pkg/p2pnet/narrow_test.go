@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -14,7 +15,7 @@ import (
 func TestASessionWorksOnAPathThatDropsLargeDatagrams(t *testing.T) {
 	for _, mtu := range []int{1000, 548} {
 		inLab(t, func(l *lab) {
-			state, payload := bytes.Repeat([]byte("state"), 4000), bytes.Repeat([]byte{7}, p2pnet.MaxUnreliable)
+			state, payload := sessiontest.Noise(1, 20_000), bytes.Repeat([]byte{7}, p2pnet.MaxUnreliable)
 			var loaded []byte
 			provider := p2pnet.Provider{
 				Save: func(p2pnet.Viewer) ([]byte, error) { return state, nil },
@@ -51,7 +52,7 @@ func TestAPathThatIsTooNarrowFailsSoonAndNamesTheSize(t *testing.T) {
 	for mtu, want := range map[int]string{100: "may drop those of 109 bytes", 150: "must carry 256", 250: "must carry 256"} {
 		inLab(t, func(l *lab) {
 			host := l.host(p2pnet.Config{})
-			must(l, host.Provide("state", p2pnet.Provider{Save: func(p2pnet.Viewer) ([]byte, error) { return make([]byte, 5000), nil }}))
+			must(l, host.Provide("state", p2pnet.Provider{Save: func(p2pnet.Viewer) ([]byte, error) { return sessiontest.Noise(1, 5000), nil }}))
 			start := time.Now()
 			joiner, err := l.tryJoin(host.Code(), l.socket(netsim.Link{Delay: 25 * time.Millisecond, MTU: mtu}), p2pnet.Config{})
 			if err == nil {

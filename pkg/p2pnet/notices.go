@@ -14,6 +14,7 @@ const (
 	noticeRestart
 	noticePath
 	noticeSyncWanted
+	noticeCompare
 	noticeSynced
 	noticeCall
 	noticePaused
@@ -31,6 +32,7 @@ type notice struct {
 	why      DisconnectError
 	via      Via
 	snapshot *Snapshot
+	base     *comparedBase
 	err      error
 	call     *pendingCall
 	election *election.Election
@@ -58,6 +60,7 @@ func (s *Session) announce(it *item) {
 	case noticeRestart:
 		if n.member != nil { // the others hear of it behind the old process's last messages
 			s.asHost(func(h *host) {
+				h.roster.endComparisons()
 				h.guests.announceArrival(n.member, wire.Control(wire.KindRestart, wire.Restarted{Peer: uint32(n.peer.ID)}))
 			})
 		}
@@ -70,6 +73,8 @@ func (s *Session) announce(it *item) {
 		}
 	case noticeSyncWanted:
 		s.asHost(func(h *host) { h.snapshots.want(n.member, it.origin) })
+	case noticeCompare:
+		s.describeHoldings(n.base)
 	case noticeSynced:
 		s.loadFromHost(n.snapshot, n.err)
 	case noticeCall:

@@ -113,10 +113,19 @@ func (s *Session) Joinable() bool {
 
 // Revision tells a system such as the world which encodings the other end of a link reads: 1 for those of
 // the first release, which every build reads, and 2 for the compact ones too. A client has a link only to
-// its host. The result is 1 where there is no link, and can change when a player restarts or the host changes.
+// its host. A new host knows the revision of a player who has yet to reach it, unless the last host was of the first
+// release. Otherwise the result is 1 where there is no link. It can change when a player restarts or the host changes.
 func (s *Session) Revision(id PeerID) int {
 	return get(s, func(c *core) int {
-		if m := c.roster.get(id); m != nil && m.link != nil && m.link.features.Has(wire.Compact) {
+		var features wire.Features
+		switch m := c.roster.get(id); {
+		case m == nil || id == c.roster.self:
+		case m.link != nil:
+			features = m.link.features
+		case c.host != nil:
+			features = m.features
+		}
+		if features.Has(wire.Compact) {
 			return 2
 		}
 		return 1

@@ -17,7 +17,12 @@ type Provider struct {
 	Save func(Viewer) ([]byte, error)
 	// Load replaces the state with what Save returned.
 	Load func(data []byte, from Source) error
-	// Mirror, if set, is how often a full save goes to the heir, so that hidden state survives the host's crash.
+	// Have, if set, returns the state that this peer has already, as Save would encode it, or nil. The host then
+	// sends only what differs, and Load still gets all that Save returned. A wrong guess costs bytes and nothing else.
+	// Without Have, a peer whose session migrates keeps a copy of what it last loaded, and offers that.
+	Have func() []byte
+	// Mirror, if set, is how often the heir gets a full save, so that hidden state survives the host's crash.
+	// Only what has changed travels, on [LaneBulk].
 	Mirror time.Duration
 }
 
@@ -65,7 +70,7 @@ func (s *Session) Provide(name string, p Provider) error {
 			return fmt.Errorf("%w: a session has at most %d providers", ErrLimit, maxNames)
 		}
 		s.providers.Add(provider{p, name, id})
-		c.env.hasProviders = true
+		c.env.hasProviders, c.env.mayHoldState = true, c.env.mayHoldState || p.Have != nil
 		return nil
 	})
 }
@@ -79,10 +84,11 @@ func (s *Session) Sync() {
 func (s *Session) Synced() bool { return get(s, func(*core) bool { return s.view.synced }) }
 
 // SyncProgress returns how many of the snapshot's bytes have come. Total is 0 until the first do.
+// Both count the snapshot as it is loaded, of which fewer bytes may travel.
 func (s *Session) SyncProgress() (got, total int) {
 	s.do(func(c *core) {
 		if k := c.client; k != nil {
-			got, total = k.up.sync.got, k.up.sync.total
+			got, total = k.up.sync.receiver.got, k.up.sync.receiver.total
 		}
 	})
 	return got, total
@@ -152,6 +158,8 @@ func contain(f func() error) (err error) {
 
 func (s *Session) loadFromHost(snapshot *Snapshot, err error) {
 	if snapshot != nil {
+		s.keep(snapshot)
+		s.loaded = true
 		release := s.holdBacklog()
 		err = s.load(snapshot, FromHost)
 		release()
@@ -182,20 +190,27 @@ func (s *Session) serveSnapshots() {
 			s.asHost(func(h *host) { h.expelFor(m, h.snapshots.refuse(m, refusal)) })
 			continue
 		}
-		var l *link
+		var p *parcel
 		var viewer Viewer
 		s.asHost(func(h *host) {
 			// A raise that has been sent but not dispatched here would be neither in the snapshot nor after it.
 			if len(h.mail.local.items) == 0 && awaitsSnapshot(m) {
 				h.out.sendStaged()
-				l, viewer = h.snapshots.begin(m), Viewer{m.ID, h.roster.fullView(m)}
+				p, viewer = h.snapshots.begin(m), Viewer{m.ID, h.roster.fullView(m)}
 			}
 		})
-		if l == nil {
+		if p == nil {
 			return
 		}
-		data := s.gather(viewer, anyProvider).appendSections(nil)
-		s.asHost(func(h *host) { h.expelFor(m, h.snapshots.complete(m, l, data)) })
+		snapshot, cfg := s.gather(viewer, anyProvider), &s.core.env.cfg
+		if cfg.Rejoin { // this host may come to need another's snapshot
+			s.keep(snapshot)
+		}
+		state := snapshot.encode()
+		if len(state.data) <= cfg.Limits.Snapshot {
+			p.prepare(state)
+		}
+		s.asHost(func(h *host) { h.expelFor(m, h.snapshots.complete(m, p, len(state.data))) })
 	}
 }
 
@@ -206,28 +221,4 @@ func (s *Session) unreadyProvider() string {
 		}
 	}
 	return ""
-}
-
-// mirror sends the heir all mirrored providers, as often as the most eager of them asks.
-func (s *Session) mirror() {
-	mirrored := func(p provider) bool { return p.Mirror > 0 }
-	var every time.Duration
-	for p := range s.providers.Each {
-		if mirrored(p) && (every == 0 || p.Mirror < every) {
-			every = p.Mirror
-		}
-	}
-	if every == 0 {
-		return
-	}
-	var heir *member
-	s.asHost(func(h *host) {
-		if h.handover == nil {
-			heir = h.mirror.due(every)
-		}
-	})
-	if heir != nil {
-		state := s.gather(Viewer{Full: true}, mirrored).appendSections(nil)
-		s.asHost(func(h *host) { h.mirror.send(heir, state) })
-	}
 }

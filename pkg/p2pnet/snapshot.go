@@ -42,7 +42,17 @@ const (
 	sectionFailed = 1
 )
 
-func (s *Snapshot) appendSections(b []byte) []byte {
+// savedState is a snapshot's sections, encoded.
+type savedState struct {
+	data         []byte
+	starts, ends []int // of each section's Data
+}
+
+func (s *Snapshot) encode() savedState { return s.encodeAfter(nil) }
+
+// encodeAfter appends the sections to b.
+func (s *Snapshot) encodeAfter(b []byte) savedState {
+	var starts, ends []int
 	b = binary.AppendUvarint(b, uint64(len(s.Sections)))
 	for _, section := range s.Sections {
 		b = wire.AppendBytes(binary.BigEndian.AppendUint32(b, wire.Hash(section.Name)), section.Name)
@@ -52,8 +62,9 @@ func (s *Snapshot) appendSections(b []byte) []byte {
 		} else {
 			b = wire.AppendBytes(append(b, sectionSaved), section.Data)
 		}
+		starts, ends = append(starts, len(b)-len(section.Data)), append(ends, len(b))
 	}
-	return b
+	return savedState{b, starts, ends}
 }
 
 var errBadSections = fmt.Errorf("%w: its sections are malformed", ErrBadSnapshot)

@@ -37,7 +37,7 @@ func (s *Snapshot) WriteFile(path string) error {
 }
 
 func (s *Snapshot) encodeFile() ([]byte, error) {
-	data := s.appendSections(make([]byte, fileHeaderSize))
+	data := s.encodeAfter(make([]byte, fileHeaderSize)).data
 	size := len(data) - fileHeaderSize
 	if size > mostSnapshot {
 		return nil, fmt.Errorf("%w: the snapshot has %d bytes, and the limit is %d", ErrTooLarge, size, mostSnapshot)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -141,7 +142,7 @@ func TestUnreadyHostIsAskedSixTimes(t *testing.T) {
 
 func TestLargeSnapshotsCrossANarrowLinkTwoAtATime(t *testing.T) {
 	inLab(t, func(l *lab) {
-		state := serial(9, 256<<10)
+		state := sessiontest.Noise(9, 256<<10)
 		host := l.host(p2pnet.Config{})
 		must(l, host.Provide("map", saving(state)))
 		var joiners []*peer

@@ -26,6 +26,8 @@ type dispatcher struct {
 	self     PeerID
 	hosting  bool
 	started  bool
+	loaded   bool        // a host's snapshot has been
+	kept     [][]byte    // see Session.keep
 	over     atomic.Bool // OnDisconnect has run
 }
 
@@ -111,6 +113,9 @@ func (s *Session) step() bool {
 }
 
 func (s *Session) beginStep() {
+	if !s.started {
+		s.checkHoldings()
+	}
 	s.do(func(c *core) {
 		if !s.started && !c.env.cfg.ManualSync && c.client != nil {
 			c.client.up.requestSync()

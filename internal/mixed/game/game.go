@@ -26,7 +26,7 @@ import (
 const frame = 20 * time.Millisecond
 
 // features each add handlers and commands to a game before its first Update.
-var features = []func(*game){addEvents, addTimer, addCalls, addScore, addObjects, addTally, addWalkers, addVoice}
+var features = []func(*game){addEvents, addTimer, addCalls, addScore, addTerrain, addObjects, addTally, addWalkers, addVoice}
 
 type game struct {
 	s        *p2pnet.Session

@@ -30,6 +30,10 @@ func (c *client) followNext() {
 	if c.ended != nil {
 		return
 	}
+	if m.Op == opPass && len(m.Data) > 0 {
+		c.unread = append(c.expandPass(m), c.unread...)
+		return
+	}
 	c.follow(m)
 	if most := 4 * c.limits.Snapshot; c.memory > most || len(c.objects) > maxObjects {
 		c.end(fmt.Errorf("%w: the host's world has over %d objects or %d bytes", p2pnet.ErrLimit, maxObjects, most))
@@ -72,6 +76,8 @@ func (c *client) follow(m *message) {
 		c.forget(o)
 	case opWrite, opUnwrite:
 		c.followWrite(o, m)
+	case opPass:
+		c.followPass(o, m)
 	case opPose:
 		if s, ok := c.exactSample(o, m); ok {
 			o.cuts = m.Cuts

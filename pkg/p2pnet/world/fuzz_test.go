@@ -155,6 +155,7 @@ func FuzzRequests(f *testing.F) {
 func FuzzChanges(f *testing.F) {
 	addMessages(f)
 	f.Add(packed(1<<20, sampleMessages()...)[0])
+	f.Add(new(message{Op: opPass, Peer: 1, Heir: 2, Pose: new(exactPose), Data: []byte{1, 2, 1, 9}}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		furnished(t, func(r *rig, client *player) {
 			eachMessage(data, func(m []byte) { client.onChange(r.host.self, m) })

@@ -22,6 +22,7 @@ type host struct {
 	judge     judge
 	leftovers leftovers
 	inherited inheritance
+	bequest   *bequest // while a departed player's objects pass on
 
 	motionReaders map[p2pnet.PeerID]*compactReader
 
@@ -149,8 +150,9 @@ func (h *host) reachable(to []*viewer, size int) []*addressee {
 func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 	v := &viewer{recipient: recipient{peer: who.Peer}, addressee: newAddressee(h.session, who.Peer), full: who.Full}
 	var missed []*message
+	coarse := false
 	if old := h.interest.viewer(v.peer); old != nil && old.catchUp != nil {
-		missed, v.answered = old.catchUp.repeats, old.answered
+		missed, v.answered, coarse = old.catchUp.repeats, old.answered, v.addressee.compact
 	}
 	h.dropViewer(v.peer)
 	h.publishInherited(allSeqs) // they are in the snapshot, so they must not follow it
@@ -162,7 +164,7 @@ func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 			h.send(m, v)
 		}
 	}
-	return h.encodeSection(shown, v)
+	return h.encodeSection(shown, v, coarse)
 }
 
 func (h *host) dropViewer(peer p2pnet.PeerID) {
@@ -185,6 +187,7 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 	h.dropViewer(peer)
 	delete(h.motionReaders, peer)
 	delete(h.leftovers, peer)
+	defer h.openBequest(peer)()
 	for _, o := range h.ownedBy(peer) {
 		if o.traits.Avatar || o.traits.Temporary {
 			h.despawn(o)

@@ -62,7 +62,7 @@ func (h *host) publishTraits(o *Object, next traits, why string) {
 		m.Peer, m.Velocity = old.Owner, new(vectorOf(velocity))
 	}
 	isOwner := func(v *viewer) bool { return newOwner && (v.peer == old.Owner || v.peer == next.Owner) }
-	h.send(&m, h.interest.viewersWhere(o, func(v *viewer) bool { return !isOwner(v) })...)
+	h.send(&m, h.interest.viewersWhere(o, func(v *viewer) bool { return !isOwner(v) && !h.bequest.take(v, o, old) })...)
 	// The two owners get the whole object, which replaces their unanswered writes and the variables that each may read.
 	for v := range h.interest.all() {
 		if !isOwner(v) || !h.interest.shows(o, v) {

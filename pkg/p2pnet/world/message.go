@@ -37,6 +37,7 @@ const (
 	opUnzone  op = 13 // host: the zone is no more
 	opMember  op = 14 // host: a peer's presence in a zone changed
 	opNextID  op = 15 // host: ids have reached this
+	opPass    op = 16 // host: these objects have passed from Peer to Heir
 )
 
 // message is a change from the host, or a request to it. Each op uses a few of the fields.
@@ -62,7 +63,8 @@ type message struct {
 	Zone     *zoneRecord   `cbor:"18,keyasint,omitempty"`
 	Presence presence      `cbor:"19,keyasint,omitempty"`
 	// Seq numbers a client's writes and requests, so that a new host can tell a repeated one.
-	Seq uint64 `cbor:"20,keyasint,omitempty"`
+	Seq  uint64        `cbor:"20,keyasint,omitempty"`
+	Heir p2pnet.PeerID `cbor:"21,keyasint,omitempty"`
 }
 
 // encode returns the encoding that every release reads. It returns nil if it fails,
@@ -97,7 +99,7 @@ func decodeMessage(data []byte) (*message, error) {
 // check finds what would harm this peer in a message from elsewhere.
 func (m *message) check() (err error) {
 	switch {
-	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, m.Op == opPose && m.Pose == nil, m.Op == opZone && m.Zone == nil:
+	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, (m.Op == opPose || m.Op == opPass) && m.Pose == nil, m.Op == opZone && m.Zone == nil:
 		err = errIncomplete
 	case len(m.Edits) > maxEdits:
 		err = fmt.Errorf("%w: %d edits in one message", p2pnet.ErrLimit, maxEdits)
@@ -105,7 +107,7 @@ func (m *message) check() (err error) {
 		err = checkName("variable", m.Name)
 	case m.Velocity != nil && !m.Velocity.vec3().IsFinite():
 		err = fmt.Errorf("%w velocity", ErrInvalid)
-	case m.Op == opPose:
+	case m.Op == opPose || m.Op == opPass:
 		err = m.Pose.check()
 	case m.Object != nil:
 		err = m.Object.check()

@@ -29,8 +29,8 @@ func (op op) series() int {
 	return otherIDs
 }
 
-// hasCompactForm reports whether fields covers all of m. Zones are made too seldom to need it.
-func (m *message) hasCompactForm() bool { return m.Zone == nil }
+// hasCompactForm reports whether fields covers all of m. Zones and bequests are too rare to need it.
+func (m *message) hasCompactForm() bool { return m.Zone == nil && m.Op != opPass }
 
 // fields describes m. The host's id matters only for writing.
 func (m *message) fields(f *delta.Fields, host p2pnet.PeerID) {

@@ -67,6 +67,7 @@ func fullMessage() message {
 	var m message
 	fill(reflect.ValueOf(&m).Elem())
 	m.Op, m.Edits[0].Op = opObject, value.Update
+	m.Heir = 0 // only an opPass has one, which is never in a batch
 	return m
 }
 

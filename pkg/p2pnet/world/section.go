@@ -33,7 +33,8 @@ func (s *section) record(id ObjectID) *record {
 }
 
 // encodeSection writes one record at a time, so that a large world is never in memory twice.
-func (r *replica) encodeSection(objects []*Object, reader *viewer) ([]byte, error) {
+// With coarse, an object whose exact pose has yet to follow gets one that is only as precise as a streamed sample.
+func (r *replica) encodeSection(objects []*Object, reader *viewer, coarse bool) ([]byte, error) {
 	seqs := maps.Clone(r.seqs)
 	if reader.peer != 0 {
 		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells the reader that this host numbers writes
@@ -52,6 +53,9 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer) ([]byte, erro
 	var rec record
 	for _, o := range objects {
 		o.describe(&rec, reader.readsPrivate(o))
+		if coarse && !o.settled && !o.exact && reader.follows(o) {
+			rec.Pose.coarsen()
+		}
 		encoded, err := codec.Marshal(&rec)
 		if err != nil {
 			return nil, err
@@ -59,6 +63,16 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer) ([]byte, erro
 		data = append(data, encoded...)
 	}
 	return data, nil
+}
+
+// coarsen drops the bits below half a millimetre, and as many of the rotation, so that CBOR writes shorter floats.
+func (p *exactPose) coarsen() {
+	const steps = 2048
+	for _, parts := range [][]float64{p.Pos[:], p.Rot[:]} {
+		for i, part := range parts {
+			parts[i] = math.Trunc(part*steps) / steps
+		}
+	}
 }
 
 // decodeSection returns a checked section, with its objects sorted by id.

@@ -65,7 +65,16 @@ func (w *World) save(v p2pnet.Viewer) ([]byte, error) {
 	if v.Peer != 0 && w.host != nil {
 		return w.host.save(v)
 	}
-	return w.replica.encodeSection(w.replica.sorted(), &viewer{full: true}) // for a file or an heir
+	return w.replica.encodeSection(w.replica.sorted(), &viewer{full: true}, false) // for a file or an heir
+}
+
+// have returns this peer's view, most of which the next host's snapshot would repeat.
+func (w *World) have() []byte {
+	if len(w.replica.objects) == 0 {
+		return nil
+	}
+	data, _ := w.save(p2pnet.Viewer{Full: true}) // without it the host sends everything
+	return data
 }
 
 func (w *World) load(data []byte, from p2pnet.Source) error {

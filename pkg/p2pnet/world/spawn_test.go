@@ -74,10 +74,10 @@ func TestChangesInTheTickOfAJoinApplyOnce(t *testing.T) {
 
 func TestObjectsThatComeAndGoDuringASnapshotGetOneCallbackEach(t *testing.T) {
 	simulate(t, Config{}, func(r *rig) {
-		for range 1000 {
-			must(r.host.Spawn(Spec{Kind: "crate"}, nil))
+		for i := range 1000 { // at places that do not compress, so that the snapshot takes a while
+			must(r.host.Spawn(Spec{Kind: "crate", Pose: at(math.Sqrt(float64(i)))}, nil))
 		}
-		r.link = netsim.Link{Delay: 20 * ms, Rate: 400_000}
+		r.link = netsim.Link{Delay: 20 * ms, Rate: 200_000}
 		a, churned := r.connect(), 0
 		r.until("the snapshot", func() bool {
 			churned++

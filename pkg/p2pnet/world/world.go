@@ -69,7 +69,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	}
 	limit := w.replica.limits.Message
 	p2pnet.SetPacker(s, requestEvent, func() p2pnet.Packer { return newRequestPacker(limit) })
-	if err := s.Provide(Section, p2pnet.Provider{Save: w.save, Load: w.load, Mirror: cfg.Mirror}); err != nil {
+	if err := s.Provide(Section, p2pnet.Provider{Save: w.save, Load: w.load, Have: w.have, Mirror: cfg.Mirror}); err != nil {
 		return nil, err
 	}
 	err = errors.Join(changeEvent.On(s, w.onChange), requestEvent.On(s, w.onRequest),

@@ -26,8 +26,9 @@ const (
 	NormalPassword                      // as a host, it accepts its password in NFC and in NFD
 	Compact                             // it reads the compact encodings of the world
 	Lanes                               // it has more lanes than the first, and obeys fences
+	Patches                             // it takes snapshots compressed, and as their differences from what it has
 
-	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact | Lanes
+	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact | Lanes | Patches
 )
 
 // ReceiptEvent is the unreliable event with which the world acknowledges motion, in at most MaxReceipt bytes.
@@ -79,6 +80,8 @@ type Request struct {
 	Claim *Claim `cbor:"11,keyasint,omitempty"`
 	// MergeID is the id of a member whose host has yielded.
 	MergeID uint32 `cbor:"12,keyasint,omitempty"`
+	// SnapshotLimit is the largest state that it keeps.
+	SnapshotLimit int `cbor:"13,keyasint,omitempty"`
 }
 
 // Valid checks a request.
@@ -143,6 +146,7 @@ type Entry struct {
 	Dedicated bool             `cbor:"5,keyasint,omitempty"`
 	CanHost   bool             `cbor:"6,keyasint,omitempty"`
 	Addrs     []netip.AddrPort `cbor:"7,keyasint,omitempty"` // where to reach it should it become host
+	Features  Features         `cbor:"8,keyasint,omitempty"`
 }
 
 // Valid checks an entry.
@@ -188,4 +192,8 @@ type SyncRefusal struct {
 type SnapshotHeader struct {
 	For  uint8 `cbor:"1,keyasint"`
 	Size int   `cbor:"2,keyasint"`
+	// These are set if the data is the blocks of a patch, and not the sections themselves.
+	Blocks   int           `cbor:"3,keyasint,omitempty"`
+	Checksum uint32        `cbor:"4,keyasint,omitempty"`
+	Columns  map[int][]int `cbor:"5,keyasint,omitempty"` // their sizes, for each section that is split, by its place
 }

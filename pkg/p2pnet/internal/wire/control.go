@@ -41,6 +41,8 @@ const (
 	KindRival
 	KindMerge
 	KindFence
+	KindCompare
+	KindHashes
 )
 
 var kindNames = map[Kind]string{
@@ -51,7 +53,7 @@ var kindNames = map[Kind]string{
 	KindSnapshot: "snapshot", KindSnapshotData: "snapshot data", KindChallenge: "challenge",
 	KindResponse: "response", KindAddrs: "addrs", KindPause: "pause", KindPaused: "paused",
 	KindMove: "move", KindDeposed: "deposed", KindRestart: "restart", KindRival: "rival", KindMerge: "merge",
-	KindFence: "fence",
+	KindFence: "fence", KindCompare: "compare", KindHashes: "hashes",
 }
 
 // MaxControl bounds a control message. The largest is a welcome with a full roster.

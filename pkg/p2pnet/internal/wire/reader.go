@@ -49,6 +49,20 @@ func (r *Reader) Uint32() uint32 {
 	return 0
 }
 
+// Uint64 reads eight bytes, highest first.
+func (r *Reader) Uint64() uint64 {
+	if b := r.take(8); b != nil {
+		return binary.BigEndian.Uint64(b)
+	}
+	return 0
+}
+
+// Varint reads a signed varint, zigzag-coded.
+func (r *Reader) Varint() int64 {
+	n := r.Number()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
 // Uvarint reads a varint of at most limit.
 func (r *Reader) Uvarint(limit uint64) uint64 {
 	v, n := binary.Uvarint(r.Rest)
