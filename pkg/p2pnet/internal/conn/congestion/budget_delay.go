@@ -2,6 +2,7 @@ package congestion
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -30,6 +31,7 @@ type Flow struct {
 	least     time.Duration // above its base delay
 	jitter    time.Duration
 	delivered int
+	samples   int
 
 	// In the loss window.
 	packets, lost int
@@ -64,7 +66,7 @@ type delayWatch struct {
 
 func (d *delayWatch) list(f *Flow) {
 	if !f.listed {
-		f.listed, f.least, f.delivered = true, noSample, 0
+		f.listed, f.least, f.delivered, f.samples = true, noSample, 0, 0
 		d.flows = append(d.flows, f)
 	}
 }
@@ -79,7 +81,7 @@ func (d *delayWatch) addSample(f *Flow, size int, rtt *RTT) {
 	// A packet takes a while to pass a slow link, even if it waits for no other.
 	passing := time.Duration(float64(size) / max(d.last.delivered, minRate) * float64(time.Second))
 	f.least, f.jitter = min(f.least, max(0, rtt.Latest-rtt.base-passing)), max(rtt.Jitter, rtt.scatter.peak*2/3)
-	d.samples++
+	d.samples, f.samples = d.samples+1, f.samples+1
 }
 
 // silence returns how long it is since the last call, and so since any link was heard from.
@@ -111,7 +113,7 @@ func (d *delayWatch) endWindow(now instant) (w delayWindow, ended bool) {
 	}
 	least := d.leastDelay()
 	d.foreign = min(d.foreign, least)
-	witnesses, bytes := d.tally(d.foreign + sharedQueue)
+	witnesses, bytes := d.tally(least, d.foreign+sharedQueue)
 	w = delayWindow{start: d.start, queue: least - d.foreign, delivered: float64(bytes) / length.Seconds()}
 	w.shared = w.queue > sharedQueue && (witnesses >= 2 || d.alone && witnesses == 1)
 	if d.last.shared { // both were busy throughout, and two are more exact than one
@@ -146,10 +148,11 @@ func (d *delayWatch) leastDelay() time.Duration {
 }
 
 // tally counts the links whose delay is surely above the limit, and the bytes that passed the bottleneck.
-func (d *delayWatch) tally(limit time.Duration) (witnesses, bytes int) {
+func (d *delayWatch) tally(least, limit time.Duration) (witnesses, bytes int) {
 	clear(d.lastQueued)
 	clear(d.lastClear)
 	d.lastQueued, d.lastClear = d.lastQueued[:0], d.lastClear[:0]
+	busiest := slices.MaxFunc(d.flows, func(a, b *Flow) int { return a.samples - b.samples })
 	for _, f := range d.flows {
 		f.listed = false
 		shares := f.Shares()
@@ -163,10 +166,17 @@ func (d *delayWatch) tally(limit time.Duration) (witnesses, bytes int) {
 		if shares {
 			bytes += f.delivered
 		}
-		// The more samples there are, the less likely it is that jitter has delayed them all.
-		if f.least != noSample && float64(f.least-limit) > 6*float64(f.jitter)/math.Sqrt(float64(d.samples)) {
+		// The busiest link may have a queue of its own, so its samples speak for no other.
+		if f.samples > 0 && f.shows(least, limit, max(f.samples, d.samples-busiest.samples)) {
 			witnesses++
 		}
 	}
 	return witnesses, bytes
+}
+
+// shows reports whether the link has waited in a queue that is longer than limit, and in which some packet waited for least.
+// The more samples agree, the less likely it is that jitter has delayed them all. A far longer wait was in another queue.
+func (f *Flow) shows(least, limit time.Duration, samples int) bool {
+	chance := time.Duration(6 * float64(f.jitter) / math.Sqrt(float64(samples)))
+	return f.least > limit+chance && f.least < 2*least+chance
 }
