@@ -134,7 +134,7 @@ func (h *host) stream(o *Object) {
 	if o.relayed {
 		h.draw(o, o.latest)
 	}
-	if h.moves(o) && h.scheduler.common.offer(o, h.now, h.scheduler.recipients) { // every viewer follows what the host moves
+	if h.moves(o) && h.scheduler.common.offer(o, h.now) { // every viewer follows what the host moves
 		return
 	}
 	for v := range h.interest.viewersOf(o) {

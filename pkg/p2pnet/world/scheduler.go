@@ -32,7 +32,9 @@ type scheduler struct {
 	lastDue     int64 // which of the regular rounds ran last
 	extraRounds int   // since the last regular one
 
-	due dueSamples // scratch
+	// Scratch.
+	due     dueSamples
+	scratch queueScratch
 }
 
 func (s *scheduler) add(r *recipient) {
@@ -97,22 +99,25 @@ func (s *scheduler) runRound(now time.Duration) {
 }
 
 func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
-	r.dropStale()
-	if len(r.waiting) == 0 {
-		return
+	saving := r.tokens < min(r.batch, max(r.rate/4, 2*packetOverhead))
+	if saving && r.affordable() < len(r.waiting) && len(r.waiting) < 2*r.tidied {
+		return // a queue that is not sent from is tidied only as often as keeps it bounded
 	}
-	due := r.waiting
-	if most := r.affordable(); most < len(due) {
-		if r.tokens < min(r.batch, max(r.rate/4, 2*packetOverhead)) {
+	r.dropStale(&s.scratch)
+	r.tidied = len(r.waiting)
+	first := 0
+	if most := r.affordable(); most < len(r.waiting) {
+		if saving || len(r.waiting) == 0 {
 			return
 		}
-		due = due[:max(most, 1)]
-		r.putUrgentFirst(len(due), s.avatars[r.peer], now, s.interval)
+		first = len(r.waiting) - max(most, 1)
+		r.putUrgentLast(len(r.waiting)-first, s.avatars[r.peer], now, s.interval, &s.scratch)
 	}
+	due := r.waiting[first:]
 	s.due.set(s.trails, due)
 	sent := s.sendDue(r)
 	r.markSent(due[:sent])
-	r.waiting = slices.Delete(r.waiting, 0, sent)
+	r.waiting = slices.Delete(r.waiting, first, first+sent)
 }
 
 // sendDue sends as many of the due samples as r's tokens allow, and charges it what they really took.

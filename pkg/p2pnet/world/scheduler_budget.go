@@ -20,7 +20,7 @@ const (
 	overdraft        = 1.1 // how far a round may exceed its tokens when samples turn out larger than expected
 
 	// A recipient that is short of tokens saves up this many bytes, so that headers do not eat its budget. Where the link
-	// is the limit it saves less, because congestion control takes the delay of large packets on a slow link for jitter.
+	// is the limit it may save less, because congestion control takes the delay of large packets on a slow link for jitter.
 	budgetBatchBytes, linkBatchBytes = 600, 200
 )
 
@@ -51,7 +51,8 @@ func (s *scheduler) refill(now time.Duration) {
 }
 
 func (s *scheduler) rateFor(r *recipient) (rate, batch float64) {
-	rate, batch = linkShare*float64(s.session.SendBudget(cmp.Or(r.peer, s.session.HostID()))), linkBatchBytes
+	rate = linkShare * float64(s.session.SendBudget(cmp.Or(r.peer, s.session.HostID())))
+	batch = min(max(rate*s.interval.Seconds()*3/4, linkBatchBytes), budgetBatchBytes) // ranking the queue once an interval is enough
 	for _, budget := range [...]int{s.budget, s.sessionBudget} {
 		if budget > 0 && float64(budget) <= rate {
 			rate, batch = float64(budget), budgetBatchBytes

@@ -1,7 +1,6 @@
 package world
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -14,23 +13,25 @@ const minCommon = 32
 type commonQueue struct {
 	everyone slotSet
 	waiting  []waiter
-	behind   slotSet // the recipients that have one of the objects in their own queue too
-	served   slotSet // scratch
+
+	// A slow recipient may have some of the objects in its own queue still. That does not keep the others from sharing.
+	already []slotSet // for each of the objects, who has it there
+	behind  slotSet   // who has any
+
+	served slotSet // scratch
 }
 
 // offer queues o for everyone, unless some recipient does not have it or all are waiting for it already.
-func (q *commonQueue) offer(o *Object, now time.Duration, recipients []*recipient) bool {
+func (q *commonQueue) offer(o *Object, now time.Duration) bool {
 	if !o.seenBy.equal(q.everyone) || o.waitingAt.equal(q.everyone) {
 		return false
 	}
-	if !o.waitingAt.empty() { // a slow recipient does not keep the others from sharing their messages
-		for _, r := range recipients {
-			if o.waitingAt.has(r.slot) {
-				r.stats.Replaced++
-				q.behind.add(r.slot)
-			}
-		}
+	n := len(q.waiting)
+	if n == len(q.already) {
+		q.already = append(q.already, nil)
 	}
+	q.already[n] = append(q.already[n][:0], o.waitingAt...)
+	q.behind.addAll(o.waitingAt)
 	o.waitingAt = append(o.waitingAt[:0], q.everyone...)
 	q.waiting = append(q.waiting, waiter{object: o, id: o.id, since: now})
 	return true
@@ -63,7 +64,7 @@ func (q *commonQueue) drain(recipients []*recipient, send func(*recipient) (sent
 			q.served.add(r.slot)
 		} else {
 			r.markSent(q.waiting[:sent])
-			r.waiting = append(r.waiting, q.waiting[sent:]...)
+			q.moveTo(r, sent)
 		}
 	}
 	for _, waiter := range q.waiting {
@@ -73,13 +74,32 @@ func (q *commonQueue) drain(recipients []*recipient, send func(*recipient) (sent
 	clear(q.behind)
 }
 
-// countFor returns how many of the objects r is waiting for, apart from those in its own queue, which must be sorted.
+// moveTo adds the objects from that index on to r's own queue.
+func (q *commonQueue) moveTo(r *recipient, from int) {
+	for i := from; i < len(q.waiting); i++ {
+		if q.already[i].has(r.slot) {
+			r.stats.Replaced++
+		} else {
+			r.waiting = append(r.waiting, q.waiting[i])
+		}
+	}
+}
+
+// countFor returns how many of the objects r is waiting for, apart from those in its own queue.
 func (q *commonQueue) countFor(r *recipient) (count int) {
-	for _, w := range q.waiting {
-		_, own := slices.BinarySearchFunc(r.waiting, w.id, func(other waiter, id ObjectID) int { return cmp.Compare(other.id, id) })
-		if w.object.waitingAt.has(r.slot) && !own {
+	for i, waiter := range q.waiting {
+		if waiter.object.waitingAt.has(r.slot) && !q.already[i].has(r.slot) {
 			count++
 		}
 	}
 	return count
+}
+
+func (s *slotSet) addAll(other slotSet) {
+	for len(*s) < len(other) {
+		*s = append(*s, 0)
+	}
+	for i, word := range other {
+		(*s)[i] |= word
+	}
 }

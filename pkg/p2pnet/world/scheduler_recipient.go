@@ -19,6 +19,7 @@ type recipient struct {
 	peer    p2pnet.PeerID // 0 for the host
 	slot    int           // its bit in each object's sets
 	waiting []waiter
+	tidied  int     // how long the queue was when it was last rid of stale objects
 	rate    float64 // bytes a second
 	ratedAt time.Duration
 	batch   float64 // bytes that it saves up
@@ -29,18 +30,19 @@ type recipient struct {
 	writer      sampleWriter
 	messages    int     // in this round
 	sampleBytes float64 // what a sample has lately needed
-
-	// Scratch.
-	spare     []waiter
-	urgencies []int64
 }
 
 // waiter is an object whose latest sample has yet to be sent.
 type waiter struct {
-	object  *Object
-	id      ObjectID
-	since   time.Duration
-	urgency int64
+	object *Object
+	id     ObjectID
+	since  time.Duration
+}
+
+// queueScratch is the room in which queues are put in order. Recipients share one, so that it stays in the cache.
+type queueScratch struct {
+	waiters           []waiter
+	urgencies, ranked []int64
 }
 
 func (r *recipient) offer(o *Object, now time.Duration) {
@@ -54,7 +56,7 @@ func (r *recipient) offer(o *Object, now time.Duration) {
 
 // dropStale forgets the objects that were hidden or settled while they waited, and any that is listed twice
 // because it moved again after that. It leaves the rest sorted by id.
-func (r *recipient) dropStale() {
+func (r *recipient) dropStale(scratch *queueScratch) {
 	kept, sorted := 0, 0 // what was left by the last round is in order, and so is much of what follows
 	for i := range r.waiting {
 		if !r.waiting[i].object.waitingAt.has(r.slot) {
@@ -70,24 +72,24 @@ func (r *recipient) dropStale() {
 	}
 	r.waiting = slices.Delete(r.waiting, kept, len(r.waiting))
 	if sorted < kept {
-		r.mergeFrom(sorted)
+		r.mergeFrom(sorted, scratch)
 		r.waiting = slices.CompactFunc(r.waiting, func(a, b waiter) bool { return a.id == b.id })
 	}
 }
 
 // mergeFrom sorts the queue, which is in order up to that index.
-func (r *recipient) mergeFrom(index int) {
-	all := r.waiting
-	r.spare = append(r.spare[:0], all[index:]...)
-	slices.SortFunc(r.spare, byIDThenAge)
-	for old, added := index, len(r.spare); added > 0; {
-		if old > 0 && all[old-1].id > r.spare[added-1].id {
+func (r *recipient) mergeFrom(index int, scratch *queueScratch) {
+	all, tail := r.waiting, append(scratch.waiters[:0], r.waiting[index:]...)
+	slices.SortFunc(tail, byIDThenAge)
+	for old, added := index, len(tail); added > 0; {
+		if old > 0 && all[old-1].id > tail[added-1].id {
 			all[old+added-1], old = all[old-1], old-1
 		} else {
-			all[old+added-1], added = r.spare[added-1], added-1
+			all[old+added-1], added = tail[added-1], added-1
 		}
 	}
-	clear(r.spare)
+	clear(tail)
+	scratch.waiters = tail
 }
 
 func byIDThenAge(a, b waiter) int {
@@ -111,33 +113,35 @@ func (r *recipient) takeReceipt(data []byte) error {
 	return nil
 }
 
-// putUrgentFirst moves to the front the n objects that are most important, nearest, or have waited longest. Weights are
+// putUrgentLast moves to the end the n objects that are most important, nearest, or have waited longest. Weights are
 // bounded and waiting is not, so every object's turn comes. Both parts of the queue stay sorted by id.
-func (r *recipient) putUrgentFirst(n int, avatar *Object, now, interval time.Duration) {
-	r.urgencies = r.urgencies[:0]
+func (r *recipient) putUrgentLast(n int, avatar *Object, now, interval time.Duration, scratch *queueScratch) {
+	urgencies := scratch.urgencies[:0]
 	for i := range r.waiting {
 		w := &r.waiting[i]
 		weight := cmp.Or(w.object.traits.Priority, 1)
 		if avatar != nil {
 			weight *= max(minNearness, 1/(1+avatar.position().Dist(w.object.position())/halfWeightDistance))
 		}
-		w.urgency = int64(weight * float64(now-w.since+interval))
-		r.urgencies = append(r.urgencies, w.urgency)
+		urgencies = append(urgencies, int64(weight*float64(now-w.since+interval)))
 	}
-	slices.Sort(r.urgencies)
-	chosen := r.urgencies[len(r.urgencies)-n:]
+	scratch.urgencies, scratch.ranked = urgencies, append(scratch.ranked[:0], urgencies...)
+	slices.Sort(scratch.ranked)
+	chosen := scratch.ranked[len(urgencies)-n:]
 	ties, _ := slices.BinarySearch(chosen, chosen[0]+1)
-	urgent, rest := r.waiting[:0], r.spare[:0]
-	for _, w := range r.waiting {
+	urgent, kept := scratch.waiters[:0], 0
+	for i, urgency := range urgencies {
 		switch {
-		case w.urgency > chosen[0]:
-			urgent = append(urgent, w)
-		case w.urgency == chosen[0] && ties > 0:
-			urgent, ties = append(urgent, w), ties-1
+		case urgency > chosen[0]:
+			urgent = append(urgent, r.waiting[i])
+		case urgency == chosen[0] && ties > 0:
+			urgent, ties = append(urgent, r.waiting[i]), ties-1
 		default:
-			rest = append(rest, w)
+			r.waiting[kept] = r.waiting[i]
+			kept++
 		}
 	}
-	r.waiting, r.spare = append(urgent, rest...), rest
-	clear(rest)
+	copy(r.waiting[kept:], urgent)
+	clear(urgent)
+	scratch.waiters = urgent
 }

@@ -38,7 +38,7 @@ func (w *World) Stats() []Stats {
 }
 
 func (r *recipient) report() Stats {
-	r.dropStale()
+	r.dropStale(new(queueScratch))
 	s := r.stats
 	s.Peer, s.Waiting, s.Budget = r.peer, len(r.waiting), int(r.rate)
 	return s
