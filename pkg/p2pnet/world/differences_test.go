@@ -10,6 +10,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
 const scatteredCrates = 2000 // a snapshot of them has about 70 kB when compressed
@@ -110,6 +111,27 @@ func TestObjectsThatMoveThroughAChangeOfHostComeToRestExactly(t *testing.T) {
 		r.followHeir()
 		r.run(2 * time.Second)
 		r.converged()
+	}, migrating)
+}
+
+func TestASnapshotIsNotSlowedByWhatMoves(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		r.scatter()
+		for _, p := range r.players {
+			p.s.OnUpdate(func() {
+				for i, o := range p.Objects() {
+					if i%5 == 0 && o.Mine() {
+						r.ok(o.Move(at(math.Sin(float64(i) + p.now.Seconds()))))
+					}
+				}
+			})
+		}
+		r.run(time.Second)
+		heir := r.players[1]
+		heir.conn.SetLink(netsim.Link{Delay: 20 * ms, Rate: 500_000, Queue: 200 * ms})
+		r.crash(r.host)
+		r.until("the takeover", func() bool { return heir.hosting })
+		r.costsAtMost(45_000, r.followHeir)
 	}, migrating)
 }
 

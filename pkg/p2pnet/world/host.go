@@ -150,9 +150,9 @@ func (h *host) reachable(to []*viewer, size int) []*addressee {
 func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 	v := &viewer{recipient: recipient{peer: who.Peer}, addressee: newAddressee(h.session, who.Peer), full: who.Full}
 	var missed []*message
-	coarse := false
+	afterChange := false
 	if old := h.interest.viewer(v.peer); old != nil && old.catchUp != nil {
-		missed, v.answered, coarse = old.catchUp.repeats, old.answered, v.addressee.compact
+		missed, v.answered, afterChange = old.catchUp.repeats, old.answered, v.addressee.compact
 	}
 	h.dropViewer(v.peer)
 	h.publishInherited(allSeqs) // they are in the snapshot, so they must not follow it
@@ -164,7 +164,9 @@ func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 			h.send(m, v)
 		}
 	}
-	return h.encodeSection(shown, v, coarse)
+	data, err := h.encodeSection(shown, v, afterChange)
+	v.loading = v.addressee.compact && len(data) > largeSection
+	return data, err
 }
 
 func (h *host) dropViewer(peer p2pnet.PeerID) {

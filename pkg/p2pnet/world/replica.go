@@ -35,6 +35,8 @@ type replica struct {
 	trails     delta.Source  // of the objects that this peer streams
 	usualDelay time.Duration // of the copy that moved last
 
+	restless restless // as of the last change of host
+
 	vars      map[string]*varDecl
 	events    map[string]*eventDecl
 	on        listeners

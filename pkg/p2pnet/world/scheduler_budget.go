@@ -58,6 +58,9 @@ func (s *scheduler) rateFor(r *recipient) (rate, batch float64) {
 			rate, batch = float64(budget), budgetBatchBytes
 		}
 	}
+	if r.loading {
+		rate = min(rate, loadingRate)
+	}
 	return rate, batch
 }
 

@@ -26,6 +26,7 @@ type recipient struct {
 	tokens  float64 // bytes that it may send now
 	want    float64 // tokens that it could use in this round
 	stats   Stats
+	loading bool // see largeSection
 
 	writer      sampleWriter
 	messages    int     // in this round
@@ -107,6 +108,9 @@ func (r *recipient) markSent(sent []waiter) {
 
 // takeReceipt learns which samples the recipient has.
 func (r *recipient) takeReceipt(data []byte) error {
+	if r.loading {
+		r.loading, r.rate = false, 0
+	}
 	if w, ok := r.writer.(compactWriter); ok {
 		return w.Acknowledge(data)
 	}

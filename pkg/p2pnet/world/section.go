@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -15,6 +16,14 @@ import (
 
 // Section is the name of the world's section in a snapshot.
 const Section = "p2pnet.world"
+
+// A client drops motion until it has loaded its snapshot. So that motion does not slow a section of over largeSection
+// bytes, it is held to loadingRate bytes a second until the client's first receipt. The client sends one when it has
+// loaded, and should that be lost, the trickle brings another.
+const (
+	largeSection = 32 << 10
+	loadingRate  = 1000
+)
 
 // section is the world as it is saved and sent to a joiner.
 type section struct {
@@ -33,8 +42,12 @@ func (s *section) record(id ObjectID) *record {
 }
 
 // encodeSection writes one record at a time, so that a large world is never in memory twice.
-// With coarse, an object whose exact pose has yet to follow gets one that is only as precise as a streamed sample.
-func (r *replica) encodeSection(objects []*Object, reader *viewer, coarse bool) ([]byte, error) {
+// For a player who is catching up with a new host, an object whose exact pose will follow gets one that is only
+// as precise as a streamed sample.
+func (r *replica) encodeSection(objects []*Object, reader *viewer, afterChange bool) ([]byte, error) {
+	if afterChange {
+		objects = r.restless.last(objects)
+	}
 	seqs := maps.Clone(r.seqs)
 	if reader.peer != 0 {
 		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells the reader that this host numbers writes
@@ -53,7 +66,7 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer, coarse bool) 
 	var rec record
 	for _, o := range objects {
 		o.describe(&rec, reader.readsPrivate(o))
-		if coarse && !o.settled && !o.exact && reader.follows(o) {
+		if afterChange && !o.settled && !o.exact && reader.follows(o) {
 			rec.Pose.coarsen()
 		}
 		encoded, err := codec.Marshal(&rec)
@@ -63,6 +76,34 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer, coarse bool) 
 		data = append(data, encoded...)
 	}
 	return data, nil
+}
+
+// restless is the objects that were moving when a host left. They are likely to differ between peers, so the heir's
+// snapshots, and the views that they are compared with, list them last. The rest then matches in one piece.
+type restless map[ObjectID]bool
+
+func findRestless(objects []*Object, now time.Duration) restless {
+	const lately = 10 * time.Second // longer than it takes to notice a crash
+	found := restless{}
+	for _, o := range objects {
+		if o.buffer != nil && now-o.latest.Time < lately {
+			found[o.id] = true
+		}
+	}
+	return found
+}
+
+// last returns the objects with the restless ones moved to the end.
+func (r restless) last(objects []*Object) []*Object {
+	var still, moving []*Object
+	for _, o := range objects {
+		if r[o.id] {
+			moving = append(moving, o)
+		} else {
+			still = append(still, o)
+		}
+	}
+	return append(still, moving...)
 }
 
 // coarsen drops the bits below half a millimetre, and as many of the rotation, so that CBOR writes shorter floats.

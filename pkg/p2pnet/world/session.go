@@ -73,7 +73,8 @@ func (w *World) have() []byte {
 	if len(w.replica.objects) == 0 {
 		return nil
 	}
-	data, _ := w.save(p2pnet.Viewer{Full: true}) // without it the host sends everything
+	r, afterChange := w.replica, w.client != nil && w.client.stage == catchingUp
+	data, _ := r.encodeSection(r.sorted(), &viewer{full: true}, afterChange) // without it the host sends everything
 	return data
 }
 
@@ -97,6 +98,9 @@ func (w *World) load(data []byte, from p2pnet.Source) error {
 	default:
 		w.handle(func() {
 			w.client.loadSnapshot(s)
+			if r := w.replica; len(data) > largeSection && r.session.Revision(r.session.HostID()) >= compactRevision {
+				w.client.motion.sendReceipt(r.now)
+			}
 			w.Flush()
 		})
 	}
@@ -116,6 +120,7 @@ func (w *World) onSync(_ *p2pnet.Snapshot, err error) {
 func (w *World) onHostChange(id p2pnet.PeerID) {
 	if c := w.client; c != nil {
 		w.handle(func() {
+			c.restless = findRestless(c.sorted(), c.now)
 			c.hostChanged()
 			if id == w.replica.self {
 				w.becomeHost()

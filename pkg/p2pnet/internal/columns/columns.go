@@ -168,11 +168,15 @@ func (w *walker) content(c *column, major byte, n uint64, depth int) bool {
 	return true
 }
 
-// tuple keeps plain values together, since those of a vector change together.
+// tuple keeps its plain values together, and the tuples in it too, since the parts of a vector or a pose change together.
 func (w *walker) tuple(c *column, n uint64, depth int) bool {
 	for i := range byte(n) {
 		major, size, ok := w.head(c)
-		if !ok || nests(major) && !w.content(w.child(c, []byte{i}), major, size, depth+1) {
+		name := i
+		if major == majorArray && size <= maxTuple {
+			name = maxTuple
+		}
+		if !ok || nests(major) && !w.content(w.child(c, []byte{name}), major, size, depth+1) {
 			return false
 		}
 	}
