@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"html"
-	"math"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/p2pnet/p2pnet/bench/chart"
 	"github.com/p2pnet/p2pnet/bench/link"
 )
 
@@ -22,8 +22,6 @@ const (
 	marginTop, marginBottom = 34, 46
 	headingHeight           = 34
 	letterWidth, lineHeight = 6.8, 13
-
-	subjectColour, rivalColour, gridColour = "#c2410c", "#475569", "#e2e8f0"
 )
 
 type point struct {
@@ -56,7 +54,7 @@ func writePlot(path string, all results) error {
 <rect width="100%%" height="100%%" fill="white"/>
 <text x="%d" y="24" font-size="15" font-weight="bold">Reliable 64-byte echoes, 60 a second: lower and further left is better</text>
 %s</svg>
-`, width, height, rivalColour, marginLeft, panels.String())
+`, width, height, chart.RivalColour, marginLeft, panels.String())
 	return os.WriteFile(path, []byte(svg), 0o644)
 }
 
@@ -75,25 +73,10 @@ func describeLink(l link.Profile) string {
 	return text
 }
 
-// ticks returns round values from 0 to beyond highest.
-func ticks(highest float64) []float64 {
-	step := math.Pow(10, math.Floor(math.Log10(max(highest, 1))-0.5))
-	for _, factor := range []float64{2, 2.5, 2} {
-		if highest/step > 6 {
-			step *= factor
-		}
-	}
-	values := []float64{0}
-	for values[len(values)-1] < max(highest*1.05, 1) {
-		values = append(values, float64(len(values))*step)
-	}
-	return values
-}
-
 func drawPanel(w *strings.Builder, title string, points []point) {
 	const left, right, top, bottom = marginLeft, panelWidth - marginRight, marginTop, panelHeight - marginBottom
-	xs := ticks(slices.MaxFunc(points, func(a, b point) int { return cmp.Compare(a.bytes, b.bytes) }).bytes)
-	ys := ticks(slices.MaxFunc(points, func(a, b point) int { return cmp.Compare(a.p99, b.p99) }).p99)
+	xs := chart.Ticks(slices.MaxFunc(points, func(a, b point) int { return cmp.Compare(a.bytes, b.bytes) }).bytes)
+	ys := chart.Ticks(slices.MaxFunc(points, func(a, b point) int { return cmp.Compare(a.p99, b.p99) }).p99)
 	x := func(v float64) float64 { return left + v/slices.Max(xs)*(right-left) }
 	y := func(v float64) float64 { return bottom - v/slices.Max(ys)*(bottom-top) }
 	text := func(x, y float64, attributes, s string) {
@@ -104,11 +87,11 @@ func drawPanel(w *strings.Builder, title string, points []point) {
 	text((left+right)/2, bottom+33, `text-anchor="middle"`, "wire bytes per message")
 	text(-(top+bottom)/2, 16, `text-anchor="middle" transform="rotate(-90)"`, "p99 round trip, ms")
 	for _, v := range xs {
-		fmt.Fprintf(w, "<path d=\"M%.0f %dV%d\" stroke=\"%s\"/>\n", x(v), top, bottom, gridColour)
+		fmt.Fprintf(w, "<path d=\"M%.0f %dV%d\" stroke=\"%s\"/>\n", x(v), top, bottom, chart.GridColour)
 		text(x(v), bottom+16, `text-anchor="middle"`, fmt.Sprint(v))
 	}
 	for _, v := range ys {
-		fmt.Fprintf(w, "<path d=\"M%d %.0fH%d\" stroke=\"%s\"/>\n", left, y(v), right, gridColour)
+		fmt.Fprintf(w, "<path d=\"M%d %.0fH%d\" stroke=\"%s\"/>\n", left, y(v), right, chart.GridColour)
 		text(left-6, y(v)+4, `text-anchor="end"`, fmt.Sprint(v))
 	}
 
@@ -118,9 +101,9 @@ func drawPanel(w *strings.Builder, title string, points []point) {
 		taken = append(taken, box{x(p.bytes) - 4, y(p.p99) - 4, 8, 8})
 	}
 	for _, p := range points {
-		style := fmt.Sprintf(`fill="%s"`, rivalColour)
+		style := fmt.Sprintf(`fill="%s"`, chart.RivalColour)
 		if p.peer == subject {
-			style = fmt.Sprintf(`fill="%s" font-weight="bold"`, subjectColour)
+			style = fmt.Sprintf(`fill="%s" font-weight="bold"`, chart.SubjectColour)
 		}
 		label := placeLabel(x(p.bytes), y(p.p99), letterWidth*float64(len(p.peer)+1), taken)
 		taken = append(taken, label)
