@@ -29,6 +29,7 @@ type client struct {
 	calls  *callTable
 	door   *door
 	claims *claims
+	bans   *banList
 	out    *sender
 	clock  *sessionClock
 
@@ -42,7 +43,7 @@ type client struct {
 }
 
 func newClient(c *core) *client {
-	k := &client{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, door: &c.door, claims: &c.claims, out: &c.out, clock: &c.clock}
+	k := &client{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, door: &c.door, claims: &c.claims, bans: &c.bans, out: &c.out, clock: &c.clock}
 	k.up = uplink{env: k.env, roster: k.roster, outbox: &k.out.outbox, lostAt: k.env.now, sync: newSyncer(k.env, k.mail)}
 	k.dials = dialList{env: k.env, links: &c.links}
 	k.voter = voter{env: k.env, roster: k.roster, mail: k.mail, door: k.door, claims: k.claims, dials: &k.dials, up: &k.up}
@@ -138,6 +139,8 @@ func (k *client) onControl(l *link, kind wire.Kind, body []byte, how arrival) er
 		return wire.Handle(body, k.players.onRestart)
 	case wire.KindRules:
 		return wire.Handle(body, k.players.onRules)
+	case wire.KindBans:
+		return wire.Handle(body, k.bans.onChange)
 	case wire.KindClockReply:
 		return k.queries.onClockReply(body)
 	case wire.KindProbeReply, wire.KindStatsReply:
@@ -226,6 +229,7 @@ func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 	k.life.phase, k.env.secret = phaseRunning, d.secret
 	k.env.cfg.Limits.Message, k.env.cfg.Limits.PeerQueue = d.terms.Message, d.terms.PeerQueue
 	k.players.adopt(w)
+	k.bans.parts = nil // the last host may have failed halfway through its list
 	k.up.attach(l, first)
 	k.voter.settle()
 	k.out.streams = sentStreams{permanent: !l.features.Has(wire.StreamExpiry)}

@@ -69,7 +69,7 @@ func (c *sessionClock) observe(now time.Time, reading, rtt time.Duration) {
 	}
 }
 
-// Now returns the session's clock: the time since it was first hosted, as the host reckons it.
+// Now returns the session's clock: the time since it was first hosted, plus Config.Clock, as the host reckons it.
 // It never runs backwards, and carries on through a change of host.
 func (s *Session) Now() time.Duration {
 	return get(s, func(c *core) time.Duration { return c.clock.read(s.now()) })

@@ -23,6 +23,8 @@ const (
 	// MaxUnreliable is the largest unreliable payload. A client that lists
 	// several recipients has up to five bytes less for each.
 	MaxUnreliable = 1100
+	// MaxPayload is the most bytes in [Config].Payload, which must fit the handshake's last datagram.
+	MaxPayload = wire.MaxPayload
 )
 
 // Bounds of the configurable limits, which also cap what a host can ask of a joiner.
@@ -32,6 +34,7 @@ const (
 	mostMessage   = 16 << 20
 	mostPeerQueue = 64 << 20
 	mostSnapshot  = 1 << 30
+	mostClock     = wire.MaxClock / 2
 	leastQueue    = 16 << 10
 
 	maxText = 512 // bytes in a reason or an error that travels
@@ -59,6 +62,9 @@ type Config struct {
 	// Identity is this peer's key. A player who comes back with the same one
 	// before being dropped keeps its id. The zero value makes a fresh key.
 	Identity Identity
+	// Payload is what a joiner shows the host's Approve, such as its build, its mods or a ticket: up to [MaxPayload]
+	// bytes of any kind. It is encrypted, and goes to each later host of the session too. A host of the first release ignores it.
+	Payload string
 
 	// Listen is the local UDP address, such as "127.0.0.1:0". It is not used with Transports.
 	Listen string
@@ -102,6 +108,8 @@ type Config struct {
 	// Rejoin makes this peer go on as a client if, as host, it yields to another host
 	// of its session. Otherwise it ends as [ReasonReplaced]. See [Session.OnMerge].
 	Rejoin bool
+	// Clock is where a host's [Session.Now] starts, such as the time that a saved game had reached.
+	Clock time.Duration
 	// Approve, if set, decides inside Update who may join. It returns nil to admit,
 	// [ErrUndecided] to be asked again, or an error whose text the joiner sees.
 	Approve func(Applicant) error
@@ -133,11 +141,19 @@ type Applicant struct {
 	Key  Key
 	Tool bool
 	Addr net.Addr
+	// Payload is its Config.Payload.
+	Payload string
 }
 
 func (c Config) withDefaults() (Config, error) {
 	if c.Timeout < 0 || c.ConnectTimeout < 0 {
 		return c, fmt.Errorf("%w: a time-out is negative", ErrBadConfig)
+	}
+	if c.Clock < 0 || c.Clock > mostClock {
+		return c, fmt.Errorf("%w: the clock must start from 0 to 50 years, not at %v", ErrBadConfig, c.Clock)
+	}
+	if len(c.Payload) > MaxPayload {
+		return c, fmt.Errorf("%w: the payload has %d bytes, and the limit is %d", ErrBadConfig, len(c.Payload), MaxPayload)
 	}
 	if c.Tools > ToolsFull {
 		return c, fmt.Errorf("%w: unknown tool access %d", ErrBadConfig, c.Tools)

@@ -32,6 +32,7 @@ type core struct {
 	calls  callTable
 	door   door
 	claims claims
+	bans   banList
 	life   life
 	out    sender
 
@@ -79,6 +80,7 @@ func newCore(in setup, events *registry) *core {
 	c.roster = roster{env: e, mail: &c.mail}
 	c.calls = callTable{mail: &c.mail, pending: map[uint64]*pendingCall{}}
 	c.door, c.claims = door{env: e}, claims{env: e}
+	c.bans = banList{env: e, roster: &c.roster, byKey: map[Key]*banEntry{}}
 	c.life = life{env: e, links: &c.links, mail: &c.mail, calls: &c.calls, door: &c.door}
 	c.out = sender{env: e, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, events: events}
 	if len(in.target) == 0 {

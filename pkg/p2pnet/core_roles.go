@@ -25,6 +25,7 @@ func (c *core) found() {
 	}
 	c.roster.session, c.roster.self, c.roster.epoch = binary.BigEndian.Uint64(seed[:])|1, 1, wire.Epoch(0).Next(1)
 	c.roster.add(&member{Peer: Peer{ID: 1, Name: e.cfg.Name, Key: e.cfg.Identity.Key(), Dedicated: e.cfg.Dedicated}})
+	c.clock.set(e.now, e.cfg.Clock)
 	c.life.phase, c.host = phaseRunning, newHost(c)
 }
 
@@ -54,6 +55,7 @@ func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inherit
 	c.calls.failTo(old.ID)
 	k.voter.settle()
 	c.host, c.client = newHost(c), nil
+	c.removeBanned() // the old host may have failed between a ban and the departure
 	c.door.startKnocking(r)
 	c.host.review()
 	c.env.log(slog.LevelInfo, "took over as host", slog.Uint64("term", uint64(r.epoch.Term())))

@@ -47,7 +47,7 @@ func (e *env) request() wire.Request {
 	return wire.Request{
 		Name: e.cfg.Name, Game: e.cfg.Game, Tool: e.cfg.Tool,
 		CanHost: e.own.Socket.UDP, Private: e.cfg.Private, NoRepeats: e.cfg.NoRepeats, Features: wire.AllFeatures,
-		SnapshotLimit: e.cfg.Limits.Snapshot,
+		SnapshotLimit: e.cfg.Limits.Snapshot, Payload: []byte(e.cfg.Payload),
 	}
 }
 

@@ -33,10 +33,10 @@ func newHost(c *core) *host {
 	h := &host{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, door: &c.door, out: &c.out, clock: &c.clock}
 	h.router = router{roster: h.roster}
 	h.guests = guestList{env: h.env, roster: h.roster, mail: h.mail, calls: &c.calls}
-	h.admission = admission{env: h.env, roster: h.roster, mail: h.mail, door: h.door, links: &c.links, guests: &h.guests, clock: h.clock}
+	h.admission = admission{env: h.env, roster: h.roster, mail: h.mail, door: h.door, links: &c.links, guests: &h.guests, clock: h.clock, bans: &c.bans}
 	h.snapshots = snapshotServer{env: h.env, roster: h.roster}
 	h.mirror = mirror{env: h.env, roster: h.roster}
-	h.merger = merger{env: h.env, roster: h.roster, door: h.door, guests: &h.guests, claims: &c.claims}
+	h.merger = merger{env: h.env, roster: h.roster, door: h.door, guests: &h.guests, claims: &c.claims, bans: &c.bans}
 	for _, m := range h.roster.members {
 		m.guest = guest{since: h.env.now, holding: m.ID != h.roster.self}
 	}

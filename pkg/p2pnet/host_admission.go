@@ -20,6 +20,7 @@ type admission struct {
 	links  *linkTable
 	guests *guestList
 	clock  *sessionClock
+	bans   *banList
 }
 
 // review admits an applicant and returns its link, or refuses it, or leaves it for the game to decide.
@@ -34,8 +35,7 @@ func (ad *admission) review(a *applicant) *link {
 		ad.door.refuse(a, code, text)
 		return nil
 	}
-	known := returning != nil || a.MergeID != 0 && ad.roster.former.withKey(a.Remote) != nil
-	if !known && ad.env.cfg.Approve != nil && !a.approved {
+	if !ad.wasApproved(a, returning) && ad.env.cfg.Approve != nil && !a.approved {
 		a.needsGame = true
 		return nil
 	}
@@ -55,6 +55,15 @@ func (ad *admission) review(a *applicant) *link {
 	return l
 }
 
+// wasApproved reports whether an applicant has been let in before. A player who restarts with
+// another payload may have another build, so the game is asked again.
+func (ad *admission) wasApproved(a *applicant, returning *member) bool {
+	if returning != nil {
+		return a.Session != 0 || string(a.Payload) == returning.payload
+	}
+	return a.MergeID != 0 && ad.roster.former.withKey(a.Remote) != nil
+}
+
 const notCaughtUp = "the host has not caught up with those who came and went"
 
 func (ad *admission) objection(a *applicant, returning, replaced *member) (handshake.Code, string) {
@@ -63,7 +72,9 @@ func (ad *admission) objection(a *applicant, returning, replaced *member) (hands
 		return ad.roster.count(func(m *member) bool { return m != replaced && kind(m) })
 	}
 	follower := a.Session != 0 || a.MergeID != 0
-	switch {
+	switch ban := ad.bans.against(a, returning != nil); {
+	case ban != nil:
+		return handshake.Denied, ban.message()
 	case follower && (a.Session != ad.roster.session || a.Tool || returning == nil && a.MergeID == 0):
 		return handshake.Denied, "the session went on without this player"
 	case !follower && !a.Tool && a.Game != rules.Game:
@@ -151,7 +162,7 @@ func (ad *admission) admit(a *applicant, l *link, m *member) {
 		ad.guests.calls.failTo(m.ID)
 	}
 	l.state, l.member, l.snapshotLimit, m.features = linkOpen, m, a.SnapshotLimit, a.Features
-	m.link, m.canHost, m.private = l, a.CanHost && !a.Tool, a.Private
+	m.link, m.canHost, m.private, m.payload = l, a.CanHost && !a.Tool, a.Private, string(a.Payload)
 	m.wantsSync, m.synced, m.snapshotEnd, m.paused, m.deposedBy = false, false, 0, false, 0
 	if m.Away {
 		ad.guests.setAway(m, false)
@@ -161,6 +172,7 @@ func (ad *admission) admit(a *applicant, l *link, m *member) {
 		m.addrs = heirAddrs(&ad.env.rules, m)
 	}
 	ad.welcome(m)
+	ad.bans.sendAll(m, follower)
 	ad.env.log(slog.LevelInfo, "a peer connected", peerAttr(m.ID), slog.String("name", m.Name), slog.Bool("tool", m.tool), slog.String("from", a.from.Addr.String()))
 	if m.tool {
 		if ad.env.rules.Migrate { // an heir must not hand the tool's id out again

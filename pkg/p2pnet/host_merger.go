@@ -34,6 +34,7 @@ type merger struct {
 	door   *door
 	guests *guestList
 	claims *claims
+	bans   *banList
 
 	rivalry election.Rivalry
 	namedAt time.Time // when the players were last told of a rival
@@ -96,6 +97,8 @@ func (g *merger) review(a *applicant) {
 	refuseClaim(g.door, g.roster, a, true)
 	former := g.roster.former.withKey(a.Remote)
 	switch {
+	case g.bans.against(a, g.roster.withKey(a.Remote) != nil) != nil:
+		a.approved, a.needsGame = false, false
 	case a.settled, a.approved, former != nil && former.kicked:
 	case former != nil || g.roster.withKey(a.Remote) != nil:
 		a.approved = true

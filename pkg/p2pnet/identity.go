@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -17,6 +18,34 @@ type Key [32]byte
 
 // String returns the key in hexadecimal.
 func (k Key) String() string { return hex.EncodeToString(k[:]) }
+
+// MarshalText returns the key in hexadecimal.
+func (k Key) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, k[:]), nil }
+
+// UnmarshalText reads what MarshalText or String wrote, ignoring case and surrounding space.
+func (k *Key) UnmarshalText(text []byte) error {
+	key, err := hex.AppendDecode(nil, bytes.TrimSpace(text))
+	if err != nil || len(key) != len(k) {
+		return fmt.Errorf("%.20q is not a key, which is 64 hexadecimal digits", text)
+	}
+	*k = Key(key)
+	return nil
+}
+
+// MarshalJSON writes an array of 32 numbers, which is what programs built on the first release read.
+func (k Key) MarshalJSON() ([]byte, error) { return json.Marshal([32]byte(k)) }
+
+// UnmarshalJSON reads that array, or the key's text.
+func (k *Key) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte(`"`)) {
+		return json.Unmarshal(data, (*[32]byte)(k))
+	}
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	return k.UnmarshalText([]byte(text))
+}
 
 // Identity is a peer's secret key. Keep its text where only the player can read it.
 type Identity struct{ static handshake.Static }

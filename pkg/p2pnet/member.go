@@ -24,6 +24,7 @@ type member struct {
 type guest struct {
 	since    time.Time // when it was last known to be there, if it has no link
 	private  bool
+	payload  string // what it showed on joining
 	reported wire.AddrList
 
 	// Reliable messages are held while the member's snapshot is saved and compared, or until it has come over from the last host.

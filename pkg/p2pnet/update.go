@@ -2,7 +2,6 @@ package p2pnet
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -216,13 +215,7 @@ func (s *Session) doHostWork() {
 	var syncs, migrate bool
 	s.asHost(func(h *host) { applicants, syncs, migrate = h.door.undecided(), h.snapshots.asked, h.env.rules.Migrate })
 	for _, a := range applicants {
-		verdict := s.core.env.cfg.Approve(Applicant{a.Name, a.Remote, a.Tool, a.from.Addr.Net()})
-		if !errors.Is(verdict, ErrUndecided) {
-			s.asHost(func(h *host) {
-				h.door.decide(a, verdict)
-				h.review()
-			})
-		}
+		s.askGame(a)
 	}
 	if syncs {
 		s.serveSnapshots()

@@ -79,7 +79,9 @@ func (o *Options) configure(ctx context.Context) (err error) {
 		err = makeInbox(o.Bridge.Files.Receive)
 	}
 	if err == nil && o.Identity != "" {
-		o.Session.Identity, err = loadIdentity(o.Identity)
+		if o.Session.Identity, err = p2pnet.LoadIdentity(o.Identity); err != nil {
+			err = problem.Usagef("%w", err)
+		}
 	}
 	if err == nil && o.WebSocket != "" {
 		o.WebSocket, err = o.Network.WebSocketAddress(o.WebSocket)

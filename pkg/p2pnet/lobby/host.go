@@ -38,7 +38,7 @@ func (l *Lobby) save(v p2pnet.Viewer) ([]byte, error) {
 	if v.Peer != 0 && !slices.Contains(l.followers, v.Peer) {
 		l.followers = append(l.followers, v.Peer)
 	}
-	return codec.Marshal(l.current)
+	return codec.Marshal(section{l.current, l.properties.table})
 }
 
 func (l *Lobby) unfollow(peer p2pnet.PeerID) {
@@ -53,6 +53,7 @@ func (l *Lobby) onReadyEvent(from p2pnet.PeerID, ready bool) {
 
 func (l *Lobby) peerLeft(player p2pnet.Peer, _ p2pnet.DisconnectError) {
 	l.unfollow(player.ID)
+	delete(l.properties.table, player.ID)
 	if l.s.IsHost() {
 		l.edit(func(r *record) bool { return r.setReady(player.ID, false) })
 	}
@@ -60,6 +61,7 @@ func (l *Lobby) peerLeft(player p2pnet.Peer, _ p2pnet.DisconnectError) {
 
 func (l *Lobby) hostChanged(p2pnet.PeerID) {
 	l.followers = nil
+	l.properties.noteHost()
 	if !l.s.IsHost() {
 		return
 	}
@@ -84,6 +86,7 @@ func (l *Lobby) hostChanged(p2pnet.PeerID) {
 	}
 	l.publish()
 	l.onReadyEvent(l.s.ID(), l.wantsReady)
+	l.properties.warn(l.properties.publish(l.properties.unheard()...))
 }
 
 // advance starts, cancels or locks the countdown, as the players and the time require.

@@ -28,7 +28,7 @@ var (
 	stateEvent = p2pnet.NewEvent[record]("p2pnet.lobby.state", p2pnet.HostOnly)
 )
 
-// Config holds the lobby's rules. The first host's apply to the whole session.
+// Config holds the lobby's rules. The first host's apply to the whole session, until [Lobby.Configure].
 type Config struct {
 	// MinPlayers must be present before the countdown begins. 0 means 2.
 	MinPlayers int
@@ -38,12 +38,23 @@ type Config struct {
 	CloseOnStart bool
 }
 
+// record returns a waiting lobby with these rules.
+func (cfg Config) record() (record, error) {
+	r := record{MinPlayers: cmp.Or(cfg.MinPlayers, 2), Countdown: cmp.Or(cfg.Countdown, 3*time.Second), CloseOnStart: cfg.CloseOnStart}
+	if r.check() != nil {
+		return r, fmt.Errorf("%w: a lobby needs 1 to %d players and a countdown of at most %v", p2pnet.ErrBadConfig, maxPlayers, maxCountdown)
+	}
+	return r, nil
+}
+
 // Lobby is one peer's view of a session's lobby.
 type Lobby struct {
 	s          *p2pnet.Session
 	own        record // from this peer's Config, should it inherit a session that had no lobby
 	current    record // what counts on the host, and the latest copy of that elsewhere
 	wantsReady bool   // whether this peer wants to be ready
+
+	properties *properties
 
 	// On the host:
 	followers []p2pnet.PeerID // who has this host's record or the last one's, and so gets each change
@@ -68,19 +79,21 @@ type Lobby struct {
 
 // New adds a lobby to s. Every peer calls it, before the session's first Update.
 func New(s *p2pnet.Session, cfg Config) (*Lobby, error) {
-	l := &Lobby{s: s, own: record{
-		MinPlayers: cmp.Or(cfg.MinPlayers, 2), Countdown: cmp.Or(cfg.Countdown, 3*time.Second), CloseOnStart: cfg.CloseOnStart,
-	}}
-	if l.own.check() != nil {
-		return nil, fmt.Errorf("%w: a lobby needs 1 to %d players and a countdown of at most %v", p2pnet.ErrBadConfig, maxPlayers, maxCountdown)
+	own, err := cfg.record()
+	if err != nil {
+		return nil, err
 	}
+	l := &Lobby{s: s, own: own}
+	l.properties = newProperties(s, &l.followers)
 	if s.IsHost() {
 		l.current = l.own
 	}
 	if err := s.Provide(providerName, p2pnet.Provider{Save: l.save, Load: l.load}); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(readyEvent.On(s, l.onReadyEvent), stateEvent.On(s, l.onStateEvent)); err != nil {
+	err = errors.Join(readyEvent.On(s, l.onReadyEvent), stateEvent.On(s, l.onStateEvent),
+		setEvent.On(s, l.properties.onSetEvent), propertyEvent.On(s, l.properties.onPropertyEvent))
+	if err != nil {
 		return nil, err
 	}
 	s.OnLeave(l.peerLeft)
@@ -94,7 +107,10 @@ func New(s *p2pnet.Session, cfg Config) (*Lobby, error) {
 
 // State returns the lobby as the callbacks have reported it so far.
 func (l *Lobby) State() State {
-	state := State{Phase: l.phase, Ready: slices.Clone(l.reported.Ready), MinPlayers: l.current.MinPlayers, Open: !l.reported.Closed}
+	state := State{
+		Phase: l.phase, Ready: slices.Clone(l.reported.Ready), Open: !l.reported.Closed,
+		MinPlayers: l.current.MinPlayers, Countdown: l.current.Countdown, CloseOnStart: l.current.CloseOnStart,
+	}
 	if l.phase != Waiting {
 		state.StartAt = l.reported.StartAt
 	}
@@ -133,6 +149,29 @@ func (l *Lobby) Reset() error {
 	}
 	l.edit(func(r *record) bool { r.reset(); return true })
 	return nil
+}
+
+// Start starts the game as soon as all can hear of it, however few are present or ready. It is for the host only,
+// and does nothing once the start is final.
+func (l *Lobby) Start() error {
+	if !l.s.IsHost() {
+		return fmt.Errorf("%w: cannot start the game", p2pnet.ErrNotHost)
+	}
+	l.edit(func(r *record) bool { return r.force(l.s.Now() + l.leadTime()) })
+	return nil
+}
+
+// Configure changes the rules, for every peer and later hosts. A countdown begins anew if its length
+// changes, and stops if there are now too few players. It is for the host only.
+func (l *Lobby) Configure(cfg Config) error {
+	if !l.s.IsHost() {
+		return fmt.Errorf("%w: cannot change the lobby's rules", p2pnet.ErrNotHost)
+	}
+	rules, err := cfg.record()
+	if err == nil {
+		l.edit(func(r *record) bool { r.configure(rules); return true })
+	}
+	return err
 }
 
 // OnReady calls f when a player becomes ready, or stops being so while it is still in the session.

@@ -281,7 +281,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(seed)
 	f.Add([]byte{0xa1, 0x01, 0x00})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		r, err := decodeRecord(data)
+		r, err := decodeSection(data)
 		if err != nil {
 			return
 		}

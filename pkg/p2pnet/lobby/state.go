@@ -44,6 +44,9 @@ type State struct {
 	StartAt time.Duration
 	// Open says whether the host lets new players in.
 	Open bool
+	// Countdown and CloseOnStart are the host's settings, as MinPlayers is.
+	Countdown    time.Duration
+	CloseOnStart bool
 }
 
 // stage is the host's finer view of the phase.
@@ -69,6 +72,12 @@ type record struct {
 	// Attempt counts countdowns, and Round counts resets, so that neither is missed between two records.
 	Attempt uint32 `cbor:"8,keyasint,omitempty"`
 	Round   uint32 `cbor:"9,keyasint,omitempty"`
+}
+
+// section is the lobby in a snapshot. After that, properties travel one by one.
+type section struct {
+	record
+	Properties propertyTable `cbor:"10,keyasint,omitempty"`
 }
 
 func (r *record) check() error {
@@ -125,6 +134,28 @@ func (r *record) advance(now, leadTime time.Duration, peers []p2pnet.Peer) (chan
 		r.Closed = r.Closed || r.CloseOnStart
 	}
 	return r.Stage != before
+}
+
+// force makes a start at that time final.
+func (r *record) force(at time.Duration) (changed bool) {
+	if r.Stage == stageLocked {
+		return false
+	}
+	if r.Stage == stageWaiting {
+		r.Attempt++
+	}
+	r.Stage, r.StartAt, r.Closed = stageLocked, at, r.Closed || r.CloseOnStart
+	return true
+}
+
+func (r *record) configure(rules record) {
+	if rules.Countdown != r.Countdown {
+		r.cancel()
+	}
+	if r.Stage == stageLocked && rules.CloseOnStart != r.CloseOnStart {
+		r.Closed = rules.CloseOnStart
+	}
+	r.MinPlayers, r.Countdown, r.CloseOnStart = rules.MinPlayers, rules.Countdown, rules.CloseOnStart
 }
 
 func (r *record) allReady(peers []p2pnet.Peer) bool {

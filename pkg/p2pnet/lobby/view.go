@@ -1,6 +1,7 @@
 package lobby
 
 import (
+	"errors"
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
@@ -8,20 +9,21 @@ import (
 )
 
 func (l *Lobby) load(data []byte, from p2pnet.Source) error {
-	if from == p2pnet.FromFile {
-		return nil // a saved lobby is about other players and another clock
+	saved, err := decodeSection(data)
+	if from == p2pnet.FromFile { // the rest of a saved lobby is about other players and another clock
+		return l.properties.load(saved.Properties, from)
 	}
-	r, err := decodeRecord(data)
 	if err != nil {
 		return err
 	}
+	r := saved.record
 	l.adopt(r)
 	// The host may have missed this player's SetReady in a change of host, or still have one from before its restart.
 	wantsReady := l.wantsReady && (r.Round == l.reported.Round || l.reported.MinPlayers == 0)
 	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wantsReady {
 		_, err = readyEvent.Commit(l.s, p2pnet.ToHost, wantsReady) // the queue may be full of what waited for the new host
 	}
-	return err
+	return errors.Join(err, l.properties.load(saved.Properties, from))
 }
 
 func (l *Lobby) merged() { l.merging, l.wantIsStale = true, true }
@@ -42,12 +44,12 @@ func (l *Lobby) adopt(r record) {
 	}
 }
 
-func decodeRecord(data []byte) (record, error) {
-	var r record
-	if err := codec.Unmarshal(data, &r); err != nil {
-		return r, err
+func decodeSection(data []byte) (section, error) {
+	var s section
+	if err := codec.Unmarshal(data, &s); err != nil {
+		return section{}, err
 	}
-	return r, r.check()
+	return s, s.check()
 }
 
 func (l *Lobby) onStateEvent(_ p2pnet.PeerID, r record) {

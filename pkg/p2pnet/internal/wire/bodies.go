@@ -11,6 +11,7 @@ const (
 	MaxPlayers = 256
 	MaxRoster  = 4 * MaxPlayers // it also lists those whose last messages are still to come
 	MaxAddrs   = 8
+	MaxPayload = 768
 	// MaxClock keeps sums with a host's clock from overflowing.
 	MaxClock = 100 * 365 * 24 * time.Hour
 )
@@ -82,10 +83,12 @@ type Request struct {
 	MergeID uint32 `cbor:"12,keyasint,omitempty"`
 	// SnapshotLimit is the largest state that it keeps.
 	SnapshotLimit int `cbor:"13,keyasint,omitempty"`
+	// Payload is for the game's approval.
+	Payload []byte `cbor:"14,keyasint,omitempty"`
 }
 
 // Valid checks a request.
-func (r *Request) Valid() bool { return ValidLabel(r.Name) }
+func (r *Request) Valid() bool { return ValidLabel(r.Name) && len(r.Payload) <= MaxPayload }
 
 // NotASession is the Session of a request with a Claim, which makes a released peer refuse it. True ids are odd.
 const NotASession = 2

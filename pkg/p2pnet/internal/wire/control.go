@@ -43,6 +43,7 @@ const (
 	KindFence
 	KindCompare
 	KindHashes
+	KindBans
 )
 
 var kindNames = map[Kind]string{
@@ -53,7 +54,7 @@ var kindNames = map[Kind]string{
 	KindSnapshot: "snapshot", KindSnapshotData: "snapshot data", KindChallenge: "challenge",
 	KindResponse: "response", KindAddrs: "addrs", KindPause: "pause", KindPaused: "paused",
 	KindMove: "move", KindDeposed: "deposed", KindRestart: "restart", KindRival: "rival", KindMerge: "merge",
-	KindFence: "fence", KindCompare: "compare", KindHashes: "hashes",
+	KindFence: "fence", KindCompare: "compare", KindHashes: "hashes", KindBans: "bans",
 }
 
 // MaxControl bounds a control message. The largest is a welcome with a full roster.
