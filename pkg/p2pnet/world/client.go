@@ -55,6 +55,9 @@ type client struct {
 	motion    *compactReader // from the first snapshot on
 	lastPoses *lastPoses
 
+	releasedHost bool // the host runs the first release
+	saidLoaded   bool // it has told this host that it has loaded the scene
+
 	decoder delta.ChangeDecoder
 	unread  []*message // the rest of the batch that is being followed
 
@@ -80,6 +83,7 @@ func newClient(r *replica, poses *lastPoses, stage stage) *client {
 		scheduler: scheduler{session: r.session, interval: r.interval, trails: &r.trails},
 	}
 	c.scheduler.add(&c.uplink)
+	c.meetHost()
 	return c
 }
 
@@ -99,6 +103,12 @@ func (c *client) write(ch cellChange, asked edit) {
 }
 
 func (c *client) ask(m *message, done func(*Object, error)) (*Object, error) {
+	if err := c.checkHostKnows(m); err != nil {
+		return nil, err
+	}
+	if m.Op == opObject && c.stage >= catchingUp {
+		m.Term = c.scene.Number + 1
+	}
 	m.Seq = c.drafts.nextSeq()
 	return nil, c.requests.send(c.session, m, done)
 }
@@ -106,16 +116,6 @@ func (c *client) ask(m *message, done func(*Object, error)) (*Object, error) {
 func (c *client) raise(_ *Object, event *message) error {
 	_, err := sendToHost(c.session, event)
 	return err
-}
-
-// register makes a level object that the host has yet to confirm. A host that has sent its snapshot has no such object.
-func (c *client) register(r *record) *Object {
-	o := c.newObject(r)
-	c.named[r.Name] = o
-	if c.stage == live {
-		c.discard(o)
-	}
-	return o
 }
 
 func (c *client) moved(o *Object) { c.lastPoses.keep(o) }
@@ -138,6 +138,7 @@ func (c *client) sendExact(o *Object) {
 
 func (c *client) update(sampleMotion func()) {
 	if c.stage == live && c.ended == nil {
+		c.advanceScene()
 		sampleMotion()
 		c.scheduler.runRound(c.now)
 		c.motion.update(c.now)
@@ -160,6 +161,7 @@ func (c *client) hostChanged() {
 	c.stage, c.handedOver = min(c.stage, catchingUp), false
 	c.decoder = delta.ChangeDecoder{}
 	clear(c.heardEarly)
+	c.meetHost()
 	c.drafts.resend()
 	c.requests.resend(allSeqs)
 	maps.DeleteFunc(c.sentPoses, func(o *Object, _ sentPose) bool { return o.gone || !c.moves(o) })
@@ -170,6 +172,9 @@ func (c *client) hostChanged() {
 
 // load replaces the world with a section's, and keeps this peer's unanswered writes on top.
 func (c *client) load(s *section, numbered bool) {
+	c.followScene(s.Scene)
+	c.absent.replace(s.Absent)
+	maps.Copy(c.absent.keys, s.Keys)
 	clear(c.seqs)
 	maps.Copy(c.seqs, s.Seqs)
 	c.drafts.lastSeq = max(c.drafts.lastSeq, s.Seqs[c.self]) // a restarted process carries on from its earlier self
@@ -181,6 +186,7 @@ func (c *client) load(s *section, numbered bool) {
 
 func (c *client) loadSnapshot(s *section) {
 	seq, numbered := s.Seqs[c.self]
+	c.meetHost()
 	c.load(s, numbered)
 	if c.stage != live { // the host is a new one
 		c.scheduler.startAfresh(&c.uplink)
@@ -203,6 +209,8 @@ func (c *client) loadMirror(s *section) {
 		c.load(s, true)
 		return
 	}
+	c.dropOtherScene(s)
+	c.recoverAbsentees(s)
 	c.recoverHidden(s, c.despawned.items)
 	for peer, seq := range s.Seqs { // the mirror holds hidden writes, which must not be applied again when they are repeated
 		c.noteSeq(peer, seq)

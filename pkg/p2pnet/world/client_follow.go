@@ -49,6 +49,12 @@ func (c *client) follow(m *message) {
 		c.followReply(m)
 	case opZone, opUnzone, opMember:
 		c.followZone(m)
+	case opScene:
+		c.followScene(m.Scene)
+		c.dropUnconfirmed()
+		c.advanceScene()
+	case opForget:
+		c.followForget(m.Data)
 	case opNextID:
 		c.nextID = max(c.nextID, m.ID)
 	case opWrite:
@@ -62,7 +68,9 @@ func (c *client) follow(m *message) {
 	}
 	switch m.Op {
 	case opDespawn:
-		c.despawned.add(o.id)
+		if !c.keepPutAway(o, m.Data) {
+			c.despawned.add(o.id)
+		}
 		if t := &o.traits; t.Ticket != 0 {
 			c.spent.add(spawnKey{t.Spawner, t.Ticket})
 		}
@@ -106,9 +114,13 @@ func (c *client) followObject(m *message) {
 	o, named := c.objects[r.ID], c.named[r.Name]
 	if o == nil && m.Op == opObject && r.ID != 0 && (named == nil || named.gone) {
 		o = c.adopt(r)
-		if m.Peer != 0 { // it came into view by becoming this peer's
+		if m.Peer != 0 && !o.withheld { // it came into view by becoming this peer's
 			c.on.owner.fire(c.callbacks, OwnerChange{Object: o, Old: m.Peer, New: r.Owner, Pose: s.Pose, Velocity: velocity})
 		}
+		return
+	}
+	if o == nil && m.Op == opObject && r.ID != 0 && named.id == 0 {
+		c.confirm(named, r, false)
 		return
 	}
 	if o == nil || !o.is(r) {

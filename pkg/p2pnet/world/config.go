@@ -56,6 +56,7 @@ type Limits struct {
 	Spawned   int // living objects that one client spawned: 1,024
 	SpawnRate int // spawns a second from one client, which may come at once: unlimited
 	Held      int // bytes of memory that one client's writes take, whoever owns the objects now: 4 MiB
+	PutAway   int // bytes of absent players' Persistent objects: a quarter of the session's Limits.Snapshot
 }
 
 const maxObjects = 1 << 20
@@ -82,6 +83,7 @@ func (c Config) withDefaults() (Config, error) {
 		{"Limits.Spawned", float64(c.Limits.Spawned), 0, math.Inf(1)},
 		{"Limits.SpawnRate", float64(c.Limits.SpawnRate), 0, math.Inf(1)},
 		{"Limits.Held", float64(c.Limits.Held), 0, math.Inf(1)},
+		{"Limits.PutAway", float64(c.Limits.PutAway), 0, math.Inf(1)},
 	} {
 		if math.IsNaN(setting.value) || setting.value < setting.least || setting.value > setting.most {
 			return c, fmt.Errorf("%w: the world's %s is %v, and must be from %.0f to %.0f",

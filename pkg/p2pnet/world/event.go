@@ -110,7 +110,7 @@ func (r *replica) mayRaise(from p2pnet.PeerID, o *Object, name string) bool {
 
 // dispatchEvent checks the sender again, for a host that has not declared the event.
 func (r *replica) dispatchEvent(from p2pnet.PeerID, o *Object, m *message) {
-	if d := r.events[m.Name]; d != nil && r.mayRaise(from, o, m.Name) {
+	if d := r.events[m.Name]; d != nil && !o.withheld && r.mayRaise(from, o, m.Name) {
 		d.raised.fire(r.callbacks, raisedEvent{o, from, m.Data})
 	}
 }

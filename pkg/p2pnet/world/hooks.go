@@ -43,8 +43,12 @@ func (h *hooks[T]) fire(c *callbacks, v T) {
 	c.add(h.runNext)
 }
 
-func (h *hooks[T]) runOldest() {
-	next := h.fired.pop()
+// call is fire for a caller that is in the queue already.
+func (h *hooks[T]) call(v T) { firing[T]{h.list, v}.run() }
+
+func (h *hooks[T]) runOldest() { h.fired.pop().run() }
+
+func (next firing[T]) run() {
 	for _, f := range next.list {
 		if *f != nil {
 			(*f)(next.v)

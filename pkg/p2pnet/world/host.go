@@ -21,6 +21,7 @@ type host struct {
 	quotas    *quotas
 	judge     judge
 	leftovers leftovers
+	barrier   barrier
 	inherited inheritance
 	bequest   *bequest // while a departed player's objects pass on
 
@@ -42,6 +43,7 @@ func newHost(r *replica) *host {
 		staging:   newStaging(r.objectLimit()),
 		judge:     judge{rules: r.cfg.Rules, lastUpdate: r.now},
 		leftovers: leftovers{},
+		barrier:   newBarrier(r.now),
 
 		motionReaders: map[p2pnet.PeerID]*compactReader{},
 	}
@@ -68,6 +70,7 @@ func (h *host) end(why error) {
 func (h *host) update(sampleMotion func()) {
 	if h.ended == nil {
 		h.publishInherited(allSeqs)
+		h.advanceScene()
 		h.interest.survey(h.now, h.reviewFor)
 		sampleMotion()
 		if h.scheduler.runIfDue(h.now) { // receipts wait for a round, so that they share its packets
@@ -99,6 +102,8 @@ func (h *host) serve(from p2pnet.PeerID, m *message) {
 	switch o := h.objects[m.ID]; {
 	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar:
 		h.answer(from, m)
+	case m.Op == opLoaded:
+		h.serveLoaded(from, m)
 	case o == nil:
 	case m.Op == opWrite:
 		h.serveWrite(from, o, m)
@@ -179,6 +184,7 @@ func (h *host) dropViewer(peer p2pnet.PeerID) {
 func (h *host) restarted(peer p2pnet.PeerID) {
 	h.dropViewer(peer)
 	delete(h.motionReaders, peer)
+	delete(h.barrier.loaded, peer)
 	if o := h.avatars[peer]; o != nil {
 		h.leftovers[peer] = &leftover{avatar: o}
 	}
@@ -189,7 +195,9 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 	h.dropViewer(peer)
 	delete(h.motionReaders, peer)
 	delete(h.leftovers, peer)
+	delete(h.barrier.loaded, peer)
 	defer h.openBequest(peer)()
+	h.putAway(peer)
 	for _, o := range h.ownedBy(peer) {
 		if o.traits.Avatar || o.traits.Temporary {
 			h.despawn(o)
@@ -208,6 +216,9 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 func (h *host) restore(s *section) error {
 	if most := h.cfg.Limits.Objects; len(s.Objects) > most {
 		return fmt.Errorf("%w: the saved world has %d objects, and the session may have %d", p2pnet.ErrLimit, len(s.Objects), most)
+	}
+	if err := h.putAwaySaved(s); err != nil {
+		return err
 	}
 	for i := range s.Objects {
 		r := &s.Objects[i]
@@ -231,6 +242,7 @@ func (h *host) restore(s *section) error {
 	for _, z := range slices.Backward(h.zones.records()) {
 		h.announce(&message{Op: opUnzone, Name: z.Name})
 	}
+	finishScene := h.restoreScene(s.Scene)
 	h.reconcile(s, false)
 	h.openAccounts()
 	h.announce(&message{Op: opNextID, ID: h.nextID})
@@ -240,6 +252,8 @@ func (h *host) restore(s *section) error {
 	for _, o := range h.sorted() {
 		h.review(o)
 	}
+	h.restoreAbsentees(s.Absent)
+	finishScene()
 	return nil
 }
 

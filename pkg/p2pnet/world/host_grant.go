@@ -85,6 +85,15 @@ func (h *host) grantSpawn(from requester, m *message) (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := h.checkSceneOf(m); err != nil {
+		return nil, err
+	}
+	if o := h.alreadyOwned(r); o != nil && (!from.client || r.Owner == from.peer) {
+		if r.Avatar {
+			return o, h.grantAvatar(from, o)
+		}
+		return o, nil
+	}
 	var old *Object
 	if from.client && r.Avatar && r.Owner == from.peer {
 		old = h.leftovers.claim(from.peer, m.Ticket)
@@ -168,6 +177,14 @@ func (h *host) create(r *record) *Object {
 	if h.nextID%idNotice == 0 {
 		h.announce(&message{Op: opNextID, ID: h.nextID})
 	}
+	return h.place(r)
+}
+
+// place puts a new object, or one that was put away, into the world.
+func (h *host) place(r *record) *Object {
+	if r.Keep || r.Persistent {
+		h.needCurrentHeir()
+	}
 	if r.Avatar {
 		h.unmarkAvatar(r.Owner)
 	}
@@ -202,11 +219,14 @@ func (h *host) grantDespawn(from requester, o *Object) error {
 	return nil
 }
 
-func (h *host) despawn(o *Object) {
+func (h *host) despawn(o *Object) { h.despawnFor(o, nil) }
+
+// despawnFor names the key of the player that o is put away for, if it is.
+func (h *host) despawnFor(o *Object, key []byte) {
 	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
 		h.sendExact(o)
 	}
-	h.send(&message{Op: opDespawn, ID: o.id}, h.interest.viewersWhere(o, nil)...)
+	h.send(&message{Op: opDespawn, ID: o.id, Data: key}, h.interest.viewersWhere(o, nil)...)
 	for v := range h.interest.viewersOf(o) {
 		v.unsee(o)
 	}
@@ -226,7 +246,7 @@ func (h *host) grantOwner(from requester, o *Object, to p2pnet.PeerID) error {
 		return fmt.Errorf("%w: %d", p2pnet.ErrUnknownPeer, to)
 	}
 	wanted := *t
-	wanted.Owner, wanted.Avatar = to, false
+	wanted.Owner, wanted.Avatar, wanted.Persistent = to, false, false
 	if h.requiredOwner(&wanted) != to {
 		return errNotMember(to, h.zones[t.Zone])
 	}

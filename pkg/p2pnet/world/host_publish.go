@@ -17,7 +17,7 @@ func (h *host) unmarkAvatar(peer p2pnet.PeerID) {
 func (h *host) requiredOwner(t *traits) p2pnet.PeerID {
 	z := h.zones[t.Zone]
 	switch {
-	case z == nil || t.Avatar || z.has(t.Owner):
+	case z == nil || t.Avatar || t.Persistent || z.has(t.Owner):
 		return t.Owner
 	case t.Locked || len(z.members) == 0:
 		return h.self

@@ -86,6 +86,7 @@ func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) 
 			h.unsettle(o)
 		}
 	}
+	h.takeOverScene()
 	for _, o := range h.unconfirmed() { // it never had a snapshot, so its own level is all that there is
 		r := o.record(true)
 		r.Owner = h.self
@@ -95,6 +96,7 @@ func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) 
 		h.create(&r)
 	}
 	h.finishDepartures()
+	h.bringAllBack()
 }
 
 // finishDepartures deals with players whom the old host had dropped, without telling this peer of all that followed from it.

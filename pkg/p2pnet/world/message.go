@@ -38,6 +38,10 @@ const (
 	opMember  op = 14 // host: a peer's presence in a zone changed
 	opNextID  op = 15 // host: ids have reached this
 	opPass    op = 16 // host: these objects have passed from Peer to Heir
+
+	opScene  op = 24 // host: the scene has changed, or has reached another stage
+	opLoaded op = 25 // client: I have loaded this scene
+	opForget op = 26 // host: nothing is put away for this key any more
 )
 
 // message is a change from the host, or a request to it. Each op uses a few of the fields.
@@ -65,6 +69,8 @@ type message struct {
 	// Seq numbers a client's writes and requests, so that a new host can tell a repeated one.
 	Seq  uint64        `cbor:"20,keyasint,omitempty"`
 	Heir p2pnet.PeerID `cbor:"21,keyasint,omitempty"`
+
+	Scene *sceneRecord `cbor:"28,keyasint,omitempty"`
 }
 
 // encode returns the encoding that every release reads. It returns nil if it fails,
@@ -101,6 +107,10 @@ func (m *message) check() (err error) {
 	switch {
 	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, (m.Op == opPose || m.Op == opPass) && m.Pose == nil, m.Op == opZone && m.Zone == nil:
 		err = errIncomplete
+	case (m.Op == opScene || m.Op == opLoaded) && m.Scene == nil:
+		err = errIncomplete
+	case m.Op == opScene:
+		err = m.Scene.check()
 	case len(m.Edits) > maxEdits:
 		err = fmt.Errorf("%w: %d edits in one message", p2pnet.ErrLimit, maxEdits)
 	case m.Op == opWrite:

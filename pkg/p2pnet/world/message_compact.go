@@ -29,8 +29,8 @@ func (op op) series() int {
 	return otherIDs
 }
 
-// hasCompactForm reports whether fields covers all of m. Zones and bequests are too rare to need it.
-func (m *message) hasCompactForm() bool { return m.Zone == nil && m.Op != opPass }
+// hasCompactForm reports whether fields covers all of m. Zones, scenes and bequests are too rare to need it.
+func (m *message) hasCompactForm() bool { return m.Zone == nil && m.Scene == nil && m.Op != opPass }
 
 // fields describes m. The host's id matters only for writing.
 func (m *message) fields(f *delta.Fields, host p2pnet.PeerID) {
@@ -77,7 +77,7 @@ func (r *record) fields(f *delta.Fields, host p2pnet.PeerID) {
 	tableFields(f, &r.Access)
 	nameField(f, &r.Zone)
 	f.Text(&r.Name)
-	for _, flag := range []*bool{&r.Avatar, &r.Temporary, &r.Locked, &r.Global, &r.OnDemand, &r.HostDriven} {
+	for _, flag := range []*bool{&r.Avatar, &r.Temporary, &r.Locked, &r.Global, &r.OnDemand, &r.HostDriven, &r.Keep, &r.Persistent, &r.Unique} {
 		f.Bool(flag)
 	}
 	if f.Flag(r.Priority != 0) {

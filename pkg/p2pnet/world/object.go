@@ -24,6 +24,7 @@ type Object struct {
 	size  int // of the cells
 
 	spawning bool // its OnSpawn has yet to run
+	withheld bool // it is a level object that the game, which is loading, has not been told of
 	ordered  bool // it is in the store's sorted list
 
 	track
@@ -46,6 +47,8 @@ type traits struct {
 	Global     bool    `cbor:"global,omitempty"`
 	OnDemand   bool    `cbor:"on_demand,omitempty"`
 	HostDriven bool    `cbor:"host_driven,omitempty"`
+	Keep       bool    `cbor:"keep,omitempty"`
+	Persistent bool    `cbor:"persistent,omitempty"`
 	Priority   float64 `cbor:"priority,omitempty"`
 
 	Spawner p2pnet.PeerID `cbor:"spawner,omitempty"`

@@ -36,7 +36,7 @@ func (r *replica) reconcile(s *section, otherSide bool) {
 		}
 	}
 	for _, o := range r.unconfirmed() {
-		if !names[o.traits.Name] {
+		if !names[o.traits.Name] && r.scene.built() {
 			r.discard(o)
 		}
 	}
@@ -49,17 +49,22 @@ func (r *replica) reconcile(s *section, otherSide bool) {
 		case o != nil:
 			r.refresh(o, rec, false, otherSide)
 		case named.Exists():
-			if named.traits.Kind != rec.Kind {
-				r.log.Warn("world: the host has a level object as another kind", "name", rec.Name, "kind", rec.Kind)
-			}
-			named.id = rec.ID
-			r.insert(named)
-			r.refresh(named, rec, true, otherSide)
+			r.confirm(named, rec, otherSide)
 		default:
 			r.adopt(rec)
 		}
 	}
 	r.nextID = max(r.nextID, s.Next)
+}
+
+// confirm makes a level object that this peer has registered the host's one of that name.
+func (r *replica) confirm(o *Object, rec *record, otherSide bool) {
+	if o.traits.Kind != rec.Kind {
+		r.log.Warn("world: the host has a level object as another kind", "name", rec.Name, "kind", rec.Kind)
+	}
+	o.id, r.nextID = rec.ID, max(r.nextID, rec.ID+1)
+	r.insert(o)
+	r.refresh(o, rec, true, otherSide)
 }
 
 // refresh updates o from a snapshot. A client that is still its mover keeps its own pose, and will send it again.

@@ -19,6 +19,7 @@ type record struct {
 	Cuts   uint32      `cbor:"cuts,omitempty"`
 	Vars   value.Table `cbor:"vars,omitzero"`
 	Access value.Table `cbor:"access,omitzero"`
+	Unique bool        `cbor:"unique,omitempty"` // only in a spawn
 }
 
 // exactPose is a sample that lost nothing to quantization.
@@ -138,6 +139,7 @@ func (r *record) spec() Spec {
 	spec := Spec{
 		Kind: r.Kind, Pose: r.Pose.sample().Pose, Zone: r.Zone, Owner: r.Owner, Avatar: r.Avatar, Temporary: r.Temporary,
 		Locked: r.Locked, Global: r.Global, OnDemand: r.OnDemand, Priority: r.Priority,
+		Keep: r.Keep, Persistent: r.Persistent, Unique: r.Unique,
 	}
 	for _, v := range r.Vars {
 		spec.Vars = append(spec.Vars, Initial{name: v.Name, value: v.Data})

@@ -28,6 +28,8 @@ type replica struct {
 
 	*store
 	zones  zones
+	scene  scene
+	absent absentees
 	nextID ObjectID
 	seqs   map[p2pnet.PeerID]uint64 // each client's last numbered message that the state holds
 
@@ -48,6 +50,7 @@ func newReplica(s *p2pnet.Session, cfg Config, blank Object) *replica {
 	return &replica{
 		session: s, log: s.Logger(), cfg: cfg, limits: s.Limits(), interval: interval, blank: blank, self: s.ID(), now: s.Now(),
 		store: newStore(cfg.Radius + cfg.Margin), zones: zones{}, nextID: 1, seqs: map[p2pnet.PeerID]uint64{},
+		absent:     newAbsentees(),
 		usualDelay: time.Duration(cfg.Lag * float64(interval)),
 		vars:       map[string]*varDecl{}, events: map[string]*eventDecl{}, callbacks: &callbacks{session: s},
 	}
@@ -98,7 +101,9 @@ func (r *replica) adopt(rec *record) *Object {
 	o := r.newObject(rec)
 	r.insert(o)
 	r.nextID = max(r.nextID, rec.ID+1)
-	r.announceSpawn(o)
+	if !r.withhold(o) {
+		r.announceSpawn(o)
+	}
 	return o
 }
 
@@ -110,7 +115,9 @@ func (r *replica) discard(o *Object) {
 	o.gone = true
 	clear(o.waitingAt)
 	o.trail.Release()
-	r.on.despawn.fire(r.callbacks, o)
+	if !o.withheld {
+		r.on.despawn.fire(r.callbacks, o)
+	}
 }
 
 // setTraits is how an object's traits change on any peer.
@@ -119,7 +126,7 @@ func (r *replica) setTraits(o *Object, next traits, pose geom.Pose, velocity geo
 	r.unindex(o)
 	o.traits = next
 	r.index(o)
-	if old.Owner != next.Owner {
+	if old.Owner != next.Owner && !o.withheld {
 		r.on.owner.fire(r.callbacks, OwnerChange{Object: o, Old: old.Owner, New: next.Owner, Pose: pose, Velocity: velocity})
 	}
 }

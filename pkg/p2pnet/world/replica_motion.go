@@ -27,7 +27,9 @@ func (r *replica) advance(o *Object, s Sample) {
 	}
 	o.latest, o.exact = s, false
 	r.grid.relocate(o)
-	r.on.move.fire(r.callbacks, objectSample{o, Sample{s.Time, o.worldPose(s.Pose), s.Cut, s.Rest}})
+	if !o.withheld {
+		r.on.move.fire(r.callbacks, objectSample{o, Sample{s.Time, o.worldPose(s.Pose), s.Cut, s.Rest}})
+	}
 }
 
 // draw adds s to what o is drawn from.

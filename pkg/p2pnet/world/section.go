@@ -27,10 +27,13 @@ const (
 
 // section is the world as it is saved and sent to a joiner.
 type section struct {
-	Next    ObjectID                 `cbor:"next"`
-	Zones   []zoneRecord             `cbor:"zones,omitempty"`
-	Seqs    map[p2pnet.PeerID]uint64 `cbor:"seqs,omitempty"` // the last of each client's numbered messages that it holds
-	Objects []record                 `cbor:"objects"`
+	Next    ObjectID                   `cbor:"next"`
+	Zones   []zoneRecord               `cbor:"zones,omitempty"`
+	Seqs    map[p2pnet.PeerID]uint64   `cbor:"seqs,omitempty"` // the last of each client's numbered messages that it holds
+	Scene   *sceneRecord               `cbor:"scene,omitempty"`
+	Absent  []absentee                 `cbor:"absent,omitempty"`
+	Keys    map[p2pnet.PeerID]identity `cbor:"keys,omitempty"` // of the Persistent objects' owners
+	Objects []record                   `cbor:"objects"`
 }
 
 // record returns the object with that id, or nil. The objects must be sorted.
@@ -52,7 +55,14 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer, afterChange b
 	if reader.peer != 0 {
 		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells the reader that this host numbers writes
 	}
-	data, err := codec.Marshal(&section{Next: r.nextID, Seqs: seqs, Zones: r.zones.records(), Objects: []record{}})
+	head := section{Next: r.nextID, Seqs: seqs, Zones: r.zones.records(), Absent: r.absenteesFor(reader), Objects: []record{}}
+	if r.scene.Number != 0 {
+		head.Scene = cmp.Or(r.scene.coming, &r.scene.sceneRecord)
+	}
+	if reader.full {
+		head.Keys = r.ownersKeys(objects)
+	}
+	data, err := codec.Marshal(&head)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +132,7 @@ func decodeSection(data []byte) (*section, error) {
 	if err := codec.Unmarshal(data, &s); err != nil {
 		return nil, fmt.Errorf("%w world: %w", ErrInvalid, err)
 	}
-	if len(s.Objects) > maxObjects || len(s.Seqs) > maxZonePeers || s.Next > math.MaxInt64 {
+	if len(s.Objects) > maxObjects || len(s.Seqs) > maxZonePeers || len(s.Keys) > maxZonePeers || s.Next > math.MaxInt64 {
 		return nil, fmt.Errorf("%w world: too many objects", ErrInvalid)
 	}
 	known, peers := zones{}, map[p2pnet.PeerID]presence{}
@@ -148,6 +158,14 @@ func decodeSection(data []byte) (*section, error) {
 			return nil, fmt.Errorf("%w world: object %d has a wrong id, name or zone", ErrInvalid, r.ID)
 		}
 		previous, names[r.Name] = r.ID, r.Name != ""
+	}
+	if s.Scene != nil {
+		if err := s.Scene.check(); err != nil {
+			return nil, fmt.Errorf("%w world: %w", ErrInvalid, err)
+		}
+	}
+	if err := s.checkAbsentees(); err != nil {
+		return nil, err
 	}
 	return &s, nil
 }

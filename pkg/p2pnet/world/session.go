@@ -142,6 +142,13 @@ func (w *World) onMerge() {
 	})
 }
 
+func (w *World) onJoin(p p2pnet.Peer) {
+	w.replica.absent.keys[p.ID] = identity(p.Key)
+	if w.hostOnly() == nil {
+		w.handle(func() { w.host.bringBack(p) })
+	}
+}
+
 func (w *World) onRestart(p p2pnet.Peer) {
 	if w.host != nil {
 		w.host.restarted(p.ID)

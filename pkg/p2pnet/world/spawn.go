@@ -25,6 +25,15 @@ type Spec struct {
 	// Locked keeps clients from taking or inheriting it. It can still be given.
 	Locked bool
 
+	// Keep lets it outlive a change of scene, as avatars and Persistent objects do.
+	Keep bool
+	// Persistent makes it belong to its owner's identity. It is put away when that player leaves or times out, and
+	// is back, with its id, before the player's OnSync when it returns, also to a restored session.
+	Persistent bool
+	// Unique spawns nothing if the owner has a spawned object of this Kind: that one is the answer, and with
+	// Avatar becomes the avatar. A Persistent avatar is always Unique.
+	Unique bool
+
 	// Global shows it at any distance, whatever the Radius.
 	Global bool
 	// OnDemand sends its moves only at SendPose.
@@ -50,29 +59,34 @@ func (w *World) Spawn(spec Spec, done func(*Object, error)) (*Object, error) {
 // as the host's spec says and belongs to the host. OnSpawn is not called for it, except on a peer that has
 // not registered it. A client's copy takes the host's state with the snapshot, and gets OnDespawn if the
 // host has no such object or hides it, and then OnSpawn should it appear. A name that is known with another
-// Kind is a [p2pnet.ErrNameClash].
+// Kind is a [p2pnet.ErrNameClash]. The name belongs to the present scene, unless the spec has Keep.
 func (w *World) Register(name string, spec Spec) (*Object, error) {
 	if err := checkName("level object", name); err != nil {
 		return nil, err
 	}
-	if spec.Avatar || spec.Temporary || spec.Owner != 0 {
-		return nil, fmt.Errorf("%w: level object %q cannot have Avatar, Temporary or Owner", ErrInvalid, name)
+	if spec.Avatar || spec.Temporary || spec.Persistent || spec.Unique || spec.Owner != 0 {
+		return nil, fmt.Errorf("%w: level object %q cannot have Avatar, Temporary, Persistent, Unique or Owner", ErrInvalid, name)
 	}
 	r, err := w.replica.recordOf(spec)
 	if err := cmp.Or(w.role.usable(), err); err != nil {
 		return nil, err
 	}
-	o := w.replica.named[name]
-	if o != nil && (!o.gone || w.host == nil) {
+	o, scene := w.replica.named[name], &w.replica.scene
+	// A host that loads a saved scene, or one that an earlier host has loaded, must not bring back what was despawned there.
+	creates := w.host != nil && (!scene.loading || !scene.built())
+	if o != nil && (!o.gone || !creates) {
 		if o.traits.Kind != spec.Kind {
 			return nil, fmt.Errorf("%w: level object %q is of kind %q, not %q", p2pnet.ErrNameClash, name, o.traits.Kind, spec.Kind)
 		}
 		o.registered = true
+		if o.withheld {
+			w.replica.claimWithheld(o, r)
+		}
 		return o, nil
 	}
 	r.Name, r.Owner = name, w.replica.session.HostID()
-	if w.host == nil {
-		o = w.client.register(r)
+	if !creates {
+		o = w.replica.expectLevelObject(r, scene.built() && (w.host != nil || w.client.stage == live))
 	} else {
 		if err := w.host.admit(requester{peer: w.replica.self}, r); err != nil {
 			return nil, err
@@ -87,10 +101,14 @@ func (r *replica) recordOf(spec Spec) (*record, error) {
 	if err := checkPose(spec.Pose); err != nil {
 		return nil, err
 	}
+	if spec.Persistent && spec.Temporary {
+		return nil, fmt.Errorf("%w spec: an object cannot be both Persistent and Temporary", ErrInvalid)
+	}
 	spec.Pose.Rot = spec.Pose.Rot.Unit()
-	rec := &record{Pose: poseOf(Sample{Pose: spec.Pose}), traits: traits{
+	rec := &record{Unique: spec.Unique, Pose: poseOf(Sample{Pose: spec.Pose}), traits: traits{
 		Kind: spec.Kind, Zone: spec.Zone, Owner: spec.Owner, Avatar: spec.Avatar, Temporary: spec.Temporary,
 		Locked: spec.Locked, Global: spec.Global, OnDemand: spec.OnDemand, Priority: spec.Priority,
+		Keep: spec.Keep, Persistent: spec.Persistent,
 	}}
 	for _, v := range spec.Vars {
 		if v.err != nil {

@@ -26,6 +26,7 @@ type store struct {
 	avatars map[p2pnet.PeerID]*Object
 	tickets map[spawnKey]*Object
 	inZone  groups[string]
+	byKind  groups[ownedKind] // nil until the first Unique spawn
 	grid    grid
 
 	encoded, memory int // bytes of all variables
@@ -71,6 +72,9 @@ func (s *store) index(o *Object) {
 	if t.Zone != "" {
 		s.inZone.add(t.Zone, o)
 	}
+	if s.byKind != nil {
+		s.byKind.add(ownedKind{t.Owner, t.Kind}, o)
+	}
 	if t.Ticket != 0 {
 		s.tickets[spawnKey{t.Spawner, t.Ticket}] = o
 	}
@@ -82,6 +86,9 @@ func (s *store) unindex(o *Object) {
 		delete(s.avatars, t.Owner)
 	}
 	s.inZone.remove(t.Zone, o)
+	if s.byKind != nil {
+		s.byKind.remove(ownedKind{t.Owner, t.Kind}, o)
+	}
 	if t.Ticket != 0 {
 		delete(s.tickets, spawnKey{t.Spawner, t.Ticket})
 	}

@@ -43,6 +43,7 @@ type role interface {
 	moved(o *Object)
 	stream(o *Object)
 	sendExact(o *Object)
+	advanceScene()
 
 	receiveMotion(from p2pnet.PeerID, data []byte, compact bool)
 	receiveReceipt(from p2pnet.PeerID, data []byte)
@@ -62,6 +63,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	}
 	w := new(World)
 	w.replica = newReplica(s, cfg, Object{world: w})
+	w.replica.noteKeys(p2pnet.Peer{})
 	if s.IsHost() {
 		w.becomeHost()
 	} else {
@@ -82,7 +84,11 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	s.OnHostChange(w.onHostChange)
 	s.OnMerge(w.onMerge)
 	s.OnRestart(w.onRestart)
-	s.OnLeave(func(p p2pnet.Peer, _ p2pnet.DisconnectError) { w.onLeave(p.ID) })
+	s.OnJoin(w.onJoin)
+	s.OnLeave(func(p p2pnet.Peer, _ p2pnet.DisconnectError) {
+		w.replica.noteKeys(p)
+		w.onLeave(p.ID)
+	})
 	s.OnToolLeave(w.onLeave)
 	s.OnClose(w.onClose)
 	s.OnDisconnect(func(why p2pnet.DisconnectError) {

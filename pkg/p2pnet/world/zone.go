@@ -20,6 +20,8 @@ type Zone struct {
 	// Box makes a player enter the zone when its avatar goes in, and leave when it goes out.
 	// It may not overlap the box of a parent, or of theirs. Without one, only Enter and Leave count.
 	Box *geom.Box
+	// Keep lets the zone, and so those above it, outlive a change of scene.
+	Keep bool
 }
 
 // Zones returns the zones, each after its parent and otherwise by name.
@@ -48,6 +50,9 @@ func (w *World) AddZone(def Zone) error {
 	if err != nil {
 		return err
 	}
+	if z.Keep {
+		w.replica.needCurrentHeir()
+	}
 	r := z.record()
 	w.host.announce(&message{Op: opZone, Zone: &r})
 	for _, peer := range slices.Sorted(maps.Keys(w.replica.avatars)) {
@@ -67,12 +72,16 @@ func (w *World) RemoveZone(name string) error {
 	if len(w.replica.inZone[name]) > 0 || z.children > 0 {
 		return fmt.Errorf("%w: zone %q still has objects or zones in it", ErrDenied, name)
 	}
-	for _, peer := range slices.Sorted(maps.Keys(z.peers)) {
-		w.host.publishPresence(z, peer, 0)
-	}
-	w.replica.zones.remove(z)
-	w.host.announce(&message{Op: opUnzone, Name: name})
+	w.host.removeZone(z)
 	return nil
+}
+
+func (h *host) removeZone(z *zone) {
+	for _, peer := range slices.Sorted(maps.Keys(z.peers)) {
+		h.publishPresence(z, peer, 0)
+	}
+	h.zones.remove(z)
+	h.announce(&message{Op: opUnzone, Name: z.Name})
 }
 
 // Enter makes a player a member of a zone, and sends it the zone's objects. Only the host may.

@@ -36,11 +36,12 @@ type zoneRecord struct {
 	Name   string                     `cbor:"name"`
 	Parent string                     `cbor:"parent,omitempty"`
 	Box    *[2]vector                 `cbor:"box,omitempty"`
+	Keep   bool                       `cbor:"keep,omitempty"`
 	Peers  map[p2pnet.PeerID]presence `cbor:"peers,omitempty"`
 }
 
 func (r *zoneRecord) definition() Zone {
-	z := Zone{Name: r.Name, Parent: r.Parent}
+	z := Zone{Name: r.Name, Parent: r.Parent, Keep: r.Keep}
 	if r.Box != nil {
 		z.Box = &geom.Box{Min: r.Box[0].vec3(), Max: r.Box[1].vec3()}
 	}
@@ -48,7 +49,7 @@ func (r *zoneRecord) definition() Zone {
 }
 
 func (z *zone) record() zoneRecord {
-	r := zoneRecord{Name: z.Name, Parent: z.Parent, Peers: maps.Clone(z.peers)}
+	r := zoneRecord{Name: z.Name, Parent: z.Parent, Keep: z.Keep, Peers: maps.Clone(z.peers)}
 	if z.Box != nil {
 		r.Box = &[2]vector{vectorOf(z.Box.Min), vectorOf(z.Box.Max)}
 	}
