@@ -200,13 +200,13 @@ func TestMirrorsSendOnlyWhatDiffers(t *testing.T) {
 }
 
 func TestEventsPassAMirrorAndAHandoverWinsOverIt(t *testing.T) {
-	for _, lead := range []time.Duration{1100, 2000, 4000} { // the mirror has begun, is half way, and is all but there
+	for _, lead := range []time.Duration{1100 * time.Millisecond, 2 * time.Second, 4 * time.Second} { // the mirror has begun, is half way, and is all but there
 		inLab(t, func(l *lab) {
 			p, lands := terrainParty(l, migrating, lan, p2pnet.Provider{Mirror: time.Second}, false)
 			l.run(2 * time.Second)
 			p[0].conn.SetLink(oneMegabit)
 			lands[0].data = sessiontest.Noise(2, terrainSize)
-			l.run(lead * time.Millisecond)
+			l.run(lead)
 			p[1].log = nil
 			must(l, chat.RaiseToOthers(p[0].Session, "past the mirror"))
 			l.run(250 * time.Millisecond)
