@@ -16,7 +16,7 @@ const (
 
 type edit = value.Edit
 
-// cell is one variable or list of one object.
+// cell is one variable, list or map of one object.
 type cell struct {
 	name string
 	value.Value
@@ -41,6 +41,9 @@ type cellChange struct {
 
 // growth returns how many bytes the change adds to the object's encoding.
 func (ch cellChange) growth() int {
+	if ch.edit.Op == value.Delete {
+		return -len(ch.old)
+	}
 	if ch.cell.Unset() {
 		return cellSize(ch.cell.name, len(ch.edit.Data))
 	}

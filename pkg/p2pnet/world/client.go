@@ -95,6 +95,10 @@ func (c *client) usable() error {
 }
 
 func (c *client) write(ch cellChange, asked edit) {
+	if asked.Keyed() && c.releasedHost {
+		c.writeWholeMap(ch)
+		return
+	}
 	d := c.drafts.open(ch.object, ch.cell)
 	c.apply(ch)
 	if !c.drafts.send(d, asked, ch.old) {
@@ -159,6 +163,7 @@ func (c *client) hostChanged() {
 		c.nextID = (c.nextID/idGap+2)*idGap + 1
 	}
 	c.stage, c.handedOver = min(c.stage, catchingUp), false
+	c.root.traits.Owner = c.session.HostID()
 	c.decoder = delta.ChangeDecoder{}
 	clear(c.heardEarly)
 	c.meetHost()
@@ -180,6 +185,9 @@ func (c *client) load(s *section, numbered bool) {
 	c.drafts.lastSeq = max(c.drafts.lastSeq, s.Seqs[c.self]) // a restarted process carries on from its earlier self
 	for _, d := range c.drafts.sorted() {
 		c.drafts.rebase(d, s.record(d.object.id), s.Seqs[c.self], numbered)
+	}
+	if !c.releasedHost { // under the first release the root stays as it was, for a later heir
+		c.adoptRoot(s.Root)
 	}
 	c.reconcile(s, c.stage == merging)
 }
@@ -211,6 +219,9 @@ func (c *client) loadMirror(s *section) {
 	}
 	c.dropOtherScene(s)
 	c.recoverAbsentees(s)
+	if s.Root != nil {
+		c.fillUnset(c.root, s.Root, OwnerReads, c.self)
+	}
 	c.recoverHidden(s, c.despawned.items)
 	for peer, seq := range s.Seqs { // the mirror holds hidden writes, which must not be applied again when they are repeated
 		c.noteSeq(peer, seq)

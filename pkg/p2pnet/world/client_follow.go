@@ -62,7 +62,7 @@ func (c *client) follow(m *message) {
 			c.noteSeq(m.Peer, m.Seq)
 		}
 	}
-	o := c.objects[m.ID]
+	o := c.subject(m)
 	if o == nil {
 		return
 	}
@@ -106,20 +106,24 @@ func (c *client) forget(o *Object) {
 
 func (c *client) followObject(m *message) {
 	r := m.Object
+	if m.Op == opObject && r.ID == rootID {
+		c.adoptRoot(r)
+		return
+	}
 	s := r.Pose.sample()
 	var velocity geom.Vec3
 	if m.Velocity != nil {
 		velocity = m.Velocity.vec3()
 	}
 	o, named := c.objects[r.ID], c.named[r.Name]
-	if o == nil && m.Op == opObject && r.ID != 0 && (named == nil || named.gone) {
+	if o == nil && m.Op == opObject && (named == nil || named.gone) {
 		o = c.adopt(r)
 		if m.Peer != 0 && !o.withheld { // it came into view by becoming this peer's
 			c.on.owner.fire(c.callbacks, OwnerChange{Object: o, Old: m.Peer, New: r.Owner, Pose: s.Pose, Velocity: velocity})
 		}
 		return
 	}
-	if o == nil && m.Op == opObject && r.ID != 0 && named.id == 0 {
+	if o == nil && m.Op == opObject && named.id == 0 {
 		c.confirm(named, r, false)
 		return
 	}

@@ -83,7 +83,7 @@ func (e *Event[T]) On(f func(o *Object, from p2pnet.PeerID, v T)) (remove func()
 
 // Raise sends the event. A client that is in its own audience gets it when the host sends it back.
 func (e *Event[T]) Raise(o *Object, to Audience, v T) error {
-	if err := cmp.Or(e.decl.err, o.usable()); err != nil {
+	if err := cmp.Or(e.decl.err, o.raisable()); err != nil {
 		return err
 	}
 	w := o.world

@@ -50,6 +50,7 @@ func newHost(r *replica) *host {
 	// This cannot fail, since New has registered the event.
 	h.changes, _ = p2pnet.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
 	h.openAccounts()
+	h.root.seenBy = nil
 	return h
 }
 
@@ -99,7 +100,7 @@ func (h *host) receive(from p2pnet.PeerID, data []byte) {
 }
 
 func (h *host) serve(from p2pnet.PeerID, m *message) {
-	switch o := h.objects[m.ID]; {
+	switch o := h.subject(m); {
 	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar:
 		h.answer(from, m)
 	case m.Op == opLoaded:
@@ -165,7 +166,7 @@ func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 	shown := h.interest.add(v)
 	h.scheduler.add(&v.recipient)
 	for _, m := range missed {
-		if o := h.objects[m.ID]; m.Op == opReply || o != nil && v.has(o) {
+		if o := h.subject(m); m.Op == opReply || o != nil && v.has(o) {
 			h.send(m, v)
 		}
 	}
@@ -214,6 +215,11 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 
 // restore replaces the host's world with a saved one, whose peers and clock mean nothing here.
 func (h *host) restore(s *section) error {
+	if s.Root != nil {
+		if err := h.checkRestored(s.Root); err != nil {
+			return fmt.Errorf("the world's own variables: %w", err)
+		}
+	}
 	if most := h.cfg.Limits.Objects; len(s.Objects) > most {
 		return fmt.Errorf("%w: the saved world has %d objects, and the session may have %d", p2pnet.ErrLimit, len(s.Objects), most)
 	}
@@ -243,6 +249,7 @@ func (h *host) restore(s *section) error {
 		h.announce(&message{Op: opUnzone, Name: z.Name})
 	}
 	finishScene := h.restoreScene(s.Scene)
+	h.restoreRoot(s.Root)
 	h.reconcile(s, false)
 	h.openAccounts()
 	h.announce(&message{Op: opNextID, ID: h.nextID})

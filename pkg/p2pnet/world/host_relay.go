@@ -26,7 +26,7 @@ func (h *host) write(ch cellChange, _ edit) {
 	}
 	next.message = h.writeMessage(o, c, h.self, next.message.Edits)
 	h.viewers = h.appendReaders(h.viewers[:0], o, c)
-	to := h.reachable(h.viewers, len(ch.edit.Data))
+	to := h.reachable(h.viewers, len(ch.edit.Data)+len(next.message.whole))
 	if len(to) == 0 {
 		return
 	}
@@ -49,7 +49,7 @@ func (h *host) appendReaders(to []*viewer, o *Object, c *cell) []*viewer {
 }
 
 func (h *host) writeMessage(o *Object, c *cell, writer p2pnet.PeerID, edits []edit) message {
-	return message{Op: opWrite, ID: o.id, Name: c.name, Edits: edits, Peer: writer, Access: h.access(c.name, c)}
+	return message{Op: opWrite, ID: o.id, Name: c.name, Edits: edits, Peer: writer, Access: h.access(c.name, c), whole: h.wholeMap(c, edits)}
 }
 
 // serveWrite applies a client's edits up to the first that it may not make, and answers exactly once.

@@ -133,7 +133,7 @@ func (h *host) replay(m *message) {
 		o, err := h.grant(h.self, m)
 		h.callbacks.finish(r.done, o, err)
 	}
-	switch o := h.objects[m.ID]; {
+	switch o := h.subject(m); {
 	case o == nil:
 	case m.Op == opEvent:
 		h.serveEvent(h.self, o, m)

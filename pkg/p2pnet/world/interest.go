@@ -102,6 +102,9 @@ func (in *interest) add(v *viewer) []*Object {
 		v.slot, in.viewers = len(in.viewers), append(in.viewers, nil)
 	}
 	in.viewers[v.slot] = v
+	if v.addressee.compact {
+		in.store.root.seenBy.add(v.slot)
+	}
 	shown := make([]*Object, 0, len(in.store.objects))
 	for _, o := range in.store.sorted() {
 		if in.shows(o, v) {
@@ -114,6 +117,7 @@ func (in *interest) add(v *viewer) []*Object {
 
 func (in *interest) remove(v *viewer) {
 	in.viewers[v.slot] = nil
+	in.store.root.seenBy.remove(v.slot)
 	for _, o := range in.store.objects {
 		o.seenBy.remove(v.slot)
 		o.waitingAt.remove(v.slot)

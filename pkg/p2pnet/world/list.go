@@ -38,6 +38,9 @@ type ListChange[T any] struct {
 // NewList declares a list. It shares its names with variables; a bad or repeated one is reported by each write.
 func NewList[T any](w *World, name string, access ...Access) *List[T] {
 	return &List[T]{w.replica.declare(name, true, access, func(e edit) error {
+		if e.Keyed() {
+			return fmt.Errorf("%q is not a map", name)
+		}
 		if e.Op == value.Replace {
 			if err := value.CheckList(e.Data); err != nil {
 				return err
@@ -126,6 +129,9 @@ func asArray[T any](items []T) []*T {
 // Reads give the newest list, so the edits made before f gets a Replaced change are part of that change.
 func (l *List[T]) OnChange(f func(o *Object, change ListChange[T], writer p2pnet.PeerID)) (remove func()) {
 	return l.decl.changed.add(func(c cellChange) {
+		if c.edit.Keyed() { // another build has a map by this name
+			return
+		}
 		change := ListChange[T]{Op: ListOp(c.edit.Op)}
 		if change.Op != Replaced {
 			change.Index, change.Old, change.New = c.edit.Index, decode[T](c.old), decode[T](c.edit.Data)

@@ -71,6 +71,9 @@ type message struct {
 	Heir p2pnet.PeerID `cbor:"21,keyasint,omitempty"`
 
 	Scene *sceneRecord `cbor:"28,keyasint,omitempty"`
+
+	// whole is the map that Edits result in, for a peer of the first release.
+	whole []byte
 }
 
 // encode returns the encoding that every release reads. It returns nil if it fails,
@@ -127,7 +130,7 @@ func (m *message) check() (err error) {
 
 // size returns about how many bytes m takes in either encoding, apart from its small fields.
 func (m *message) size() int {
-	size := len(m.Name) + len(m.Data) + len(m.Text)
+	size := len(m.Name) + len(m.Data) + len(m.Text) + len(m.whole)
 	for _, e := range m.Edits {
 		size += len(e.Data) + editOverhead
 	}

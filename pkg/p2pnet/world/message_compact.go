@@ -140,6 +140,7 @@ func tableFields(f *delta.Fields, t *value.Table) {
 }
 
 // An edit apart from its data is one number: its op in the lowest two bits, then this bit, then its index.
+// A map's edits have no index, so they take op 0, with the index 1 for a put and 2 for a delete.
 const (
 	editForced     = 4
 	editIndexShift = 3
@@ -147,6 +148,12 @@ const (
 
 func editCode(e *edit) int {
 	code := e.Index<<editIndexShift | int(e.Op)
+	switch {
+	case e.Keyed():
+		code = int(e.Op-value.Remove) << editIndexShift
+	case e.Op == value.Replace:
+		code = 0
+	}
 	if e.Forced {
 		code |= editForced
 	}
@@ -174,6 +181,9 @@ func editFields(f *delta.Fields, edits *[]edit) {
 		code := f.Int(editCode(e))
 		if f.Reading() {
 			*e = edit{Op: value.Op(code & (editForced - 1)), Forced: code&editForced != 0, Index: code >> editIndexShift}
+			if e.Op == value.Replace && (e.Index == 1 || e.Index == 2) {
+				e.Op, e.Index = value.Remove+value.Op(e.Index), 0
+			}
 		}
 		if e.Op != value.Remove {
 			values = append(values, &e.Data)

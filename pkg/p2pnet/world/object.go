@@ -117,6 +117,9 @@ func (o *Object) State() State {
 
 // usable reports why the object cannot be changed, if it cannot.
 func (o *Object) usable() error {
+	if o.isRoot() {
+		return errRoot
+	}
 	if !o.Exists() || o.id == 0 {
 		return errGone(o.ID())
 	}

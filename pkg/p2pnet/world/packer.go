@@ -110,17 +110,25 @@ func countCompact(to []*addressee) (n int) {
 
 // sendAlone sends a message in the encoding that every release reads, to those who do not get it in a batch.
 func (p *packer) sendAlone(out outgoing, batched bool, send func(p2pnet.Target, []byte)) {
-	p.peers = p.peers[:0]
-	for _, a := range out.to {
-		if !batched || !a.compact {
-			p.peers = append(p.peers, a.peer)
+	sendTo := func(m *message, compact, released bool) {
+		p.peers = p.peers[:0]
+		for _, a := range out.to {
+			if a.compact && compact || !a.compact && released {
+				p.peers = append(p.peers, a.peer)
+			}
+		}
+		if len(p.peers) == 0 {
+			return
+		}
+		if data := m.encode(); data != nil {
+			send(p2pnet.To(p.peers...), data)
 		}
 	}
-	if len(p.peers) == 0 {
-		return
-	}
-	if data := out.message.encode(); data != nil {
-		send(p2pnet.To(p.peers...), data)
+	sendTo(out.message, !batched, out.message.whole == nil)
+	if out.message.whole != nil {
+		replacement := *out.message
+		replacement.Edits = []edit{{Data: replacement.whole}}
+		sendTo(&replacement, false, true)
 	}
 }
 

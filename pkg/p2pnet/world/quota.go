@@ -171,9 +171,10 @@ func (q *quotas) checkWrite(ch cellChange) error {
 	switch {
 	case e.Op == value.Replace:
 		memory = memoryOf(c.name, len(e.Data), value.MostItems(e.Data)) - c.memory()
+	case e.Op == value.Delete:
 	case c.Unset():
 		memory += cellMemory + itemMemory
-	case e.Op == value.Insert:
+	case e.Op == value.Insert, e.Op == value.Put && ch.old == nil:
 		memory += itemMemory
 	}
 	if memory > 0 && c.payer != client {

@@ -47,13 +47,15 @@ type replica struct {
 
 func newReplica(s *p2pnet.Session, cfg Config, blank Object) *replica {
 	interval := time.Duration(float64(time.Second) / cfg.Rate)
-	return &replica{
+	r := &replica{
 		session: s, log: s.Logger(), cfg: cfg, limits: s.Limits(), interval: interval, blank: blank, self: s.ID(), now: s.Now(),
 		store: newStore(cfg.Radius + cfg.Margin), zones: zones{}, nextID: 1, seqs: map[p2pnet.PeerID]uint64{},
 		absent:     newAbsentees(),
 		usualDelay: time.Duration(cfg.Lag * float64(interval)),
 		vars:       map[string]*varDecl{}, events: map[string]*eventDecl{}, callbacks: &callbacks{session: s},
 	}
+	r.root = r.newRoot()
+	return r
 }
 
 func (r *replica) isPlayer(peer p2pnet.PeerID) bool {

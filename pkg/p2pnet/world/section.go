@@ -33,6 +33,7 @@ type section struct {
 	Scene   *sceneRecord               `cbor:"scene,omitempty"`
 	Absent  []absentee                 `cbor:"absent,omitempty"`
 	Keys    map[p2pnet.PeerID]identity `cbor:"keys,omitempty"` // of the Persistent objects' owners
+	Root    *record                    `cbor:"root,omitempty"`
 	Objects []record                   `cbor:"objects"`
 }
 
@@ -55,7 +56,7 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer, afterChange b
 	if reader.peer != 0 {
 		seqs[reader.peer] = r.seqs[reader.peer] // even a zero tells the reader that this host numbers writes
 	}
-	head := section{Next: r.nextID, Seqs: seqs, Zones: r.zones.records(), Absent: r.absenteesFor(reader), Objects: []record{}}
+	head := section{Next: r.nextID, Seqs: seqs, Zones: r.zones.records(), Absent: r.absenteesFor(reader), Root: r.rootRecord(reader), Objects: []record{}}
 	if r.scene.Number != 0 {
 		head.Scene = cmp.Or(r.scene.coming, &r.scene.sceneRecord)
 	}
@@ -134,6 +135,11 @@ func decodeSection(data []byte) (*section, error) {
 	}
 	if len(s.Objects) > maxObjects || len(s.Seqs) > maxZonePeers || len(s.Keys) > maxZonePeers || s.Next > math.MaxInt64 {
 		return nil, fmt.Errorf("%w world: too many objects", ErrInvalid)
+	}
+	if s.Root != nil {
+		if err := s.Root.check(); err != nil {
+			return nil, fmt.Errorf("%w world: its own variables: %w", ErrInvalid, err)
+		}
 	}
 	known, peers := zones{}, map[p2pnet.PeerID]presence{}
 	for i := range s.Zones {

@@ -29,6 +29,11 @@ func (w *write) add(e edit) {
 // updates reports whether the write's last edit sets the same item as e.
 func (w *write) updates(e edit) bool {
 	last := w.message.Edits[len(w.message.Edits)-1]
+	if e.Keyed() && last.Keyed() {
+		key, _ := value.SplitEntry(e.Data)
+		lastKey, _ := value.SplitEntry(last.Data)
+		return bytes.Equal(key, lastKey)
+	}
 	return e.Op == value.Update && last.Op == value.Update && last.Index == e.Index
 }
 

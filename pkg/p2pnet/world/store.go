@@ -21,6 +21,7 @@ type spawnKey struct {
 // store holds the objects and the ways of finding them. An object's traits change only between unindex and index.
 type store struct {
 	objects map[ObjectID]*Object
+	root    *Object // not among them
 	order   order
 	named   map[string]*Object // level objects, and those that were registered here even if gone
 	avatars map[p2pnet.PeerID]*Object

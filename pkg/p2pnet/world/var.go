@@ -28,7 +28,7 @@ type Initial struct {
 	err   error
 }
 
-// varDecl is what a Var and a List have in common.
+// varDecl is what a Var, a List and a Map have in common.
 type varDecl struct {
 	name    string
 	access  Access
@@ -95,7 +95,7 @@ type Var[T any] struct{ decl *varDecl }
 func NewVar[T any](w *World, name string, access ...Access) *Var[T] {
 	return &Var[T]{w.replica.declare(name, false, access, func(e edit) error {
 		if e.Op != value.Replace {
-			return fmt.Errorf("%q is not a list", name)
+			return fmt.Errorf("%q is not a list or a map", name)
 		}
 		return decodes[T](e.Data)
 	})}
@@ -132,7 +132,10 @@ func (v *Var[T]) OnChange(f func(o *Object, before, after T, writer p2pnet.PeerI
 // SetVar writes a variable, or replaces a list, with a CBOR value. A name that was never declared
 // can be written by the owner and the host, and read by all. It is for tools; games have Var and List.
 func (o *Object) SetVar(name string, value []byte) error {
-	e := edit{Data: bytes.Clone(value)}
+	return o.writeUntyped(name, edit{Data: bytes.Clone(value)})
+}
+
+func (o *Object) writeUntyped(name string, e edit) error {
 	if err := cmp.Or(checkName("variable", name), o.orNone().world.replica.checkEdit(name, e)); err != nil {
 		return err
 	}
@@ -141,7 +144,7 @@ func (o *Object) SetVar(name string, value []byte) error {
 
 // write makes one of this peer's own edits.
 func (o *Object) write(name string, e edit) error {
-	if err := o.usable(); err != nil {
+	if err := o.writable(); err != nil {
 		return err
 	}
 	w := o.world

@@ -15,7 +15,17 @@ const blockItems = 256
 type items struct {
 	blocks []block // none is empty
 	count  int
-	size   int // of the items together
+	size   int  // of the items together
+	keyed  bool // they are a map's entries
+}
+
+var errNotList = fmt.Errorf("%w edit: the value is not a list", ErrInvalid)
+
+func (l *items) major() byte {
+	if l.keyed {
+		return majorMap
+	}
+	return majorArray
 }
 
 // block is items back to back, so that a small one takes little more memory than it does on the wire.
@@ -53,7 +63,7 @@ func (*skipped) UnmarshalCBOR([]byte) error { return nil }
 func CheckList(value []byte) error {
 	var all []skipped
 	if major, _, _ := readHead(value); codec.Unmarshal(value, &all) != nil || major != majorArray && value[0] != cborNull {
-		return fmt.Errorf("%w edit: the value is not a list", ErrInvalid)
+		return errNotList
 	}
 	if len(all) > MaxItems {
 		return ErrTooManyItems
@@ -96,7 +106,7 @@ func (l *items) appendTo(dst []byte) []byte {
 }
 
 func (l *items) clone() *items {
-	copied := &items{make([]block, len(l.blocks)), l.count, l.size}
+	copied := &items{make([]block, len(l.blocks)), l.count, l.size, l.keyed}
 	for i, b := range l.blocks {
 		copied.blocks[i] = b.part(0, len(b.ends))
 	}

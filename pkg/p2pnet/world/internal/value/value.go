@@ -1,4 +1,4 @@
-// Package value holds the CBOR values of the world's variables, and edits lists without decoding their items.
+// Package value holds the CBOR values of the world's variables, and edits lists and maps without decoding their items.
 package value
 
 import (
@@ -23,10 +23,12 @@ const (
 	Insert
 	Update
 	Remove
+	Put
+	Delete
 )
 
 const (
-	// MaxItems bounds a list.
+	// MaxItems bounds a list, and a map.
 	MaxItems = 1 << 16
 	// MaxSize bounds the encoding of all of an object's values.
 	MaxSize = 256 << 10
@@ -49,7 +51,7 @@ type Edit struct {
 	Forced bool   `cbor:"3,keyasint,omitempty"`
 }
 
-// Value is a CBOR value, or none. If it is an array it can be edited item by item.
+// Value is a CBOR value, or none. If it is an array or a map it can be edited item by item.
 type Value struct {
 	data  []byte // never modified, so copies share it; nil if unset, or if items is newer
 	items *items // nil until they are asked for
@@ -69,7 +71,7 @@ func (v *Value) Size() int {
 		return len(v.data)
 	}
 	var head [maxHead]byte
-	return len(appendHead(head[:0], majorArray, v.items.count)) + v.items.size
+	return len(appendHead(head[:0], v.items.major(), v.items.count)) + v.items.size
 }
 
 // MostItems returns how many items a list has, or an upper bound if its encoding does not say.
@@ -85,7 +87,7 @@ func (v *Value) Bytes() []byte {
 	if !v.edited() {
 		return v.data
 	}
-	return v.items.appendTo(appendHead(make([]byte, 0, v.Size()), majorArray, v.items.count))
+	return v.items.appendTo(appendHead(make([]byte, 0, v.Size()), v.items.major(), v.items.count))
 }
 
 // Clone returns a copy that is edited separately.
@@ -101,7 +103,10 @@ func (v *Value) list() (l *items, err error) {
 	if v.Unset() {
 		return new(items), nil
 	}
-	if v.items == nil {
+	if v.edited() && v.items.keyed {
+		return nil, errNotList
+	}
+	if v.items == nil || v.items.keyed {
 		v.items, err = splitList(v.data)
 	}
 	return v.items, err
@@ -120,6 +125,10 @@ func (v *Value) Items() (int, iter.Seq[[]byte]) {
 func (v *Value) Target(e Edit) (Edit, []byte, error) {
 	if e.Op == Replace {
 		return e, v.Bytes(), nil
+	}
+	if e.Keyed() {
+		old, err := v.targetEntry(e)
+		return e, old, err
 	}
 	l, err := v.list()
 	if err != nil {
@@ -164,6 +173,9 @@ func (v *Value) Apply(e Edit) {
 	case e.Op == Replace:
 		*v = Value{data: e.Data}
 		return
+	case e.Keyed():
+		v.applyEntry(e)
+		return
 	case v.Unset():
 		v.items = new(items)
 	case !v.edited():
@@ -174,6 +186,9 @@ func (v *Value) Apply(e Edit) {
 
 // Changes reports whether e, in displacing old, is worth telling anyone.
 func (e Edit) Changes(old []byte) bool {
+	if e.Op == Delete {
+		return old != nil
+	}
 	return e.Forced || e.Op == Insert || e.Op == Remove || !bytes.Equal(old, e.Data)
 }
 
