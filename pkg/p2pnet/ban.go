@@ -46,6 +46,7 @@ func (s *Session) Ban(ban Ban) error {
 			return fmt.Errorf("%w: %d bans", ErrLimit, wire.MaxBans)
 		}
 		c.bans.add(ban)
+		c.host.guests.needFeatures(wire.Compact) // the first release keeps no bans
 		c.removeBanned()
 		return nil
 	})

@@ -48,7 +48,8 @@ func (p *playerList) update(e wire.Entry) {
 			p.mail.notify(&notice{kind: noticeJoin, peer: m.Peer})
 		}
 	}
-	m.addrs, m.canHost, m.features = e.Addrs, e.CanHost, e.Features
+	m.addrs, m.features = e.Addrs, e.Features
+	m.canHost, m.passedOver = e.CanHost || e.PassedOver, e.PassedOver
 	if m.Away != e.Away && other {
 		p.roster.setAway(m, e.Away)
 	}

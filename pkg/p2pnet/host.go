@@ -58,6 +58,7 @@ func (h *host) wake(gap time.Duration) {
 // tick returns the host that this one must yield to, if there is one.
 func (h *host) tick() *rival {
 	h.guests.watchSilence()
+	h.guests.reviewHeirs()
 	if h.life.running() {
 		h.guests.removeSlow(h.snapshots.queueing())
 	}
@@ -160,6 +161,7 @@ func (h *host) expelFor(m *member, err error) {
 
 // close ends the session, or begins a handover and reports that Update must see it through.
 func (h *host) close() (pending bool) {
+	h.guests.reviewHeirs()
 	if h.handover == nil && len(h.roster.succession()) > 0 {
 		h.handover = startHandover(h.env, h.roster, &h.guests)
 	}
@@ -190,6 +192,7 @@ func (h *host) sealHandover() bool {
 
 // handOver starts sending the state that Update has saved.
 func (h *host) handOver(state savedState) {
+	h.guests.reviewHeirs()
 	if len(h.roster.succession()) == 0 {
 		h.end()
 		h.life.links.undelivered = h.handover.lostData()
@@ -202,6 +205,7 @@ func (h *host) handOver(state savedState) {
 }
 
 func (h *host) pollHandover() {
+	h.guests.reviewHeirs() // the only fit heir may have just left
 	why := h.handover.poll()
 	if why == nil {
 		return

@@ -10,12 +10,13 @@ import (
 // member is a peer as the core knows it, which may be ahead of what the game has been told.
 type member struct {
 	Peer
-	canHost  bool
-	addrs    []netip.AddrPort // where to reach it should it become host
-	tool     bool
-	features wire.Features // as its host last said, so that an heir knows them before it connects
-	gone     bool          // its departure waits behind its messages
-	link     *link         // a client has one only to the host
+	canHost    bool
+	passedOver bool             // it could host, but would drop some of the session's state
+	addrs      []netip.AddrPort // where to reach it should it become host
+	tool       bool
+	features   wire.Features // as its host last said, so that an heir knows them before it connects
+	gone       bool          // its departure waits behind its messages
+	link       *link         // a client has one only to the host
 
 	guest
 }
@@ -49,11 +50,14 @@ type departure struct {
 }
 
 func memberOf(e wire.Entry) *member {
-	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}, canHost: e.CanHost, addrs: e.Addrs, features: e.Features}
+	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}, canHost: e.CanHost || e.PassedOver, passedOver: e.PassedOver, addrs: e.Addrs, features: e.Features}
 }
 
 func (m *member) entry() wire.Entry {
-	return wire.Entry{ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, CanHost: m.canHost, Addrs: m.addrs, Features: m.features}
+	return wire.Entry{
+		ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, Addrs: m.addrs, Features: m.features,
+		CanHost: m.canHost && !m.passedOver, PassedOver: m.canHost && m.passedOver,
+	}
 }
 
 func (d *departure) message() []byte {

@@ -71,7 +71,7 @@ func (s *Session) FullView(id PeerID) bool {
 }
 
 // Succession returns who would become host, in order; one who cannot be reached then is passed over.
-// It is empty unless the host set Migrate.
+// It is empty unless the host set Migrate. See also [Session.NeedRevision].
 func (s *Session) Succession() []PeerID {
 	return get(s, func(c *core) []PeerID {
 		var ids []PeerID

@@ -98,7 +98,7 @@ func (r *roster) succession() []*member {
 	}
 	var line []*member
 	for _, m := range r.members {
-		if !m.gone && m.ID != r.hostID() && m.canHost {
+		if !m.gone && m.ID != r.hostID() && m.canHost && !m.passedOver {
 			line = append(line, m)
 		}
 	}

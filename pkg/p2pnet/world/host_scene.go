@@ -17,14 +17,22 @@ type barrier struct {
 
 func newBarrier(now time.Duration) barrier { return barrier{now, map[p2pnet.PeerID]bool{}} }
 
-// missing returns the clients that have yet to load. Those of the first release know of no scenes.
-func (b *barrier) missing(s *p2pnet.Session) (peers []p2pnet.PeerID) {
-	for _, p := range s.Peers() {
-		if !b.loaded[p.ID] && s.Revision(p.ID) >= compactRevision {
+// stillLoading returns the clients that the barrier waits for. Those of the first release know of no scenes.
+func (h *host) stillLoading() (peers []p2pnet.PeerID) {
+	for _, p := range h.session.Peers() {
+		if p.ID != h.self && !h.barrier.loaded[p.ID] && h.knowsScenes(p.ID) {
 			peers = append(peers, p.ID)
 		}
 	}
 	return peers
+}
+
+// knowsScenes prefers what was known at the peer's snapshot, since a host that yields has no links before its world hears of that.
+func (h *host) knowsScenes(peer p2pnet.PeerID) bool {
+	if v := h.interest.viewer(peer); v != nil && v.addressee.compact {
+		return true
+	}
+	return h.session.Revision(peer) >= compactRevision
 }
 
 func (h *host) nextSceneID() sceneID { return sceneID{h.scene.Number + 1, h.self} }
@@ -72,7 +80,7 @@ func (h *host) advanceScene() {
 		s.Stage = sceneBuilt
 		// The time-out counts only inside Update, where the answers that came during a long frame have been read.
 		expired := s.Timeout > 0 && h.now-h.barrier.since >= s.Timeout && h.callbacks.handling && before == sceneBuilt
-		if late := h.barrier.missing(h.session); len(late) == 0 || expired {
+		if late := h.stillLoading(); len(late) == 0 || expired {
 			s.Stage, s.Late = sceneReady, late
 		}
 		if s.Stage != before {

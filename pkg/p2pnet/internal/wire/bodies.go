@@ -111,6 +111,8 @@ type Rules struct {
 	Loopback    bool   `cbor:"7,keyasint,omitempty"` // the session never leaves one machine
 	LastID      uint32 `cbor:"8,keyasint"`
 	AnySurvivor bool   `cbor:"9,keyasint,omitempty"`
+	// HeirNeeds are the features without which a host would drop some of the session's state.
+	HeirNeeds Features `cbor:"10,keyasint,omitempty"`
 }
 
 // Valid checks the rules.
@@ -150,6 +152,8 @@ type Entry struct {
 	CanHost   bool             `cbor:"6,keyasint,omitempty"`
 	Addrs     []netip.AddrPort `cbor:"7,keyasint,omitempty"` // where to reach it should it become host
 	Features  Features         `cbor:"8,keyasint,omitempty"`
+	// PassedOver is set in place of CanHost while it lacks the rules' HeirNeeds, and another player has them.
+	PassedOver bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Valid checks an entry.
