@@ -17,3 +17,9 @@ func (p Pose) Local(point Vec3) Vec3 { return p.Rot.Inverse().Rotate(point.Sub(p
 
 // IsFinite reports whether no component is NaN or infinite.
 func (p Pose) IsFinite() bool { return p.Pos.IsFinite() && p.Rot.IsFinite() }
+
+// Mul returns the pose that q is in the world, if it is given relative to p.
+func (p Pose) Mul(q Pose) Pose { return Pose{p.Pos.Add(p.Rot.Rotate(q.Pos)), p.Rot.Mul(q.Rot)} }
+
+// Inverse returns the pose that undoes p, so p.Inverse().Mul(q) is q relative to p.
+func (p Pose) Inverse() Pose { return Pose{p.Local(Vec3{}), p.Rot.Inverse()} }

@@ -36,7 +36,7 @@ func (t traits) passedTo(owner p2pnet.PeerID) traits {
 // take notes for v that o has passed on from its old traits. It returns false if v must be told in the usual way.
 func (b *bequest) take(v *viewer, o *Object, old traits) bool {
 	owner := o.traits.Owner
-	if b == nil || v.catchUp == nil || !v.addressee.compact || old.Owner != b.from || old.passedTo(owner) != o.traits {
+	if b == nil || v.catchUp == nil || !v.addressee.compact || old.Owner != b.from || old.passedTo(owner) != o.traits || o.parentID() != 0 {
 		return false
 	}
 	if b.passed[v] == nil {
@@ -106,8 +106,10 @@ func (c *client) followPass(o *Object, m *message) {
 	if old.Owner != m.Peer {
 		return
 	}
-	c.setTraits(o, old.passedTo(m.Heir), o.latest.Pose, o.velocity)
-	if o.traits.Epoch != old.Epoch {
+	c.setTraits(o, old.passedTo(m.Heir), o.Latest().Pose, o.Velocity())
+	if o.claimed() {
+		o.grab.truth.cuts = 0
+	} else if o.traits.Epoch != old.Epoch {
 		c.restart(o, Sample{Time: o.timeAfterLatest(m.Pose.sample().Time), Pose: o.latest.Pose}, 0)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
@@ -134,7 +135,7 @@ func (c *client) sendExact(o *Object) {
 	change, _ := sendToHost(c.session, o.exactMessage()) // a host that takes nothing settles the object by itself
 	// When the same pose is sent again to say that it is at rest, the first copy has its place in the order.
 	pose := o.lastPose()
-	pose.sample.Rest, pose.sample.Cut = false, false
+	pose.sample.Rest, pose.sample.Cut, pose.origin = false, false, geom.Pose{}
 	if change != nil && c.sentPoses[o].lastPose != pose {
 		c.sentPoses[o] = sentPose{pose, change}
 	}

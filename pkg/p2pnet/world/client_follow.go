@@ -78,8 +78,8 @@ func (c *client) follow(m *message) {
 	case opHide:
 		if m.Peer != 0 { // it went out of view by passing to that peer
 			next := o.traits
-			next.Owner = m.Peer
-			c.setTraits(o, next, o.latest.Pose, o.velocity)
+			next.Owner, next.Held = m.Peer, false
+			c.setTraits(o, next, o.Latest().Pose, o.Velocity())
 		}
 		c.forget(o)
 	case opWrite, opUnwrite:
@@ -87,10 +87,7 @@ func (c *client) follow(m *message) {
 	case opPass:
 		c.followPass(o, m)
 	case opPose:
-		if s, ok := c.exactSample(o, m); ok {
-			o.cuts = m.Cuts
-			c.advance(o, s)
-		}
+		c.followPose(o, m)
 	case opEvent:
 		if c.firstHearing(m.Ticket) {
 			c.dispatchEvent(m.Peer, o, m)
@@ -138,14 +135,14 @@ func (c *client) followObject(m *message) {
 		}
 		c.adoptVars(o, r)
 	}
+	if o.claimed() {
+		c.followClaimed(o, m)
+		return
+	}
 	wasMover, old := c.moves(o), o.traits
 	c.setTraits(o, r.traits, s.Pose, velocity)
 	if r.Epoch != old.Epoch {
-		s.Cut = r.Owner == old.Owner && s.Pose != o.latest.Pose
-		c.restart(o, s, r.Cuts)
-		if wasMover && c.moves(o) {
-			c.on.correct.fire(c.callbacks, correction{o, m.Text})
-		}
+		c.followEpoch(o, m, &old, wasMover)
 	}
 }
 
@@ -242,6 +239,8 @@ func (c *client) receiveMotion(from p2pnet.PeerID, data []byte, compact bool) {
 	take := func(arrived streamed) {
 		if o, s, ok := c.streamedSample(arrived); ok {
 			c.advance(o, s)
+		} else if o := c.objects[arrived.id]; o != nil {
+			c.preview(o, arrived)
 		}
 	}
 	if compact {

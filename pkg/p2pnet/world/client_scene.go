@@ -66,10 +66,13 @@ func (c *client) dropOtherScene(mirror *section) {
 	}
 }
 
-// checkHostKnows refuses a spawn of which a host of the first release would ignore a part.
+// checkHostKnows refuses a request that a host of the first release would ignore, whole or in part.
 func (c *client) checkHostKnows(m *message) error {
 	if r := m.Object; c.releasedHost && m.Op == opObject && (r.Keep || r.Persistent || r.Unique) {
 		return fmt.Errorf("%w: the host runs the first release, which has no Keep, Persistent or Unique", errors.ErrUnsupported)
+	}
+	if c.releasedHost && (m.Op == opAttach || m.Op == opGrab || m.Op == opRelease) {
+		return errReleased("the host", "parents or grabs")
 	}
 	return nil
 }
@@ -83,5 +86,8 @@ func (c *client) meetHost() {
 			r, _ := c.requests.take(ticket)
 			c.callbacks.finish(r.done, nil, err)
 		}
+	}
+	if c.releasedHost {
+		c.detachOwn()
 	}
 }

@@ -17,6 +17,8 @@ var (
 	ErrDenied = errors.New("not allowed")
 	// ErrGone means that the object was despawned, or is hidden from this peer.
 	ErrGone = errors.New("no such object")
+	// ErrHeld means that another player has grabbed the object, and not released it.
+	ErrHeld = errors.New("held by another player")
 	// ErrInvalid means a pose, value, index, zone or saved world that makes no sense.
 	ErrInvalid = value.ErrInvalid
 	// ErrUnknownZone means that no zone has that name.
@@ -26,7 +28,7 @@ var (
 // refusalCauses is indexed by a reply's code less one.
 var refusalCauses = []error{
 	ErrDenied, ErrGone, ErrInvalid, ErrUnknownZone,
-	p2pnet.ErrLimit, p2pnet.ErrTooLarge, p2pnet.ErrBadName, p2pnet.ErrUnknownPeer,
+	p2pnet.ErrLimit, p2pnet.ErrTooLarge, p2pnet.ErrBadName, p2pnet.ErrUnknownPeer, ErrHeld, errors.ErrUnsupported,
 }
 
 // refusalError is an error that the host sent.

@@ -90,6 +90,7 @@ func (c *callbacks) finish(done func(*Object, error), o *Object, err error) {
 // listeners are the game's callbacks for the world as a whole.
 type listeners struct {
 	spawn, despawn hooks[*Object]
+	parent, holder hooks[*Object]
 	owner          hooks[OwnerChange]
 	variable       hooks[*varChange]
 	move           hooks[objectSample]

@@ -72,6 +72,7 @@ func (h *host) update(sampleMotion func()) {
 	if h.ended == nil {
 		h.publishInherited(allSeqs)
 		h.advanceScene()
+		h.detachOrphans()
 		h.interest.survey(h.now, h.reviewFor)
 		sampleMotion()
 		if h.scheduler.runIfDue(h.now) { // receipts wait for a round, so that they share its packets
@@ -101,7 +102,7 @@ func (h *host) receive(from p2pnet.PeerID, data []byte) {
 
 func (h *host) serve(from p2pnet.PeerID, m *message) {
 	switch o := h.subject(m); {
-	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar:
+	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar || m.Op == opAttach || m.Op == opGrab || m.Op == opRelease:
 		h.answer(from, m)
 	case m.Op == opLoaded:
 		h.serveLoaded(from, m)
@@ -162,6 +163,9 @@ func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 	}
 	h.dropViewer(v.peer)
 	h.publishInherited(allSeqs) // they are in the snapshot, so they must not follow it
+	if !v.addressee.compact {
+		h.detachOwned(v.peer)
+	}
 	h.leftovers.synced(v.peer, h.now)
 	shown := h.interest.add(v)
 	h.scheduler.add(&v.recipient)
@@ -232,6 +236,10 @@ func (h *host) restore(s *section) error {
 			return fmt.Errorf("object %d: %w", r.ID, err)
 		}
 		r.Owner, r.Avatar, r.Spawner, r.Ticket, r.Maker, r.Pose.Millis = h.self, false, 0, 0, 0, h.now.Milliseconds()
+		r.Held = false
+		if r.Attached != nil {
+			r.Attached.Local.Millis = r.Pose.Millis
+		}
 		if o := h.objects[r.ID]; o != nil { // late messages about the present object must not touch the restored one
 			r.Term, r.Epoch = o.traits.Term+1, o.traits.Epoch+1
 		}

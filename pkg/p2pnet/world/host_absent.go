@@ -21,11 +21,12 @@ func (h *host) putAway(peer p2pnet.PeerID) {
 	if !known {
 		return
 	}
-	for _, o := range h.ownedBy(peer) {
-		if o.traits.Persistent {
-			h.absent.put(key, o.storedRecord())
-			h.despawnFor(o, key[:])
-		}
+	lasting := slices.DeleteFunc(h.ownedBy(peer), func(o *Object) bool { return !o.traits.Persistent })
+	for _, o := range lasting { // all before any goes, since a despawn detaches the children
+		h.absent.put(key, o.storedRecord())
+	}
+	for _, o := range lasting {
+		h.despawnFor(o, key[:])
 	}
 	if a := h.absent.byKey[key]; a != nil {
 		h.makeRoomFor(a)
@@ -62,11 +63,13 @@ func (h *host) bringBack(p p2pnet.Peer) {
 		h.log.Warn("world: a player's objects stay put away, since the world is full", "peer", p.ID, "limit", most)
 		return
 	}
-	for _, r := range h.absent.take(key) {
+	records := h.absent.take(key)
+	for _, r := range records {
 		if h.objects[r.ID] != nil { // the last host brought it back, and crashed before it had finished
 			continue
 		}
 		r.Owner, r.Avatar, r.Pose.Millis = p.ID, r.Avatar && h.avatars[p.ID] == nil, h.now.Milliseconds()
+		r.Held, r.Attached = false, r.Attached.among(records, r.Pose.Millis)
 		r.Term++
 		r.Epoch++
 		if r.Ticket != 0 {

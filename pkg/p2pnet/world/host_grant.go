@@ -64,6 +64,12 @@ func (h *host) grant(peer p2pnet.PeerID, m *message) (*Object, error) {
 	switch m.Op {
 	case opDespawn:
 		return o, h.grantDespawn(from, o)
+	case opAttach:
+		return o, h.grantAttach(peer, o, m)
+	case opGrab:
+		return o, h.grantGrab(from, o, m)
+	case opRelease:
+		return o, h.grantRelease(from, o)
 	case opOwner:
 		return o, h.grantOwner(from, o, m.Peer)
 	default:
@@ -226,6 +232,7 @@ func (h *host) despawnFor(o *Object, key []byte) {
 	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
 		h.sendExact(o)
 	}
+	h.detachChildren(o)
 	h.send(&message{Op: opDespawn, ID: o.id, Data: key}, h.interest.viewersWhere(o, nil)...)
 	for v := range h.interest.viewersOf(o) {
 		v.unsee(o)
@@ -238,10 +245,19 @@ func (h *host) despawnFor(o *Object, key []byte) {
 }
 
 func (h *host) grantOwner(from requester, o *Object, to p2pnet.PeerID) error {
-	t := &o.traits
-	if to == t.Owner {
+	if to == o.traits.Owner {
 		return nil
 	}
+	if err := h.checkOwner(from, o, to); err != nil {
+		return err
+	}
+	h.alter(o, func(t *traits) { t.Owner, t.Avatar = to, false })
+	return nil
+}
+
+// checkOwner says why o cannot pass to another player, if it cannot.
+func (h *host) checkOwner(from requester, o *Object, to p2pnet.PeerID) error {
+	t := &o.traits
 	if !h.isPlayer(to) {
 		return fmt.Errorf("%w: %d", p2pnet.ErrUnknownPeer, to)
 	}
@@ -251,11 +267,8 @@ func (h *host) grantOwner(from requester, o *Object, to p2pnet.PeerID) error {
 		return errNotMember(to, h.zones[t.Zone])
 	}
 	if from.client {
-		if err := h.approveOwner(from.peer, o, to); err != nil {
-			return err
-		}
+		return h.approveOwner(from.peer, o, to)
 	}
-	h.alter(o, func(t *traits) { t.Owner, t.Avatar = to, false })
 	return nil
 }
 

@@ -37,8 +37,19 @@ func (h *host) alter(o *Object, change func(*traits)) {
 
 // publishTraits gives o new traits and tells the clients. why goes with a correction.
 func (h *host) publishTraits(o *Object, next traits, why string) {
-	old := o.traits
 	next.Owner = h.requiredOwner(&next)
+	next.Held = next.Held && next.Owner == o.traits.Owner
+	h.publishGrab(o, next, why, nil)
+}
+
+// publishGrab is publishTraits for an owner who has been checked, and who may have begun to move o from start.
+func (h *host) publishGrab(o *Object, next traits, why string, start *placement) {
+	old := o.traits
+	mustDetach := o.Parent() != nil && h.checkRider(next.Owner, o.Parent()) != nil
+	if mustDetach {
+		h.reparent(o, h.placeOn(o, nil))
+		next.Epoch, start = next.Epoch+1, nil
+	}
 	if next == old {
 		return
 	}
@@ -46,20 +57,28 @@ func (h *host) publishTraits(o *Object, next traits, why string) {
 	if newOwner {
 		next.Term++
 	}
-	if newOwner && !next.HostDriven || next.HostDriven != old.HostDriven {
+	if newOwner && !next.HostDriven && start == nil || next.HostDriven != old.HostDriven {
 		next.Epoch++
 	}
-	velocity := o.velocity
-	h.setTraits(o, next, o.latest.Pose, velocity)
-	if next.Epoch != old.Epoch {
+	velocity := o.worldVelocity()
+	if start != nil {
+		h.setTraits(o, next, start.worldPose(), velocity)
+		h.changeMover(o, *start, velocity)
+	} else {
+		h.setTraits(o, next, o.worldPose(o.latest.Pose), velocity)
+	}
+	if next.Epoch != old.Epoch && start == nil {
 		h.restart(o, Sample{Time: o.timeAfterLatest(h.now), Pose: o.latest.Pose}, 0)
 	}
 
 	h.hideWhereOutOfView(o, old.Owner)
 	bare := o.bareRecord()
-	m := message{Op: opTraits, Object: &bare, Text: why}
+	m := message{Op: opTraits, Object: &bare, Text: why, Moving: start != nil}
 	if newOwner {
-		m.Peer, m.Velocity = old.Owner, new(vectorOf(velocity))
+		m.Peer = old.Owner
+	}
+	if newOwner || start != nil {
+		m.Velocity = new(vectorOf(velocity))
 	}
 	isOwner := func(v *viewer) bool { return newOwner && (v.peer == old.Owner || v.peer == next.Owner) }
 	h.send(&m, h.interest.viewersWhere(o, func(v *viewer) bool { return !isOwner(v) && !h.bequest.take(v, o, old) })...)
@@ -69,12 +88,16 @@ func (h *host) publishTraits(o *Object, next traits, why string) {
 			continue
 		}
 		if !v.has(o) {
+			h.showAncestors(o, v)
 			h.interest.see(v, o)
 		}
 		m.Op, m.Object = opObject, new(o.record(v.readsPrivate(o)))
 		h.send(&m, v)
 	}
-	h.review(o)
+	if next.Epoch != old.Epoch {
+		h.sendDescendants(o)
+	}
+	h.reviewFamily(o)
 }
 
 // followAvatar makes a peer enter and leave the zones whose box its avatar has crossed.
@@ -109,6 +132,14 @@ func (h *host) publishPresence(z *zone, peer p2pnet.PeerID, p presence) {
 
 // show sends o, as it is now, to clients that do not have it.
 func (h *host) show(o *Object, to ...*viewer) {
+	if o.link != nil && len(to) > 0 {
+		h.showFamily(o, to)
+	} else {
+		h.showAlone(o, to)
+	}
+}
+
+func (h *host) showAlone(o *Object, to []*viewer) {
 	var public []*viewer
 	for _, v := range to {
 		h.interest.see(v, o)
@@ -127,6 +158,7 @@ func (h *host) show(o *Object, to ...*viewer) {
 
 // hide takes o from a client. If that has just lost it to another owner, it learns to whom.
 func (h *host) hide(o *Object, v *viewer, formerOwner p2pnet.PeerID) {
+	h.hideChildren(o, v)
 	m := message{Op: opHide, ID: o.id}
 	if v.peer == formerOwner {
 		m.Peer = o.traits.Owner

@@ -120,6 +120,19 @@ func (h *host) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
 // moved does what follows from o's having moved. It comes before the new pose is sent,
 // so that nobody learns where an object went out of their reach.
 func (h *host) moved(o *Object) {
+	if len(h.cfg.Rules) > 0 {
+		o.noteWake(h.now)
+	}
+	h.relocated(o)
+	if o.link != nil {
+		o.eachDescendant(h.relocated)
+		if o.latest.Cut {
+			h.cutDescendants(o)
+		}
+	}
+}
+
+func (h *host) relocated(o *Object) {
 	if h.cfg.Radius > 0 {
 		h.hideWhereOutOfView(o, 0)
 	}
@@ -131,6 +144,9 @@ func (h *host) moved(o *Object) {
 // stream offers o's latest sample to everyone who follows it.
 func (h *host) stream(o *Object) {
 	h.scheduler.pack(o)
+	if o.link != nil {
+		h.streamCarried(o)
+	}
 	if o.relayed {
 		h.draw(o, o.latest)
 	}
@@ -145,7 +161,11 @@ func (h *host) stream(o *Object) {
 }
 
 func (h *host) sendExact(o *Object) {
-	h.send(o.exactMessage(), h.interest.viewersWhere(o, func(v *viewer) bool { return v.follows(o) })...)
+	h.send(o.exactMessage(), h.interest.viewersWhere(o, func(v *viewer) bool { return v.follows(o) && (o.link == nil || v.addressee.compact) })...)
+	if o.link != nil {
+		h.sendCarried(o, 0)
+		h.sendDescendants(o)
+	}
 }
 
 func (h *host) receiveMotion(from p2pnet.PeerID, data []byte, compact bool) {
@@ -186,6 +206,10 @@ func (h *host) receiveReceipt(from p2pnet.PeerID, data []byte) {
 }
 
 func (h *host) servePose(from p2pnet.PeerID, o *Object, m *message) {
+	if m.placement().parent != o.parentID() {
+		_ = h.grantAttach(from, o, m) // a refusal reaches the mover as a correction
+		return
+	}
 	s, ok := h.exactSample(o, m)
 	if from != o.traits.Owner || !ok || !h.accept(o, s) {
 		return
@@ -196,9 +220,12 @@ func (h *host) servePose(from p2pnet.PeerID, o *Object, m *message) {
 	h.sendExact(o)
 }
 
+// latestTime returns the latest that a client's sample may be.
+func (h *host) latestTime() time.Duration { return (h.now + maxAhead).Truncate(time.Millisecond) }
+
 // accept takes a client's sample, or refuses it and snaps the client back.
 func (h *host) accept(o *Object, s Sample) bool {
-	s.Time = max(min(s.Time, (h.now+maxAhead).Truncate(time.Millisecond)), o.latest.Time)
+	s.Time = max(min(s.Time, h.latestTime()), o.latest.Time)
 	epoch := o.traits.Epoch
 	if len(h.cfg.Rules) > 0 && s.Pose != o.latest.Pose {
 		err := h.judge.check(o, s)

@@ -40,7 +40,8 @@ type inheritance struct {
 	writes    []inheritedWrite // oldest first
 	requests  requests
 	replaying bool
-	spent     map[spawnKey]bool // spawns that an earlier host granted, and whose objects are gone again
+	claims    map[*Object]placement // where it had moved the objects whose Grab is unanswered
+	spent     map[spawnKey]bool     // spawns that an earlier host granted, and whose objects are gone again
 }
 
 type inheritedWrite struct {
@@ -73,11 +74,12 @@ func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) 
 		}
 	}
 	slices.SortFunc(writes, func(a, b inheritedWrite) int { return cmp.Compare(a.message.Seq, b.message.Seq) })
-	h.inherited = inheritance{writes: writes, requests: unanswered, spent: map[spawnKey]bool{}}
+	h.inherited = inheritance{writes: writes, requests: unanswered, spent: map[spawnKey]bool{}, claims: map[*Object]placement{}}
 	for _, key := range spent {
 		h.inherited.spent[key] = true
 	}
 	for _, o := range h.sorted() {
+		h.suspendClaim(o)
 		clear(o.waitingAt)
 		if h.moves(o) {
 			o.buffer = nil
@@ -132,6 +134,7 @@ func (h *host) replay(m *message) {
 	if ok {
 		o, err := h.grant(h.self, m)
 		h.callbacks.finish(r.done, o, err)
+		h.resumeClaim(o)
 	}
 	switch o := h.subject(m); {
 	case o == nil:

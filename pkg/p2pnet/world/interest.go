@@ -135,7 +135,7 @@ func (in *interest) shows(o *Object, v *viewer) bool {
 	switch {
 	case v.readsPrivate(o):
 		return true
-	case t.Zone != "" && !in.zones[t.Zone].has(v.peer):
+	case t.Zone != "" && !in.zones[t.Zone].has(v.peer), o.link != nil && in.shutOut(o.Parent(), v.peer):
 		return false
 	case in.radius == 0 || t.Global:
 		return true
@@ -144,7 +144,7 @@ func (in *interest) shows(o *Object, v *viewer) bool {
 	if v.has(o) {
 		reach += in.margin
 	}
-	return avatar != nil && avatar.position().Dist(o.position()) <= reach
+	return avatar != nil && avatar.position().Dist(o.position()) <= reach || o.link != nil && in.showsChild(o, v)
 }
 
 func (in *interest) see(v *viewer, o *Object) {

@@ -2,6 +2,7 @@ package world
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -42,6 +43,10 @@ const (
 	opScene  op = 24 // host: the scene has changed, or has reached another stage
 	opLoaded op = 25 // client: I have loaded this scene
 	opForget op = 26 // host: nothing is put away for this key any more
+
+	opAttach  op = 40 // client: this is the object's parent, or it has none
+	opGrab    op = 41 // client: make me the owner and holder, if it is free
+	opRelease op = 42 // client: it is free
 )
 
 // message is a change from the host, or a request to it. Each op uses a few of the fields.
@@ -74,6 +79,8 @@ type message struct {
 
 	// whole is the map that Edits result in, for a peer of the first release.
 	whole []byte
+
+	Attached *attachment `cbor:"26,keyasint,omitempty"`
 }
 
 // encode returns the encoding that every release reads. It returns nil if it fails,
@@ -108,7 +115,7 @@ func decodeMessage(data []byte) (*message, error) {
 // check finds what would harm this peer in a message from elsewhere.
 func (m *message) check() (err error) {
 	switch {
-	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, (m.Op == opPose || m.Op == opPass) && m.Pose == nil, m.Op == opZone && m.Zone == nil:
+	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, (m.Op == opPose || m.Op == opPass || m.Op == opAttach) && m.Pose == nil, m.Op == opZone && m.Zone == nil:
 		err = errIncomplete
 	case (m.Op == opScene || m.Op == opLoaded) && m.Scene == nil:
 		err = errIncomplete
@@ -120,8 +127,8 @@ func (m *message) check() (err error) {
 		err = checkName("variable", m.Name)
 	case m.Velocity != nil && !m.Velocity.vec3().IsFinite():
 		err = fmt.Errorf("%w velocity", ErrInvalid)
-	case m.Op == opPose || m.Op == opPass:
-		err = m.Pose.check()
+	case m.Op == opPose || m.Op == opPass || m.Op == opAttach || m.Op == opGrab && m.Pose != nil:
+		err = cmp.Or(m.Pose.check(), m.Attached.check())
 	case m.Object != nil:
 		err = m.Object.check()
 	}

@@ -67,6 +67,7 @@ func (m *message) fields(f *delta.Fields, host p2pnet.PeerID) {
 	f.Text(&m.Text)
 	delta.Number(f, &m.Term)
 	delta.Fixed(f, &m.To)
+	m.parentFields(f)
 }
 
 func (r *record) fields(f *delta.Fields, host p2pnet.PeerID) {

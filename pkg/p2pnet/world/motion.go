@@ -36,10 +36,6 @@ type track struct {
 	packedMillis int64
 }
 
-// worldPose is the one way from a pose as an object's samples have it to a place in the world.
-// Drawing, the grid, zones, interest, the rules and OnMove all go through it. Samples are in the world's own frame.
-func (o *Object) worldPose(sampled geom.Pose) geom.Pose { return sampled }
-
 // position returns where the object is in the world, by its latest sample.
 func (o *Object) position() geom.Vec3 { return o.worldPose(o.latest.Pose).Pos }
 
@@ -48,15 +44,24 @@ func (o *Object) position() geom.Vec3 { return o.worldPose(o.latest.Pose).Pos }
 func (o *Object) Pose() geom.Pose { return o.Motion().Pose }
 
 // Motion returns the pose to draw in this frame, and how it came about. Each object has its own render time.
+// An object that only its parent moves has the parent's.
 func (o *Object) Motion() Motion {
 	o = o.orNone()
+	if o.link != nil {
+		return o.drawn(o.ownMotion())
+	}
+	return o.ownMotion()
+}
+
+// ownMotion is Motion by the object's own samples, which are relative to its parent.
+func (o *Object) ownMotion() Motion {
 	r := o.world.replica
 	if o.buffer != nil {
 		m := o.buffer.At(r.now)
-		m.Pose, m.Received = o.worldPose(m.Pose), o.received
+		m.Received = o.received
 		return m
 	}
-	m := Motion{Pose: o.Latest().Pose, Received: o.received}
+	m := Motion{Pose: o.ownSample().Pose, Received: o.received}
 	if !r.moves(o) {
 		m.Delay = r.usualDelay
 	}
@@ -64,22 +69,26 @@ func (o *Object) Motion() Motion {
 	return m
 }
 
-// Latest returns the newest sample that this peer has of the object.
+// Latest returns the newest sample that this peer has of the object. Like Pose, it is a place in the world.
 func (o *Object) Latest() Sample {
 	o = o.orNone()
-	s := o.latest
-	if o.held != nil {
-		s = *o.held
-	}
-	s.Pose = o.worldPose(s.Pose)
-	return s
+	return o.worldSample(o.ownSample())
 }
 
-// Velocity returns the object's speed at its latest sample, in metres a second.
-func (o *Object) Velocity() geom.Vec3 { return o.orNone().velocity }
+// ownSample is Latest relative to the parent.
+func (o *Object) ownSample() Sample {
+	if o.held != nil {
+		return *o.held
+	}
+	return o.latest
+}
+
+// Velocity returns the object's speed at its latest sample, in metres a second. It includes its parent's.
+func (o *Object) Velocity() geom.Vec3 { return o.orNone().worldVelocity() }
 
 // Move puts the object at pose, now. Only its mover may: the owner, or the host if it is HostDriven.
 // Call it as often as the game likes, and at least at the world's Rate while the object moves.
+// If the object is attached, pose is relative to its parent.
 func (o *Object) Move(pose geom.Pose) error {
 	if o == nil {
 		return errGone(0)
@@ -108,7 +117,7 @@ func (o *Object) move(t time.Duration, pose geom.Pose, relayed bool) error {
 	if t > r.now+maxAhead {
 		t = min(t, r.session.Now()+maxAhead)
 	}
-	pose.Rot = pose.Rot.Unit()
+	pose = o.sampled(pose)
 	if o.traits.OnDemand {
 		o.held = &Sample{Time: t.Round(time.Millisecond), Pose: pose, Rest: true}
 	} else {
@@ -135,7 +144,7 @@ func (o *Object) Teleport(pose geom.Pose) error {
 		return err
 	}
 	w, r := o.world, o.world.replica
-	pose.Rot = pose.Rot.Unit()
+	pose = o.sampled(pose)
 	s := Sample{Time: o.timeAfterLatest(r.session.Now()), Pose: pose, Cut: true, Rest: true}
 	if w.host != nil && !r.moves(o) {
 		r.advance(o, s)

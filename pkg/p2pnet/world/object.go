@@ -29,6 +29,9 @@ type Object struct {
 
 	track
 	square square
+	link   *link
+	grab   *grab
+	wake   *wake
 
 	seenBy    slotSet // the viewers that have it
 	waitingAt slotSet // the recipients that have yet to get its latest sample
@@ -49,6 +52,7 @@ type traits struct {
 	HostDriven bool    `cbor:"host_driven,omitempty"`
 	Keep       bool    `cbor:"keep,omitempty"`
 	Persistent bool    `cbor:"persistent,omitempty"`
+	Held       bool    `cbor:"held,omitempty"` // its owner has grabbed it
 	Priority   float64 `cbor:"priority,omitempty"`
 
 	Spawner p2pnet.PeerID `cbor:"spawner,omitempty"`
@@ -106,13 +110,22 @@ type State struct {
 	Avatar           bool
 	Pose             geom.Pose         // the latest, not the drawn one
 	Vars             map[string][]byte // in CBOR
+
+	Parent ObjectID  // 0 if it is not attached
+	Local  geom.Pose // the latest, relative to Parent; zero without one
+	Holder p2pnet.PeerID
 }
 
 // State returns the object as this peer has it.
 func (o *Object) State() State {
 	r := o.orNone().record(true)
 	r.Pose = poseOf(o.Latest())
-	return r.state()
+	s := r.state()
+	s.Holder = o.Holder()
+	if s.Parent != 0 {
+		s.Local = o.ownSample().Pose
+	}
+	return s
 }
 
 // usable reports why the object cannot be changed, if it cannot.

@@ -7,6 +7,8 @@ import (
 
 // This file brings a peer's objects into line with a section, with one callback for each real difference.
 
+const elsewhereReason = "the host has it elsewhere"
+
 // is reports whether r describes o, and not another object that a saved world gave the same id.
 func (o *Object) is(r *record) bool {
 	t := &o.traits
@@ -70,14 +72,26 @@ func (r *replica) confirm(o *Object, rec *record, otherSide bool) {
 // refresh updates o from a snapshot. A client that is still its mover keeps its own pose, and will send it again.
 // confirming says that o is a level object that the host had not confirmed before.
 func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
-	s := rec.Pose.sample()
-	wasMover, epoch := r.moves(o) && !confirming, o.traits.Epoch
+	p := rec.placement()
+	s := p.sample
+	wasMover, epoch := r.moves(o) && !confirming, o.epoch()
 	r.adoptVars(o, rec)
-	r.setTraits(o, rec.traits, s.Pose, geom.Vec3{})
-	mover, elsewhere := r.moves(o), o.latest.Pose != s.Pose
+	r.setTraits(o, rec.traits, p.worldPose(), geom.Vec3{})
+	if o.claimed() {
+		o.grab.truth = p
+		if (rec.Owner != r.self || rec.Epoch < epoch) && !otherSide {
+			return
+		}
+		o.grab.claim = false
+	}
+	otherParent := o.parentID() != p.parent
+	mover, elsewhere := r.moves(o), o.latest.Pose != s.Pose || otherParent
 	switch {
 	case wasMover && mover && epoch == rec.Epoch && !r.hosting && !otherSide:
 		o.latest.Time, o.sentTime = max(o.latest.Time, s.Time), max(o.sentTime, s.Time)
+		if otherParent { // the host takes a parent only with a higher count
+			o.cuts = max(o.cuts, rec.Cuts+1)
+		}
 		if elsewhere || o.cuts != rec.Cuts {
 			r.unsettle(o)
 		}
@@ -85,9 +99,12 @@ func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
 		o.latest, o.cuts = s, rec.Cuts
 	default:
 		s.Cut = elsewhere && (confirming || otherSide || epoch != rec.Epoch || o.cuts != rec.Cuts)
+		if otherParent {
+			r.reparent(o, p)
+		}
 		r.restart(o, s, rec.Cuts)
 		if wasMover && mover && elsewhere {
-			r.on.correct.fire(r.callbacks, correction{o, "the host has it elsewhere"})
+			r.on.correct.fire(r.callbacks, correction{o, elsewhereReason})
 		}
 	}
 }

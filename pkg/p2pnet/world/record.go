@@ -2,6 +2,7 @@ package world
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -19,7 +20,9 @@ type record struct {
 	Cuts   uint32      `cbor:"cuts,omitempty"`
 	Vars   value.Table `cbor:"vars,omitzero"`
 	Access value.Table `cbor:"access,omitzero"`
-	Unique bool        `cbor:"unique,omitempty"` // only in a spawn
+
+	Attached *attachment `cbor:"attached,omitempty"`
+	Unique   bool        `cbor:"unique,omitempty"` // only in a spawn
 }
 
 // exactPose is a sample that lost nothing to quantization.
@@ -65,7 +68,11 @@ func checkPose(p geom.Pose) error {
 
 // bareRecord describes the object without its variables.
 func (o *Object) bareRecord() record {
-	return record{ID: o.id, traits: o.traits, Pose: poseOf(o.latest), Cuts: o.cuts}
+	r := record{ID: o.id, traits: o.traits, Pose: poseOf(o.worldSample(o.latest)), Cuts: o.cuts}
+	if id := o.parentID(); id != 0 {
+		r.Attached = &attachment{Parent: id, Local: poseOf(o.latest)}
+	}
+	return r
 }
 
 // record describes the object, with or without what only its owner may read.
@@ -102,10 +109,17 @@ func (r *record) state() State {
 	for _, v := range r.Vars {
 		vars[v.Name] = bytes.Clone(v.Data)
 	}
-	return State{
+	s := State{
 		ID: r.ID, Kind: r.Kind, Name: r.Name, Zone: r.Zone, Owner: r.Owner, Avatar: r.Avatar,
 		Pose: r.Pose.sample().Pose, Vars: vars,
 	}
+	if a := r.Attached; a != nil {
+		s.Parent, s.Local = a.Parent, a.Local.sample().Pose
+	}
+	if r.Held {
+		s.Holder = r.Owner
+	}
+	return s
 }
 
 // check finds what would harm this peer in a record from elsewhere.
@@ -132,7 +146,7 @@ func (r *record) check() error {
 			return fmt.Errorf("%w access to %.40q", ErrInvalid, a.Name)
 		}
 	}
-	return r.Pose.check()
+	return cmp.Or(r.Pose.check(), r.Attached.check())
 }
 
 func (r *record) spec() Spec {

@@ -78,7 +78,11 @@ func (r *replica) newObject(rec *record) *Object {
 	registered := o.registered
 	*o = r.blank
 	o.id, o.traits, o.registered, o.size = rec.ID, rec.traits, registered, rec.size()
-	o.latest, o.cuts, o.settled = rec.Pose.sample(), rec.Cuts, true
+	p := rec.placement()
+	o.latest, o.cuts, o.settled = p.sample, p.cuts, true
+	if p.parent != 0 {
+		o.link = &link{parentID: p.parent, frame: basis{fixed: p.origin}}
+	}
 	o.anchor, o.sentTime = o.latest, o.latest.Time
 	cells := make([]cell, len(rec.Vars))
 	o.cells = make([]*cell, len(cells))
@@ -124,13 +128,14 @@ func (r *replica) discard(o *Object) {
 
 // setTraits is how an object's traits change on any peer.
 func (r *replica) setTraits(o *Object, next traits, pose geom.Pose, velocity geom.Vec3) {
-	old := o.traits
+	old, holder := o.traits, o.Holder()
 	r.unindex(o)
 	o.traits = next
 	r.index(o)
 	if old.Owner != next.Owner && !o.withheld {
 		r.on.owner.fire(r.callbacks, OwnerChange{Object: o, Old: old.Owner, New: next.Owner, Pose: pose, Velocity: velocity})
 	}
+	r.noteHolder(o, holder)
 }
 
 // unconfirmed returns the level objects that the host has not confirmed yet, by name.

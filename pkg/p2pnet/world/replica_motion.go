@@ -7,7 +7,7 @@ func (r *replica) moves(o *Object) bool {
 	if o.traits.HostDriven {
 		return r.hosting
 	}
-	return o.Mine()
+	return o.Mine() || o.claimed()
 }
 
 // advance is how an object's latest sample changes on any peer.
@@ -28,7 +28,10 @@ func (r *replica) advance(o *Object, s Sample) {
 	o.latest, o.exact = s, false
 	r.grid.relocate(o)
 	if !o.withheld {
-		r.on.move.fire(r.callbacks, objectSample{o, Sample{s.Time, o.worldPose(s.Pose), s.Cut, s.Rest}})
+		r.on.move.fire(r.callbacks, objectSample{o, o.worldSample(s)})
+		if o.link != nil {
+			r.carry(o)
+		}
 	}
 }
 
@@ -84,6 +87,9 @@ func (r *replica) rest(o *Object) {
 // streamedSample returns the object that s is for and the sample to give it, unless this peer has a newer one.
 func (r *replica) streamedSample(s streamed) (o *Object, sample Sample, ok bool) {
 	o = r.objects[s.id]
+	if o != nil && o.claimed() {
+		o.grab.noteSample(s, o.traits.Epoch)
+	}
 	if o == nil || s.tag != o.tag() || r.moves(o) {
 		return nil, Sample{}, false
 	}
@@ -96,8 +102,8 @@ func (r *replica) streamedSample(s streamed) (o *Object, sample Sample, ok bool)
 
 // exactSample returns the sample in an opPose, unless newer ones have overtaken it.
 func (r *replica) exactSample(o *Object, m *message) (s Sample, ok bool) {
-	s = m.Pose.sample()
-	s.Cut, s.Rest = m.Cuts != o.cuts, !m.Moving
+	s = m.placement().sample
+	s.Cut = m.Cuts != o.cuts
 	if s.Cut {
 		s.Time = max(s.Time, o.latest.Time)
 	}

@@ -101,6 +101,7 @@ func (j *judge) check(o *Object, s Sample) error {
 	credit.age(o.latest, s, elapsed)
 	j.slackLeft = min(credit.slack+elapsed, credit.gap)
 	move := Move{o, o.worldPose(o.latest.Pose), o.worldPose(s.Pose), elapsed, s.Cut, credit.slack, &j.slackLeft}
+	o.spendLeeway(&move)
 	for _, rule := range j.rules {
 		if err := rule(move); err != nil {
 			return err

@@ -28,6 +28,7 @@ type store struct {
 	tickets map[spawnKey]*Object
 	inZone  groups[string]
 	byKind  groups[ownedKind] // nil until the first Unique spawn
+	orphans groups[ObjectID]  // by the id of the parent that they are not bound to
 	grid    grid
 
 	encoded, memory int // bytes of all variables
@@ -36,7 +37,7 @@ type store struct {
 func newStore(reach float64) *store {
 	return &store{
 		objects: map[ObjectID]*Object{}, named: map[string]*Object{}, avatars: map[p2pnet.PeerID]*Object{},
-		tickets: map[spawnKey]*Object{}, inZone: groups[string]{},
+		tickets: map[spawnKey]*Object{}, inZone: groups[string]{}, orphans: groups[ObjectID]{},
 		grid: grid{size: reach, squares: groups[square]{}},
 	}
 }
@@ -47,7 +48,9 @@ func (s *store) insert(o *Object) {
 	s.noteChange()
 	s.index(o)
 	s.count(o, 1)
+	s.bind(o)
 	s.grid.add(o)
+	s.bindOrphans(o.id)
 	if o.traits.Name != "" {
 		s.named[o.traits.Name] = o
 	}
@@ -60,6 +63,7 @@ func (s *store) remove(o *Object) {
 	s.unindex(o)
 	s.count(o, -1)
 	s.grid.remove(o)
+	s.leaveFamily(o)
 	if !o.registered {
 		delete(s.named, o.traits.Name)
 	}

@@ -20,7 +20,9 @@ const (
 )
 
 // tag tells the samples of one epoch and teleport from the next's, without which they would be blended.
-func (o *Object) tag() byte { return byte(o.traits.Epoch&3<<3 | o.cuts&7) }
+func (o *Object) tag() byte { return tagOf(o.epoch(), o.cuts) }
+
+func tagOf(epoch, cuts uint32) byte { return byte(epoch&3<<3 | cuts&7) }
 
 // step is a move by this peer.
 func (w *World) step(o *Object, t time.Duration, pose geom.Pose) {
@@ -103,16 +105,14 @@ func (o *Object) exactMessage() *message {
 
 // lastPose is what an opPose says.
 type lastPose struct {
-	id          ObjectID
-	sample      Sample
-	epoch, cuts uint32
+	id    ObjectID
+	epoch uint32
+	placement
 }
 
-func (o *Object) lastPose() lastPose { return lastPose{o.id, o.latest, o.traits.Epoch, o.cuts} }
+func (o *Object) lastPose() lastPose { return lastPose{o.id, o.epoch(), o.placement()} }
 
-func (p lastPose) message() *message {
-	return &message{Op: opPose, ID: p.id, Pose: new(poseOf(p.sample)), Epoch: p.epoch, Cuts: p.cuts, Moving: !p.sample.Rest}
-}
+func (p lastPose) message() *message { return p.placement.message(opPose, p.id, p.epoch) }
 
 // lastPoses is a copy of a client's poses that have not been sent reliably, for Close, which may run on any goroutine.
 type lastPoses struct {

@@ -1,0 +1,135 @@
+package world
+
+import (
+	"errors"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+)
+
+func TestOfTwoGrabsAtOnceExactlyOneWins(t *testing.T) {
+	overBad(t, Config{}, func(r *rig) {
+		a, b := r.join(), r.join()
+		crate := r.shared(r.host, Spec{})
+		hands := map[*player]*Object{a: r.shared(a, Spec{Pose: place(-1, 0, 0)}), b: r.shared(b, Spec{Pose: place(1, 0, 0)})}
+		for range 5 {
+			var winners []*player
+			for _, p := range []*player{a, b} {
+				o := p.Object(crate.id)
+				r.ok(o.Grab(func(err error) {
+					if err == nil {
+						winners = append(winners, p)
+					} else if !errors.Is(err, ErrHeld) || o.Holder() == p.self || o.Move(at(9)) == nil {
+						r.t.Errorf("the loser got %v, and the holder is %d", err, o.Holder())
+					}
+				}))
+				r.equal("holder at once", o.Holder(), p.self)
+				r.ok(errors.Join(o.Attach(hands[p], nil), o.Move(place(0, 1, 0))))
+			}
+			r.run(3 * time.Second)
+			r.equal("winners", len(winners), 1)
+			won := winners[0]
+			r.equal("holder", crate.Holder(), won.self)
+			r.near("the crate", crate.Pose().Pos, hands[won].Pose().Mul(place(0, 1, 0)), 1e-9)
+			r.converged()
+			o := won.Object(crate.id)
+			r.ok(errors.Join(o.Detach(nil), o.Release(nil)))
+			r.run(3 * time.Second)
+		}
+	})
+}
+
+func TestAThrownCrateChangesOwnerWithNoJumpOrFreeze(t *testing.T) {
+	const speed = 10
+	for _, roles := range [][2]int{{1, 2}, {0, 1}, {1, 0}} {
+		overBad(t, Config{Rules: []Rule{MaxSpeed(speed)}}, func(r *rig) {
+			for range 3 {
+				r.join()
+			}
+			thrower, catcher := r.players[roles[0]], r.players[roles[1]]
+			crate := r.shared(thrower, Spec{})
+			f, caught := newFilm(crate), catcher.Object(crate.id)
+			catcher.OnCorrect(func(_ *Object, why string) { r.t.Error("corrected: ", why) })
+			budget := math.MaxInt
+			fly := func(float64) {
+				for _, s := range r.host.Stats() {
+					budget = min(budget, s.Budget)
+				}
+				for _, o := range []*Object{crate, caught} {
+					if o.Mine() || o.Holder() == o.world.replica.self {
+						r.ok(o.Move(o.Pose().Mul(place(speed*frame.Seconds(), 0, 0))))
+					}
+				}
+				f.shoot(r)
+			}
+			r.each(2*time.Second, fly)
+			f.longest = 0
+			clear(f.longestStill)
+			budget = math.MaxInt
+			r.ok(caught.Grab(nil))
+			r.near("the velocity", caught.Velocity(), geom.Pose{Pos: geom.Vec3{X: speed}}, 0.5)
+			r.each(2*time.Second, fly)
+			r.equal("owner", crate.Owner(), catcher.self)
+			f.checkSteps(r, 2.1*speed*frame.Seconds()) // the catcher moves it in the frame in which it was drawn further too
+			for p, frames := range f.longestStill {
+				if frames > 1 && budget < defaultRate*packetOverhead { // then any object stops, grabbed or not
+					r.t.Logf("the link allowed only %d bytes a second, and it stood still for %d frames", budget, frames)
+				} else if frames > 1 {
+					r.t.Errorf("it stood still for %d frames on peer %d", frames, p.self)
+				}
+			}
+			r.run(3 * time.Second)
+			r.converged()
+		})
+	}
+}
+
+func TestAHoldEndsWithReleaseTakeOrLeaving(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		a, b := r.join(), r.join()
+		crate := r.shared(r.host, Spec{})
+		mine, theirs := a.Object(crate.id), b.Object(crate.id)
+		b.OnHolder(func(o *Object) { b.note("holder %d", o.Holder()) })
+		r.quiet()
+		r.ok(r.await(mine.Grab))
+		r.run(time.Second)
+		r.saw(b, "owner 1 1>2", "holder 2")
+		r.fails(theirs.Grab(nil), ErrHeld)
+		r.fails(theirs.Release(nil), ErrHeld)
+		r.fails(crate.Grab(nil), ErrHeld)
+		r.equal("a late joiner's holder", r.join().Object(crate.id).Holder(), a.self)
+
+		r.ok(r.await(mine.Release))
+		r.run(time.Second)
+		r.saw(b, "holder 0")
+		r.equal("owner", crate.Owner(), a.self)
+
+		r.ok(errors.Join(r.await(mine.Grab), r.await(theirs.Take)))
+		r.equal("holder after a Take", crate.Holder(), p2pnet.PeerID(0))
+		r.quiet()
+		r.ok(r.await(mine.Grab))
+		r.leave(a)
+		r.quiet()
+		r.equal("holder after leaving", theirs.Holder(), p2pnet.PeerID(0))
+		r.converged()
+	})
+}
+
+func TestARefusedGrabIsUndone(t *testing.T) {
+	refuse := func(*Object, p2pnet.PeerID, p2pnet.PeerID) error { return errors.New("too heavy") }
+	simulate(t, Config{ApproveOwner: refuse}, func(r *rig) {
+		a := r.join()
+		hand, crate := r.shared(a, Spec{}), a.Object(r.shared(r.host, Spec{Pose: place(1, 0, 0)}).id)
+		var refusal error
+		r.ok(errors.Join(crate.Grab(func(err error) { refusal = err }), crate.Attach(hand, nil), crate.Move(place(0, 1, 0))))
+		f := newFilm(crate)
+		r.each(time.Second, func(float64) { f.shoot(r) })
+		r.fails(refusal, ErrDenied)
+		f.checkSteps(r, 0.1)
+		r.near("the crate", crate.Local().Pos, place(1, 0, 0), 0)
+		r.converged()
+	})
+}
