@@ -13,55 +13,91 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/transfer"
 )
 
-var links = flag.String("links", "", "for TestLinks: netsim specs, separated by spaces")
+var (
+	links = flag.String("links", "", "for TestLinks: netsim specs with a rate, separated by spaces")
+	runs  = flag.Int("runs", 5, "for TestLinks: how many seeds to try on each link")
+)
 
-// beside sends 5 MB while the sender chats in every frame. It returns the content's share of the link's rate, from
-// Send to the sender's Done, and the 99th percentile of the time from raising a line to its handler.
-func beside(g *game, from, to *player, bitRate float64) (share float64, p99 time.Duration) {
+// A route is the way that a transfer takes. Each client is behind the link that is measured.
+type route string
+
+const (
+	down   route = "host to client"
+	up     route = "client to host"
+	across route = "client to client"
+)
+
+// A result is what chat beside a transfer of 5 MB has shown, in one run or several.
+type result struct {
+	shares []float64       // the content's part of the link's rate, from Send to the sender's Done
+	delays []time.Duration // from raising a line to its handler
+}
+
+// beside has the sender chat in every frame of the transfer.
+func (r *result) beside(g *game, from, to *player, bitRate float64) {
 	const size = 5_000_000
-	chat, start := p2pnet.NewEvent[time.Duration]("chat"), time.Now()
-	var delays []time.Duration
-	g.Check(chat.On(to.Session, func(_ p2pnet.PeerID, at time.Duration) { delays = append(delays, time.Since(start)-at) }))
+	chat, start, unheard := p2pnet.NewEvent[time.Duration]("chat"), time.Now(), 0
+	g.Check(chat.On(to.Session, func(_ p2pnet.PeerID, at time.Duration) {
+		r.delays = append(r.delays, time.Since(start)-at)
+		unheard--
+	}))
 	to.answer = func(o *transfer.Offer) { o.Accept(io.Discard) }
-	t, lines := g.send(from, to, content(size)), 0
+	t := g.send(from, to, content(size))
 	g.Await(10*time.Minute, func() bool {
 		g.Check(chat.RaiseToPeer(from.Session, to.ID(), time.Since(start)))
-		lines++
+		unheard++
 		return t.Done()
 	})
 	g.ends(t, nil)
-	share = 8 * size / time.Since(start).Seconds() / bitRate
-	g.Until("the chat arrives", func() bool { return len(delays) == lines })
-	slices.Sort(delays)
-	return share, delays[len(delays)*99/100]
+	r.shares = append(r.shares, 8*size/time.Since(start).Seconds()/bitRate)
+	g.Until("the chat arrives", func() bool { return unheard == 0 })
 }
 
-func measure(t *testing.T, route, spec string) (share float64, p99 time.Duration) {
+func (r *result) percentile(p int) time.Duration { return r.delays[(len(r.delays)-1)*p/100] }
+
+func (r *result) String() string {
+	return fmt.Sprintf("share %.1f%%, at worst %.1f%%; chat p50 %d ms, p99 %d ms, at worst %d ms", 100*r.shares[len(r.shares)/2], 100*r.shares[0],
+		r.percentile(50).Milliseconds(), r.percentile(99).Milliseconds(), r.percentile(100).Milliseconds())
+}
+
+func measure(t *testing.T, way route, spec string, runs int) *result {
 	t.Helper()
-	play(t, p2pnet.Config{}, func(_ *testing.T, g *game) {
-		from, to := g.host, g.join(spec)
-		switch route {
-		case "up":
-			from, to = to, from
-		case "across":
-			from = g.join(spec)
-		}
-		share, p99 = beside(g, from, to, float64(g.link(spec).Rate))
-	})
-	return share, p99
+	r := new(result)
+	for run := range runs {
+		play(t, p2pnet.Config{}, func(_ *testing.T, g *game) {
+			g.seeds = 2 * run
+			from, to := g.host, g.join(spec)
+			switch way {
+			case up:
+				from, to = to, from
+			case across:
+				from = g.join(spec)
+			case down:
+			}
+			r.beside(g, from, to, float64(g.link(spec).Rate))
+		})
+	}
+	slices.Sort(r.shares)
+	slices.Sort(r.delays)
+	return r
 }
 
-// TestLinks prints the figures for the links that -links names.
+func TestChatPassesATransferThatFillsTheLink(t *testing.T) {
+	for _, spec := range []string{"rate=10mbit,delay=50ms", "rate=10mbit,delay=25ms,loss=2%"} {
+		if r := measure(t, down, spec, 1); r.shares[0] < 0.8 || r.percentile(99) > 90*time.Millisecond {
+			t.Errorf("%s: %v", spec, r)
+		}
+	}
+}
+
+// TestLinks is the benchmark of docs/performance.md. It is a test because only those can run in virtual time.
 func TestLinks(t *testing.T) {
 	if *links == "" {
 		t.Skip("needs -links")
 	}
 	for spec := range strings.FieldsSeq(*links) {
-		line := fmt.Sprintf("%-45s", spec)
-		for _, route := range []string{"down", "up", "across"} {
-			share, p99 := measure(t, route, spec)
-			line += fmt.Sprintf("  %s %.1f%% %3d ms", route, 100*share, p99.Milliseconds())
+		for _, way := range []route{down, up, across} {
+			t.Logf("%-36s %-16s %v", spec, way, measure(t, way, spec, *runs))
 		}
-		t.Log(line)
 	}
 }

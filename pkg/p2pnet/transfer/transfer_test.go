@@ -212,7 +212,7 @@ func TestContentThatChangesIsNotSaved(t *testing.T) {
 			g.Check(err)
 			transfers, err := g.host.Send("map", file, bo.ID())
 			g.Check(err)
-			g.halfway(transfers[0])
+			g.Until("it has begun", func() bool { return transfers[0].Bytes() > 0 })
 			g.Check(os.WriteFile(path, changed, 0o600))
 			g.ends(transfers[0], transfer.ErrDamaged)
 			g.ends(g.last(bo), transfer.ErrDamaged)

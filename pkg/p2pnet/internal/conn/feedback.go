@@ -64,7 +64,7 @@ func (c *Conn) measure(p *sentPacket, hold time.Duration) {
 	queued := c.congestion.OnSample(c.now, p.forCongestion(), max(trip, time.Microsecond), bulk, c.flight.next())
 	c.seat.onSample(c.now, p, &c.congestion.RTT)
 	if queued {
-		c.lanes.suspendRepeats(c.now)
+		c.suspendRepeats()
 		c.seat.motion.onQueue(c.now)
 	}
 }
@@ -82,13 +82,20 @@ func (c *Conn) giveFirstVerdict() {
 	c.mtu.onVerdict(int(p.size), p.probe, p.acked)
 	lost := f.record(c.now, p)
 	if lost && (c.congestion.RTT.ShowsQueue() || f.losses.heavy()) {
-		c.lanes.suspendRepeats(c.now) // the loss looks like congestion, which copies make worse
+		c.suspendRepeats() // the loss looks like congestion, which copies make worse
 	}
 	if f.measures(p) {
 		c.congestion.OnVerdict(p.forCongestion(), p.acked, f.next())
 		c.seat.onVerdict(c.now, p)
 	}
 	f.dropFirst()
+}
+
+// suspendRepeats spares the copies that ride beside bulk, since they only take its place.
+func (c *Conn) suspendRepeats() {
+	if !c.flight.mostlyBulk() {
+		c.lanes.suspendRepeats(c.now)
+	}
 }
 
 // requeue stops waiting for a packet that is in flight, and queues what it held again.

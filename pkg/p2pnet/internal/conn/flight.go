@@ -208,3 +208,6 @@ func (f *flight) restart(now instant) {
 	f.measureFrom, f.timerFrom, f.backoff, f.reorder = f.next(), now, 0, 0
 	f.losses.from, f.losses.lastAt = f.next(), longAgo
 }
+
+// mostlyBulk reports whether the bulk lane has most of the bytes in flight.
+func (f *flight) mostlyBulk() bool { return 2*f.byLane[BulkLane] > f.bytes }

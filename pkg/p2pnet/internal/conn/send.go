@@ -120,6 +120,8 @@ func (c *Conn) repeatPolicy() (stream.RepeatPolicy, bool) {
 		return stream.RepeatPolicy{}, false
 	case c.now-f.losses.lastAt < lossMemory:
 		return f.losses.repeatPolicy(rtt, &c.acks.received), true
+	case f.mostlyBulk() && f.losses.fewSamples(): // the link may yet prove lossy, and a copy costs no packet
+		return stream.RepeatPolicy{Copies: 1, Overdue: rtt.ResendInterval(0)}, true
 	}
 	return stream.RepeatPolicy{Overdue: rtt.ResendInterval(0)}, f.backoff > 0
 }

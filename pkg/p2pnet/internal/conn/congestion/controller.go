@@ -58,6 +58,7 @@ type Controller struct {
 	calmRounds     int    // in a row with the window in use and no queue
 	growth         int    // the remainder of the division in grow
 
+	ceiling      ceiling
 	crossTraffic crossTraffic
 	loss         lossEstimator
 
@@ -181,7 +182,7 @@ func (g *Controller) OnAck(now instant, bytes int, ackEnd, nextNumber uint64) {
 func (g *Controller) grow(bytes, increase int) {
 	step := int64(g.growth) + int64(bytes)*int64(increase)
 	g.growth = int(step % int64(g.window))
-	g.window = max(minWindow, min(g.window+int(step/int64(g.window)), maxWindow))
+	g.window = max(minWindow, min(g.window+int(step/int64(g.window)), max(g.window, g.ceilingWindow())))
 }
 
 // increase returns the bytes to add in a round trip. It is the same for every sender, so their
@@ -230,6 +231,10 @@ type Packet struct {
 func (g *Controller) OnSample(now instant, p Packet, trip time.Duration, bulk bool, nextNumber uint64) bool {
 	g.RTT.add(now, p.SentAt, trip)
 	g.bulk = bulk
+	if g.wantsCeiling() {
+		g.ceiling.onSample(p, trip)
+		g.tryCeiling(now, p, nextNumber)
+	}
 	// What was in flight took a round trip to arrive.
 	rate := float64(min(p.InFlight, g.window)) / g.RTT.Latest.Seconds()
 	switch {

@@ -14,9 +14,13 @@ const (
 // pacer spreads a window's worth of packets over the round trip.
 type pacer struct {
 	credit float64 // bytes
+	spent  bool    // the credit ran out, and has not grown to a train's worth since
 }
 
-func (p *pacer) spend(bytes int) { p.credit = max(p.credit-float64(bytes), -overdraft-fullPacket) }
+func (p *pacer) spend(bytes int) {
+	p.credit = max(p.credit-float64(bytes), -overdraft-fullPacket)
+	p.spent = p.spent || p.credit <= 0
+}
 
 // Elapse earns the credit for time that has passed.
 func (g *Controller) Elapse(elapsed time.Duration) {
@@ -25,7 +29,11 @@ func (g *Controller) Elapse(elapsed time.Duration) {
 	if !g.bulk { // on a slow link, a burst is all that a short queue holds
 		burst = max(burst, minBurst)
 	}
+	if g.sendsTrains() {
+		burst = max(burst, trainBytes)
+	}
 	g.pacer.credit = min(g.pacer.credit+rate*elapsed.Seconds(), burst)
+	g.pacer.spent = g.pacer.spent && g.pacer.credit <= trainBytes-fullPacket
 }
 
 // PacingDelay returns how long the next packet must wait. Urgent traffic may use the overdraft.
@@ -33,6 +41,8 @@ func (g *Controller) PacingDelay(urgent bool) time.Duration {
 	floor := 0.0
 	if urgent {
 		floor = -overdraft
+	} else if g.pacer.spent && g.sendsTrains() {
+		floor = trainBytes - fullPacket
 	}
 	if g.pacer.credit > floor {
 		return 0
@@ -51,5 +61,9 @@ func (g *Controller) pacingRate() float64 {
 	}
 	// The average is still high for a while after a cut has emptied the queue.
 	trip := min(g.RTT.Smoothed, g.RTT.base+queue+g.noise())
-	return gain * float64(g.window) / trip.Seconds()
+	rate := gain * float64(g.window) / trip.Seconds()
+	if g.hasCeiling() {
+		return min(rate, ceilingGain*g.ceiling.rate)
+	}
+	return rate
 }
