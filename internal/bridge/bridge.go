@@ -38,7 +38,7 @@ type Bridge struct {
 
 	session *p2pnet.Session
 	synced  bool
-	ready   bool // the player's wish, which a new session inherits
+	wishes  lobbyWishes
 	exit    *exit
 	lobby   *lobby.Lobby
 	voice   *voicechat.Chat
@@ -80,7 +80,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	if b.lobby, err = lobby.New(s, config.Lobby); err != nil {
 		return err
 	}
-	if err := cmp.Or(attachChat(d, s, outbox), attachLobby(d, s, b.lobby, &b.ready)); err != nil {
+	if err := cmp.Or(attachChat(d, s, outbox), attachLobby(d, s, b.lobby, &b.wishes)); err != nil {
 		return err
 	}
 	if b.exit.files, err = attachFiles(d, s, config.Files); err != nil {

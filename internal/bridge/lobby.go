@@ -15,11 +15,19 @@ import (
 type lobbyCommands struct {
 	session *p2pnet.Session
 	lobby   *lobby.Lobby
-	ready   *bool // the player's wish, which outlasts the session
+	wishes  *lobbyWishes
 }
 
-func attachLobby(d *command.Dispatcher, s *p2pnet.Session, l *lobby.Lobby, ready *bool) error {
-	c := lobbyCommands{s, l, ready}
+// lobbyWishes is what the player has told the lobby, which a new session inherits.
+type lobbyWishes struct {
+	ready      bool
+	properties map[string]string
+}
+
+var errNoLobby = errors.New("this session's game has no lobby")
+
+func attachLobby(d *command.Dispatcher, s *p2pnet.Session, l *lobby.Lobby, wishes *lobbyWishes) error {
+	c := lobbyCommands{s, l, wishes}
 	l.OnReady(func(id p2pnet.PeerID, ready bool) {
 		state := l.State()
 		d.Emit(events.Ready{Peer: id, Ready: ready, Count: len(state.Ready), Needed: max(len(c.players()), state.MinPlayers)})
@@ -28,18 +36,20 @@ func attachLobby(d *command.Dispatcher, s *p2pnet.Session, l *lobby.Lobby, ready
 	l.OnCancel(func() { d.Emit(events.CountdownCancelled{}) })
 	l.OnStart(func(at time.Duration) { d.Emit(events.Start{At: events.Millis(at)}) })
 	l.OnReset(func() {
-		*ready = false
+		wishes.ready = false
 		d.Emit(c.describe(nil, true))
 	})
 	l.OnOpen(func(bool) { d.Emit(c.describe(nil, false)) })
 	d.Add(
 		command.Define("ready", "say that you are ready to start", c.setReady(true)),
 		command.Define("unready", "take that back", c.setReady(false)),
-		d.Query("lobby", "show who is ready", func() events.Event { return c.describe(c.players(), false) }),
+		d.Query("lobby", "show who is ready", c.list),
+		command.Define("start", "start now, ready or not (host only)", func(*command.Call, struct{}) error { return l.Start() }),
 		command.Define("open", "let new players in (host only)", c.setOpen(true)),
 		command.Define("close", "turn new players away (host only)", c.setOpen(false)),
 	)
-	if *ready {
+	c.attachProperties(d)
+	if wishes.ready {
 		return l.SetReady(true)
 	}
 	return nil
@@ -53,6 +63,12 @@ func (c lobbyCommands) describe(players []p2pnet.Peer, reset bool) events.Lobby 
 	}
 }
 
+func (c lobbyCommands) list() events.Event {
+	e := c.describe(c.players(), false)
+	e.Properties = c.properties()
+	return e
+}
+
 func (c lobbyCommands) players() []p2pnet.Peer {
 	return slices.DeleteFunc(c.session.Peers(), func(p p2pnet.Peer) bool { return p.Dedicated })
 }
@@ -60,12 +76,12 @@ func (c lobbyCommands) players() []p2pnet.Peer {
 func (c lobbyCommands) setReady(ready bool) func(*command.Call, struct{}) error {
 	return func(call *command.Call, _ struct{}) error {
 		if c.lobby.State().MinPlayers == 0 {
-			return errors.New("this session's game has no lobby")
+			return errNoLobby
 		}
 		if err := c.lobby.SetReady(ready); err != nil {
 			return err
 		}
-		*c.ready = ready
+		c.wishes.ready = ready
 		call.Await("answer from the host", 10*time.Second, func() (bool, error) {
 			return slices.Contains(c.lobby.State().Ready, c.session.ID()) == ready, nil
 		})

@@ -63,7 +63,7 @@ type (
 		Rot *events.Rotation `json:"rot"`
 	}
 	setArgs struct {
-		ID        objectRef       `json:"id" arg:"ID"`
+		ID        holderRef       `json:"id" arg:"ID"`
 		Key       string          `json:"key" arg:"KEY"`
 		Value     json.RawMessage `json:"value" or:"value_cbor" arg:"VALUE..."`
 		ValueCBOR []byte          `json:"value_cbor"`
@@ -95,12 +95,14 @@ func attachWorld(d *command.Dispatcher, w *world.World, glides *glides) {
 		command.Define("take", "become an object's owner", c.take),
 		command.Define("give", "hand an object to another player", c.give),
 	)
+	d.Add(c.mapCommands()...)
 	d.Add(d.Query("zones", "list the zones and their members", c.listZones))
 	d.Add(c.zoneCommands()...)
 }
 
 func (c *worldCommands) list() events.Event {
 	e := events.World{Objects: []events.Object{}}
+	e.RootVars = events.DescribeRoot(c.world.Root().State())
 	for _, o := range c.world.Objects() {
 		e.Objects = append(e.Objects, events.DescribeObject(o.State()))
 	}
@@ -216,7 +218,7 @@ func (c *worldCommands) teleport(_ *command.Call, args teleportArgs) error {
 }
 
 func (c *worldCommands) set(_ *command.Call, args setArgs) error {
-	o, err := c.owned(args.ID, true)
+	o, err := c.holder(args.ID)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ import (
 type snapshotEvent struct {
 	Providers []providerFields `json:"providers"`
 	Objects   []events.Object  `json:"objects"`
+	events.RootVars
 }
 
 type providerFields struct {
@@ -131,6 +132,11 @@ func describeSnapshot(snapshot *p2pnet.Snapshot) (snapshotEvent, error) {
 			if err != nil {
 				return e, fmt.Errorf("cannot read the snapshot's objects: %w", err)
 			}
+			root, err := world.DecodeRoot(section.Data)
+			if err != nil {
+				return e, fmt.Errorf("cannot read the world's own variables: %w", err)
+			}
+			e.RootVars = events.DescribeRoot(root)
 			for _, state := range states {
 				e.Objects = append(e.Objects, events.DescribeObject(state))
 			}
@@ -158,7 +164,7 @@ func (e snapshotEvent) show(out *ui.Output, s *p2pnet.Session) {
 		out.Print("The snapshot is empty: the game has no providers.")
 		return
 	}
-	out.Print(e.providerTable(out))
+	out.Print(e.providerTable(out) + render.RootLines(e.RootVars))
 	if len(e.Objects) > 0 {
 		out.Print("\n" + render.ObjectTable(out, s, e.Objects))
 	}

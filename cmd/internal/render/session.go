@@ -122,6 +122,8 @@ func (p *Printer) lobbyText(e events.Event) ui.Text {
 			return ui.Sprintf("* %s is not ready", p.name(e.Peer))
 		}
 		return ui.Sprintf("* %s is ready (%d of %d)", p.name(e.Peer), e.Count, e.Needed)
+	case events.Property:
+		return "* " + p.propertyText(e)
 	case events.Countdown:
 		return ui.Sprintf("* Starting in %d…", e.Seconds)
 	case events.CountdownCancelled:
@@ -139,9 +141,24 @@ func (p *Printer) lobbyText(e events.Event) ui.Text {
 		for _, p := range e.Players {
 			table.Row(p.ID, ui.Accent(p.Name), either(slices.Contains(e.Ready, p.ID), ui.Good("yes"), ui.Dim("no")))
 		}
-		return ui.Sprintf("%s\nPhase: %s. It takes %s. %s.", table.Text(), e.Phase, ui.Count(e.MinPlayers, "player"), door)
+		text := table.Text()
+		for _, property := range e.Properties {
+			text += "\n" + p.propertyText(property)
+		}
+		return ui.Sprintf("%s\nPhase: %s. It takes %s. %s.", text, e.Phase, ui.Count(e.MinPlayers, "player"), door)
 	}
 	return ""
+}
+
+func (p *Printer) propertyText(e events.Property) ui.Text {
+	whose := ui.Text("The room")
+	if e.Peer != 0 {
+		whose = p.name(e.Peer)
+	}
+	if e.Value == "" {
+		return ui.Sprintf("%s no longer has %s", whose, e.Key)
+	}
+	return ui.Sprintf("%s has %s = %s", whose, e.Key, p.shorten(ui.Escape(e.Value)))
 }
 
 func (p *Printer) consoleText(e events.Event) ui.Text {

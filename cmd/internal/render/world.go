@@ -15,6 +15,9 @@ import (
 )
 
 func objectName(kind string, id world.ObjectID) ui.Text {
+	if id == 0 {
+		return "the world"
+	}
 	return ui.Sprintf("%s %s", kind, ui.Bold(id))
 }
 
@@ -57,7 +60,7 @@ func (p *Printer) worldText(e events.Event) ui.Text {
 		}
 		return ui.Sprintf("  %s at %v, %s", objectName(e.Kind, e.ID), e.Pos, state)
 	case events.World:
-		return ObjectTable(p.Out, p.Session, e.Objects)
+		return ObjectTable(p.Out, p.Session, e.Objects) + RootLines(e.RootVars)
 	case events.Zone:
 		return ui.Sprintf("* %s %s zone %s", p.name(e.Peer), either(e.Member, "is in", "has left"), ui.Bold(e.Name))
 	case events.ZoneEdited:

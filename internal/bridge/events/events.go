@@ -41,6 +41,7 @@ func (Ready) name() string              { return "ready" }
 func (Countdown) name() string          { return "countdown" }
 func (CountdownCancelled) name() string { return "countdown_cancelled" }
 func (Start) name() string              { return "start" }
+func (Property) name() string           { return "property" }
 func (Lobby) name() string              { return "lobby" }
 func (Speaking) name() string           { return "speaking" }
 func (Muted) name() string              { return "muted" }

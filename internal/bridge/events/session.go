@@ -156,14 +156,22 @@ type CountdownCancelled struct{}
 // Start says that the game has started.
 type Start Countdown
 
+// Property has a lobby property's new value, which is empty if it was removed.
+type Property struct {
+	Peer  p2pnet.PeerID `json:"peer,omitempty"` // 0 for the room
+	Key   string        `json:"key"`
+	Value string        `json:"value"`
+}
+
 // Lobby is the lobby's state, after a change or as the answer to the command lobby.
 type Lobby struct {
 	Phase      string          `json:"phase"`
 	Ready      []p2pnet.PeerID `json:"ready"`
 	MinPlayers int             `json:"min_players"`
 	Open       bool            `json:"open"`
-	Players    []p2pnet.Peer   `json:"-"` // only in an answer
-	Reset      bool            `json:"-"` // the game is over
+	Properties []Property      `json:"properties,omitempty"` // only in an answer
+	Players    []p2pnet.Peer   `json:"-"`                    // only in an answer
+	Reset      bool            `json:"-"`                    // the game is over
 }
 
 // Speaking says that a peer's voice has started or stopped.

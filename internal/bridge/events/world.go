@@ -111,6 +111,7 @@ func DescribeMotion(o *world.Object) Motion {
 // World answers the command world.
 type World struct {
 	Objects []Object `json:"objects"`
+	RootVars
 }
 
 // Zone says that a peer has entered or left a zone.
@@ -192,4 +193,16 @@ func (r Rotation) String() string {
 		return yaw
 	}
 	return yaw + " " + pitch + " " + roll
+}
+
+// RootVars are the world's own variables.
+type RootVars struct {
+	Vars     map[string]json.RawMessage `json:"vars,omitempty"`
+	VarsCBOR map[string][]byte          `json:"vars_cbor,omitempty"`
+}
+
+// DescribeRoot returns the JSON form of the root's variables.
+func DescribeRoot(s world.State) RootVars {
+	root := DescribeObject(s)
+	return RootVars{root.Vars, root.VarsCBOR}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -26,6 +27,17 @@ var (
 // Its ID is 0. It is not among the Objects, cannot be moved, given or despawned, and has no OnSpawn: a joiner gets
 // an OnChange for each value that it holds.
 func (w *World) Root() *Object { return w.replica.root }
+
+// DecodeRoot is Decode for the world's Root.
+func DecodeRoot(data []byte) (State, error) {
+	var s struct {
+		Root record `cbor:"root"`
+	}
+	if err := codec.Unmarshal(data, &s); err != nil {
+		return State{}, fmt.Errorf("%w world: %w", ErrInvalid, err)
+	}
+	return (&record{traits: traits{Kind: rootKind, Owner: s.Root.Owner}, Vars: s.Root.Vars}).state(), nil
+}
 
 func (r *replica) newRoot() *Object {
 	root := r.blank
