@@ -80,7 +80,8 @@ func (r *recipient) dropStale(scratch *queueScratch) {
 
 // mergeFrom sorts the queue, which is in order up to that index.
 func (r *recipient) mergeFrom(index int, scratch *queueScratch) {
-	all, tail := r.waiting, append(scratch.waiters[:0], r.waiting[index:]...)
+	scratch.waiters = append(scratch.waiters[:0], r.waiting[index:]...)
+	all, tail := r.waiting, scratch.waiters
 	slices.SortFunc(tail, byIDThenAge)
 	for old, added := index, len(tail); added > 0; {
 		if old > 0 && all[old-1].id > tail[added-1].id {
@@ -90,7 +91,6 @@ func (r *recipient) mergeFrom(index int, scratch *queueScratch) {
 		}
 	}
 	clear(tail)
-	scratch.waiters = tail
 }
 
 func byIDThenAge(a, b waiter) int {
