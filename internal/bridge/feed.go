@@ -19,7 +19,7 @@ type WorldFeed struct {
 
 func (f WorldFeed) follows(o *world.Object) bool { return f.Only == 0 || o.ID() == f.Only }
 
-// Changes reports spawns, despawns, variables, owners, corrections and zones.
+// Changes reports spawns, despawns, variables, owners, corrections, scenes and zones.
 func (f WorldFeed) Changes() {
 	emit := func(o *world.Object, e events.Event) {
 		if f.follows(o) {
@@ -40,6 +40,9 @@ func (f WorldFeed) Changes() {
 	w.OnCorrect(func(o *world.Object, reason string) {
 		emit(o, events.Correction{ID: o.ID(), Kind: o.Kind(), Pos: events.PositionOf(o.Latest().Pose.Pos), Message: reason})
 	})
+	if f.Only == 0 {
+		f.scenes()
+	}
 	w.OnZone(func(zone string, peer p2pnet.PeerID, member bool) {
 		if f.Only == 0 {
 			f.Emit(events.Zone{Name: zone, Peer: peer, Member: member})

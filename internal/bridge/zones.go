@@ -22,6 +22,7 @@ type (
 		Name   string          `json:"name" arg:"NAME"`
 		Box    json.RawMessage `json:"box" arg:"[BOX...]"`
 		Parent string          `json:"parent"`
+		Keep   bool            `json:"keep"`
 	}
 	zoneArgs struct {
 		Name string `json:"name" arg:"NAME"`
@@ -85,7 +86,7 @@ func explainZone(err error) error {
 }
 
 func (c *worldCommands) addZone(_ *command.Call, args zoneAddArgs) error {
-	zone := world.Zone{Name: args.Name, Parent: args.Parent}
+	zone := world.Zone{Name: args.Name, Parent: args.Parent, Keep: args.Keep}
 	if args.Box != nil && string(args.Box) != "null" {
 		box, err := parseBox(string(args.Box))
 		if err != nil {

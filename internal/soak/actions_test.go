@@ -23,7 +23,7 @@ const (
 var actions = []func(*player){
 	(*player).raiseNote, (*player).raiseNote, (*player).raiseNoise, (*player).buy,
 	(*player).writeChest, (*player).writeChest, (*player).writeChest, (*player).moveChest, (*player).pingChest,
-	(*player).flyRocket, (*player).fightOverCrate, (*player).govern,
+	(*player).flyRocket, (*player).fightOverCrate, (*player).govern, (*player).playScene,
 }
 
 // act is one frame of play.
@@ -228,6 +228,7 @@ func (p *player) somewhere() geom.Pose {
 
 func (p *player) spawn(spec world.Spec, then func()) bool {
 	a := &act{kind: spawn, lasting: spec.Kind == chest || spec.Kind == rocket}
+	spec.Keep = p.game.settings.scenes && spec.Kind != litter
 	return p.perform(a, func(s stamp) error {
 		spec.Vars = append(spec.Vars, p.birth.Initial(s))
 		return p.ask(func(done func(error)) error {

@@ -29,7 +29,7 @@ func disagreement(players []*player) string {
 		return fmt.Sprintf("%v has %d in its roster, but the players are %v", host, len(host.Peers()), players)
 	}
 	for _, p := range players {
-		how := cmp.Or(p.unfinished(), p.sessionDiffers(host))
+		how := cmp.Or(p.unfinished(), p.sessionDiffers(host), p.sceneDiffers(host))
 		if how == "" && p != host {
 			how = p.worldDiffers(host)
 		}
@@ -107,7 +107,7 @@ func (p *player) shouldSee(truth *world.Object, host *player) bool {
 	case truth.Zone() != "" && !slices.Contains(host.world.Members(truth.Zone()), p.ID()):
 		return false
 	}
-	return truth.Kind() != crate || p.game.settings.world.Radius == 0 || truth.VisibleTo(p.ID())
+	return truth.Kind() != crate && truth.Kind() != litter || p.game.settings.world.Radius == 0 || truth.VisibleTo(p.ID())
 }
 
 func (p *player) describe(o *world.Object) string {

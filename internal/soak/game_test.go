@@ -39,6 +39,7 @@ type settings struct {
 	smallPackets bool // some links drop datagrams of the usual size
 	anySurvivor  bool
 	rejoin       bool
+	scenes       bool // the host changes the scene, and players come back for their objects
 	longestNote  int
 	vaultSize    int
 	world        world.Config
@@ -53,6 +54,7 @@ func randomSettings(seed uint64) settings {
 		world: world.Config{Mirror: pick(d, 0, 2*time.Second), Radius: pick(d, 0.0, 0, 12)},
 	}
 	s.smallPackets = d.oneIn(8)
+	s.scenes = seed%3 != 0
 	if s.marathon {
 		s.players, s.vaultSize, s.narrow = 2+d.IntN(2), 0, false
 	}
@@ -60,8 +62,8 @@ func randomSettings(seed uint64) settings {
 }
 
 func (s settings) String() string {
-	return fmt.Sprintf("%d players, narrow=%v salvos=%v anySurvivor=%v rejoin=%v vault=%d mirror=%v radius=%v",
-		s.players, s.narrow, s.salvos, s.anySurvivor, s.rejoin, s.vaultSize, s.world.Mirror, s.world.Radius)
+	return fmt.Sprintf("%d players, narrow=%v salvos=%v anySurvivor=%v rejoin=%v scenes=%v vault=%d mirror=%v radius=%v",
+		s.players, s.narrow, s.salvos, s.anySurvivor, s.rejoin, s.scenes, s.vaultSize, s.world.Mirror, s.world.Radius)
 }
 
 // game directs one session from its start to its end.
@@ -75,6 +77,7 @@ type game struct {
 
 	journal   *journal
 	cast      cast
+	diaries   map[p2pnet.Key]stamp // the birth of each identity's
 	outages   outages
 	cues      []cue
 	processes int
@@ -92,6 +95,7 @@ type cue struct {
 func newGame(t *testing.T, rig *sessiontest.Rig, seed uint64, verbose bool) *game {
 	g := &game{Rig: rig, t: t, seed: seed, verbose: verbose, settings: randomSettings(seed), journal: &journal{began: time.Now()}}
 	g.vault = randomBytes(newDice(seed, 1), g.settings.vaultSize)
+	g.diaries = map[p2pnet.Key]stamp{}
 	rig.Frame = frame
 	rig.Network.Tap(g.outages.pass)
 	g.journal.turnPage()
@@ -192,6 +196,7 @@ func (g *game) startHost() {
 	g.Check(err)
 	g.seat(p, s, conn)
 	for _, zone := range zones {
+		zone.Keep = g.settings.scenes
 		g.Check(p.world.AddZone(zone))
 	}
 }

@@ -64,6 +64,7 @@ type player struct {
 	ping               *world.Event[stamp]
 	walkers            *predict.Predictor[stride, int]
 	lobby              *lobby.Lobby
+	stage              stagehand
 	vault              []byte // state that only the host has, and that makes a handover long
 
 	serial      int
@@ -115,6 +116,7 @@ func (p *player) setUp() {
 	p.game.Check(errors.Join(predictErr, lobbyErr))
 
 	p.watchWorld()
+	p.watchScenes()
 	p.watchMessages()
 	p.watchRoster()
 	p.watchMerges()
@@ -132,6 +134,7 @@ func (p *player) frame() {
 		p.journal.fail("the clock never runs backwards", "%v went from %v to %v", p, p.sessionTime, now)
 	}
 	p.sessionTime = now
+	p.loadScene()
 	if p.game.playing && p.arrived.Load() && (time.Now().Before(p.game.lull) || p.dice.oneIn(8)) {
 		p.act()
 	}
@@ -163,7 +166,7 @@ func (p *player) watchWorld() {
 	p.bag, p.ping = world.NewList[stamp](w, "bag"), world.NewEvent[stamp](w, "ping")
 
 	w.OnSpawn(func(o *world.Object) {
-		p.journal.saw(p, p.birth.Get(o), p.current && o.Kind() != crate) // A crate may only be coming into view.
+		p.journal.saw(p, p.birth.Get(o), p.current && !slices.Contains([]string{crate, litter, diary}, o.Kind())) // Those may only be coming into view.
 		for _, s := range append(p.bag.Get(o), p.label.Get(o), p.gold.Get(o), stampAt(o.Latest().Pose)) {
 			p.journal.saw(p, s, false)
 		}

@@ -79,8 +79,9 @@ func (r *round) tidy() {
 
 // fillSeats replaces the players who have gone.
 func (r *round) fillSeats() bool {
+	taken := map[p2pnet.Key]bool{}
 	for range r.settings.players - len(r.cast.present()) {
-		r.join(r.firstHost, p2pnet.NewIdentity(), func(p *player, err error) {
+		r.join(r.firstHost, r.nextIdentity(taken), func(p *player, err error) {
 			if err != nil {
 				r.journal.fail("a newcomer gets in", "p%d: %v", p.process, err)
 			}

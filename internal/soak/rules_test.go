@@ -34,6 +34,8 @@ func (v verdict) judge(agreed bool) {
 	v.messagesArrive()
 	v.aCrashLeavesOneGap()
 	v.spawnsAndDespawnsLast()
+	v.objectsBelongToTheirScene()
+	v.diariesStayWithTheirAuthors()
 	v.lastWritesWin()
 	for _, o := range v.host.objects(chest) {
 		v.bagKeepsItsItems(o)
@@ -144,7 +146,7 @@ func (v verdict) spawnsAndDespawnsLast() {
 	living := map[stamp]bool{}
 	for _, o := range v.host.world.Objects() {
 		birth := v.host.birth.Get(o)
-		if living[birth] {
+		if living[birth] && birth != (stamp{}) {
 			v.journal.fail("a spawn makes one object", "%v made a second, %s", birth, v.host.describe(o))
 		}
 		living[birth] = true
