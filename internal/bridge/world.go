@@ -50,6 +50,10 @@ type (
 		VarsCBOR map[string][]byte          `json:"vars_cbor"`
 		Owner    peerRef                    `json:"owner"`
 		Zone     string                     `json:"zone"`
+
+		Keep       bool `json:"keep"`
+		Persistent bool `json:"persistent"`
+		Unique     bool `json:"unique"`
 	}
 	moveArgs struct {
 		ID       objectRef        `json:"id" arg:"ID"`
@@ -98,6 +102,7 @@ func attachWorld(d *command.Dispatcher, w *world.World, glides *glides) {
 	d.Add(c.mapCommands()...)
 	d.Add(d.Query("zones", "list the zones and their members", c.listZones))
 	d.Add(c.zoneCommands()...)
+	d.Add(c.sceneCommands()...)
 }
 
 func (c *worldCommands) list() events.Event {
@@ -156,7 +161,8 @@ func (c *worldCommands) spawn(call *command.Call, args spawnArgs) error {
 	spec := world.Spec{
 		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Owner: owner, Zone: args.Zone,
 		// An avatar is temporary, so that it leaves with its player even after a newer avatar has replaced it.
-		Avatar: args.Kind == AvatarKind, Temporary: args.Kind == AvatarKind,
+		Avatar: args.Kind == AvatarKind, Temporary: args.Kind == AvatarKind && !args.Persistent,
+		Keep: args.Keep, Persistent: args.Persistent, Unique: args.Unique,
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(args.Vars)), maps.Keys(args.VarsCBOR))
 	slices.Sort(keys)

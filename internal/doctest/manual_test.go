@@ -134,7 +134,7 @@ func TestFragmentsFitTheAPI(t *testing.T) {
 // TestProgramsRun builds every whole program, and plays it against itself on loopback.
 func TestProgramsRun(t *testing.T) {
 	t.Parallel()
-	scripts := map[string][]func(t *testing.T, host, guest *Program){
+	scripts := map[string][]func(t *testing.T, program string){
 		"README.md":        {exchangeHits},
 		"docs/tutorial.md": {greet, walkAbout},
 	}
@@ -150,8 +150,7 @@ func TestProgramsRun(t *testing.T) {
 			if err := os.WriteFile(source, []byte(b.located()), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			host, guest := StartPair(t, Build(t, source))
-			script(t, host, guest)
+			script(t, Build(t, source))
 		})
 	}
 	for page, left := range scripts {
@@ -161,18 +160,23 @@ func TestProgramsRun(t *testing.T) {
 	}
 }
 
-func exchangeHits(_ *testing.T, host, guest *Program) {
+func exchangeHits(t *testing.T, program string) {
+	host, guest := StartPair(t, program)
 	host.Await("peer 2 hits for 25")
 	guest.Await("peer 2 hits for 25")
 }
 
-func greet(_ *testing.T, host, guest *Program) {
+func greet(t *testing.T, program string) {
+	host, guest := StartPair(t, program)
 	host.Await(`peer 2 says "hello"`)
 	guest.Await(`peer 1 says "hello"`)
 }
 
-// walkAbout has both start in the corner, where 2 covers 1, and end on one row.
-func walkAbout(t *testing.T, host, guest *Program) {
+// walkAbout has both start in the corner, where 2 covers 1, and end on one row. Then the guest comes back, twice.
+func walkAbout(t *testing.T, program string) {
+	host := Start(t, program, "host", "127.0.0.1:0", "ada")
+	code := host.Await(`code: (\w{10})\b`)[1]
+	guest := Start(t, program, "join", code, "bo")
 	guest.Await(`^\|2`)
 	guest.Type("sdddd")
 	host.Await(`^\|\.{4}2`)
@@ -183,4 +187,14 @@ func walkAbout(t *testing.T, host, guest *Program) {
 		t.Errorf("the guest exits with %d", code)
 	}
 	host.Await(`^\|\.\.1\.+\|`)
+
+	guest = Start(t, program, "join", code, "bo")
+	guest.Await(`^\|\.\.1\.3\.+\|`)
+	if err := guest.cmd.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	guest = Start(t, program, "join", code, "bo")
+	guest.Await(`^\|\.\.1\.3\.+\|`)
+	guest.Type("dd")
+	host.Await(`^\|\.\.1\.{3}3\.+\|`)
 }

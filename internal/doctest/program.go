@@ -40,6 +40,7 @@ func Start(t *testing.T, path string, args ...string) *Program {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Dir = filepath.Dir(path) // for any files that it makes
 	t.Cleanup(func() {
 		cancel()
 		_ = cmd.Wait() // it was killed, or has been waited for
