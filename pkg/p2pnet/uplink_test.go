@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -226,4 +227,48 @@ func TestOnlyAnUnreliableEventHasLowPriority(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+// When Wi-Fi scans, or a process is short of CPU, all acks come late. That looks like a queue that all links share.
+func TestAStutteringHostKeepsItsRate(t *testing.T) {
+	for _, link := range []string{"delay=0s", "delay=20ms", "wifi"} {
+		t.Run(link, func(t *testing.T) {
+			atHome(t, "delay=0s", several(4, link), func(h *home) {
+				h.demand = 30e3
+				h.play(2 * time.Second)
+				const stalls, period = 15, 2 * time.Second
+				random, arrived := rand.New(rand.NewPCG(1, 2)), 0.0
+				for range stalls {
+					stall := time.Duration(6+random.IntN(24)) * frame
+					h.setUplink(fmt.Sprintf("delay=%dms", 40+random.IntN(100)))
+					h.play(stall)
+					arrived += sum(h.got)
+					h.setUplink("delay=0s")
+					h.play(period - stall)
+					arrived += sum(h.got)
+				}
+				share := arrived / (4 * h.demand * (stalls * period).Seconds())
+				t.Logf("%s: %.0f%% arrived", link, 100*share)
+				if share < 0.55 {
+					t.Error("that is too little")
+				}
+			})
+		})
+	}
+}
+
+func TestAQuietGameOnBadLinksIsNotHeldBack(t *testing.T) {
+	for _, players := range []int{3, 15} {
+		t.Run(fmt.Sprint(players), func(t *testing.T) {
+			atHome(t, "delay=0s", several(players, "bad"), func(h *home) {
+				h.demand = 1200
+				for second := range 30 {
+					h.play(time.Second)
+					if budget := h.host.SendBudget(h.players[0].ID()); 0.75*float64(budget) < h.demand {
+						t.Fatalf("after %d s the budget is %d", second, budget)
+					}
+				}
+			})
+		})
+	}
 }

@@ -12,7 +12,7 @@ const (
 	// The share of the uplink that unreliable messages may fill, less what acks and events take.
 	// They leave more while a backlog waits, and are never squeezed below leastShare.
 	fullShare, bulkShare, backlogShare, leastShare = 0.95, 0.8, 0.6, 0.15
-	leastAllowance                                 = 500 // bytes a second
+	leastAllowance                                 = 2000 // bytes a second: a small packet for each tick
 )
 
 // allowance tells senders that can adapt, such as the world, how much to offer to each connection. What they offer

@@ -160,7 +160,7 @@ func (c *Conn) SendUnreliable(head, body []byte) bool {
 // SendLowPriority is SendUnreliable for a message that waits for the other unreliable ones, and on a full uplink for events too.
 func (c *Conn) SendLowPriority(head, body []byte) bool {
 	if !c.seat.paced() {
-		c.seat.motion.onMotion(c.now, c.congestion.FullBelow(slowLink))
+		c.seat.motion.onMotion(c.now, c.seat.flow.Shares() && c.congestion.FullBelow(slowLink))
 	}
 	return c.queueUnreliable(&c.unreliable.low, head, body)
 }

@@ -9,6 +9,8 @@ const (
 	// HeaderSize is what IPv4 and UDP add to each packet.
 	HeaderSize = 28
 	minRate    = 4000 // bytes a second
+	// No uplink is so narrow that less than this overflows it, so loss at such a rate has another cause.
+	leastOverload = 24_000
 
 	// After a cut the rate grows by slowGrowth a window. Once it is well past the capacity
 	// that was measured, that figure must be out of date, and the step grows too, up to fastGrowth.
@@ -43,6 +45,7 @@ type Budget struct {
 
 	delay delayWatch
 	loss  lossWatch
+	stall stallWatch
 
 	// The unbroken run of windows that have shown a queue.
 	queued     bool
@@ -85,6 +88,8 @@ func (b *Budget) onWindow(now instant, w delayWindow) {
 	case b.rate == 0:
 	case b.lastQueue > 0:
 		b.rate = max(b.rate, undershoot*b.capacity)
+	case b.stall.suspected():
+		b.rate, b.capacity = b.stall.next(b.rate, b.capacity)
 	case now-b.heldAt > budgetLifetime:
 		b.rate = 0
 	case b.heldAt >= w.start && !b.loss.suspect:
@@ -92,6 +97,7 @@ func (b *Budget) onWindow(now instant, w delayWindow) {
 	}
 	if !w.shared {
 		b.lastQueue, b.futile = 0, 0
+		b.stall.onClear(w.delivered)
 	}
 }
 
@@ -99,6 +105,7 @@ func (b *Budget) onWindow(now instant, w delayWindow) {
 // it before a whole window can show it, and then fills it again, so the budget takes its word.
 func (b *Budget) OnQueue(now instant) {
 	if peak := max(b.loss.peak, b.delay.last.delivered); now > b.cutAt && peak > 0 {
+		b.stall.onCut(b.rate, b.capacity, peak)
 		b.cut(now, peak, undershoot)
 	}
 }
@@ -135,6 +142,7 @@ func (b *Budget) cutQueue(now instant, w delayWindow) {
 	switch {
 	case b.lastQueue == 0:
 		b.rateBefore = b.rate
+		b.stall.onCut(b.rate, b.capacity, w.delivered)
 	case w.queue < b.lastQueue-shorter:
 		b.lastQueue, b.futile = w.queue, 0
 		return
@@ -170,10 +178,13 @@ func (b *Budget) OnVerdict(now instant, f *Flow, sentAt instant, size int, deliv
 	case needlessCut:
 		b.rate, b.capacity, b.step = trial.rate, trial.capacity, trial.step
 	case overloaded:
+		if w.sent < leastOverload && !b.loss.alone {
+			return
+		}
 		if trial.loss == 0 || trial.loss > 3*w.loss { // otherwise the last cut is in doubt too, and both are undone together
 			trial = budgetTrial{rate: b.rate, capacity: b.capacity, step: b.step}
 		}
-		trial.loss = w.loss
+		trial.loss, b.stall = w.loss, stallWatch{}
 		b.cut(now, b.carried(w), undershoot)
 		b.loss.trial = trial
 	case inconclusive:
