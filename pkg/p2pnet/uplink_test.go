@@ -249,7 +249,7 @@ func TestAStutteringHostKeepsItsRate(t *testing.T) {
 				}
 				share := arrived / (4 * h.demand * (stalls * period).Seconds())
 				t.Logf("%s: %.0f%% arrived", link, 100*share)
-				if share < 0.55 {
+				if share < 0.6 {
 					t.Error("that is too little")
 				}
 			})
