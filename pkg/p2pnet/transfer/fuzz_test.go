@@ -97,7 +97,7 @@ func FuzzMessages(f *testing.F) {
 func TestSafeName(t *testing.T) {
 	for name, want := range map[string]string{
 		"map.bin": "map.bin", "../../etc/passwd": "passwd", `C:\a\b.txt`: "b.txt", "..": "file", "a/": "file", ".bashrc": "bashrc",
-		"-rf": "rf", "nul.txt": "_nul.txt", "a:b\x1b[2J": "a_b_[2J", "gpj.\u202eexe": "gpj._exe", "été. ": "été",
+		"-rf": "rf", "nul.txt": "_nul.txt", "a:b\x1b[2J": "a_b_[2J", "gpj.\u202eexe": "gpj._exe", "été. .": "été",
 		strings.Repeat("é", 120) + ".bin": strings.Repeat("é", 100) + ".bin",
 	} {
 		if got := safeName(name); got != want {
