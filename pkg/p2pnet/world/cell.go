@@ -25,9 +25,10 @@ type cell struct {
 	run          *varChange // a run of edits to list items, which OnVar has yet to get as one change
 	replacements int32      // Replaced changes that OnChange has yet to get
 
-	draft *draft        // on a client, its unanswered writes
-	payer p2pnet.PeerID // on the host, the client whose account holds paid bytes for it
-	paid  int32
+	stream *varStream    // of a motion variable, once it has changed
+	draft  *draft        // on a client, its unanswered writes
+	payer  p2pnet.PeerID // on the host, the client whose account holds paid bytes for it
+	paid   int32
 }
 
 // cellChange is an edit that fits its cell, with its index resolved.

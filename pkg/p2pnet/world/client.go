@@ -50,6 +50,7 @@ type client struct {
 	ended error // why nothing can be asked any more
 
 	drafts    drafts
+	backlog   backlog
 	requests  requests
 	scheduler scheduler
 	uplink    recipient
@@ -84,6 +85,7 @@ func newClient(r *replica, poses *lastPoses, stage stage) *client {
 		scheduler: scheduler{session: r.session, interval: r.interval, trails: &r.trails},
 	}
 	c.scheduler.add(&c.uplink)
+	c.backlog = backlog{replica: r, send: c.sendHeld}
 	c.meetHost()
 	return c
 }
@@ -102,7 +104,7 @@ func (c *client) write(ch cellChange, asked edit) {
 	}
 	d := c.drafts.open(ch.object, ch.cell)
 	c.apply(ch)
-	if !c.drafts.send(d, asked, ch.old) {
+	if !c.holdsWrite(d, asked) && !c.drafts.send(d, asked, ch.old) {
 		c.assign(d.object, d.cell, d.shown(), c.session.HostID())
 	}
 }
@@ -114,11 +116,13 @@ func (c *client) ask(m *message, done func(*Object, error)) (*Object, error) {
 	if m.Op == opObject && c.stage >= catchingUp {
 		m.Term = c.scene.Number + 1
 	}
+	c.backlog.flushFor(m)
 	m.Seq = c.drafts.nextSeq()
 	return nil, c.requests.send(c.session, m, done)
 }
 
 func (c *client) raise(_ *Object, event *message) error {
+	c.backlog.flushFor(event)
 	_, err := sendToHost(c.session, event)
 	return err
 }
@@ -144,6 +148,7 @@ func (c *client) sendExact(o *Object) {
 func (c *client) update(sampleMotion func()) {
 	if c.stage == live && c.ended == nil {
 		c.advanceScene()
+		c.backlog.update(c.uplink.compact())
 		sampleMotion()
 		c.scheduler.runRound(c.now)
 		c.motion.update(c.now)
@@ -154,6 +159,7 @@ func (c *client) update(sampleMotion func()) {
 // end fails what is waiting for the host, and whatever is asked from now on.
 func (c *client) end(why error) {
 	c.ended = why
+	c.backlog.drop()
 	c.drafts.takeAll()
 	c.requests.fail(c.callbacks, why)
 }
@@ -169,6 +175,7 @@ func (c *client) hostChanged() {
 	clear(c.heardEarly)
 	c.meetHost()
 	c.drafts.resend()
+	c.backlog.flush()
 	c.requests.resend(allSeqs)
 	maps.DeleteFunc(c.sentPoses, func(o *Object, _ sentPose) bool { return o.gone || !c.moves(o) })
 	for _, sent := range c.sentPoses { // a pose gets no answer, and one that did arrive does no harm the second time
@@ -181,6 +188,7 @@ func (c *client) load(s *section, numbered bool) {
 	c.followScene(s.Scene)
 	c.absent.replace(s.Absent)
 	maps.Copy(c.absent.keys, s.Keys)
+	c.rebaseVars(s)
 	clear(c.seqs)
 	maps.Copy(c.seqs, s.Seqs)
 	c.drafts.lastSeq = max(c.drafts.lastSeq, s.Seqs[c.self]) // a restarted process carries on from its earlier self

@@ -69,6 +69,7 @@ func (c *client) follow(m *message) {
 	switch m.Op {
 	case opDespawn:
 		if !c.keepPutAway(o, m.Data) {
+			o.despawned = true
 			c.despawned.add(o.id)
 		}
 		if t := &o.traits; t.Ticket != 0 {
@@ -84,6 +85,8 @@ func (c *client) follow(m *message) {
 		c.forget(o)
 	case opWrite, opUnwrite:
 		c.followWrite(o, m)
+	case opValue:
+		c.followValue(o, m)
 	case opPass:
 		c.followPass(o, m)
 	case opPose:
@@ -133,6 +136,7 @@ func (c *client) followObject(m *message) {
 				c.drafts.rebase(cell.draft, r, 0, true)
 			}
 		}
+		c.keepClaimedVars(o, r)
 		c.adoptVars(o, r)
 	}
 	if o.claimed() {

@@ -11,7 +11,7 @@ import (
 
 // Config holds a World's settings. The zero value works.
 //
-// Rate, Lag and Extrapolation are each peer's own. The others count on the host, so give them to
+// Rate, Lag, Extrapolation and DrawnDespawn are each peer's own. The others count on the host, so give them to
 // every peer that may become host.
 type Config struct {
 	// Rate is how many samples a second a moving object sends, from 1 to 250. 0 means 20.
@@ -22,6 +22,10 @@ type Config struct {
 	// 0 means 250 ms, and a negative value never extrapolates.
 	Extrapolation time.Duration
 
+	// DrawnDespawn keeps a despawned copy in Objects, and OnDespawn waiting, until it has been drawn to its last pose.
+	// Meanwhile it can be read but not changed, and Exists reports false.
+	DrawnDespawn bool
+
 	// Radius hides from each client the objects that are further than this from its avatar. 0 hides nothing.
 	Radius float64
 	// Margin is how far beyond Radius an object must go before it is hidden again. 0 means a tenth of Radius.
@@ -30,6 +34,9 @@ type Config struct {
 	// Budget is how many bytes of motion a second the host sends to one client, packet headers included,
 	// and SessionBudget to all of them together. 0 means as many as the links and the host's uplink can take.
 	Budget, SessionBudget int
+	// Nearness is the distance from a client's avatar at which an object gets half its share, when bandwidth is short.
+	// 0 means 10, which suits a game that counts in metres.
+	Nearness float64
 
 	// Rules judge each move that a client makes. The first error refuses it and snaps the owner back.
 	Rules []Rule
@@ -64,6 +71,7 @@ const maxObjects = 1 << 20
 func (c Config) withDefaults() (Config, error) {
 	c.Rate = cmp.Or(c.Rate, defaultRate)
 	c.Lag = cmp.Or(c.Lag, defaultLag)
+	c.Nearness = cmp.Or(c.Nearness, defaultNearness)
 	c.Margin = cmp.Or(c.Margin, c.Radius/10)
 	c.Limits.Objects = cmp.Or(c.Limits.Objects, 1<<16)
 	c.Limits.Spawned = cmp.Or(c.Limits.Spawned, 1024)
@@ -76,6 +84,7 @@ func (c Config) withDefaults() (Config, error) {
 		{"Lag", c.Lag, 0, 100},
 		{"Radius", c.Radius, 0, maxCoordinate},
 		{"Margin", c.Margin, 0, maxCoordinate},
+		{"Nearness", c.Nearness, 0, maxCoordinate},
 		{"Budget", float64(c.Budget), 0, math.Inf(1)},
 		{"SessionBudget", float64(c.SessionBudget), 0, math.Inf(1)},
 		{"Mirror", float64(c.Mirror), 0, math.Inf(1)},

@@ -45,7 +45,8 @@ type eventDecl struct {
 	name    string
 	senders Sender
 	err     error // of the declaration, reported at each raise
-	raised  hooks[raisedEvent]
+
+	raised, drawn hooks[raisedEvent]
 }
 
 type raisedEvent struct {
@@ -71,14 +72,18 @@ func NewEvent[T any](w *World, name string, senders ...Sender) *Event[T] {
 
 // On calls f for each event that reaches this peer. The host vouches for from.
 func (e *Event[T]) On(f func(o *Object, from p2pnet.PeerID, v T)) (remove func()) {
-	return e.decl.raised.add(func(r raisedEvent) {
+	return e.decl.raised.add(e.decoding(f))
+}
+
+func (e *Event[T]) decoding(f func(*Object, p2pnet.PeerID, T)) func(raisedEvent) {
+	return func(r raisedEvent) {
 		var v T
 		if err := codec.Unmarshal(r.data, &v); err != nil {
 			r.object.world.replica.log.Warn("world: skipped an event", "event", e.decl.name, "peer", r.from, "err", err)
 			return
 		}
 		f(r.object, r.from, v)
-	})
+	}
 }
 
 // Raise sends the event. A client that is in its own audience gets it when the host sends it back.
@@ -99,7 +104,11 @@ func (e *Event[T]) Raise(o *Object, to Audience, v T) error {
 		return fmt.Errorf("%w: this peer may not raise %q on object %d", ErrDenied, e.decl.name, o.id)
 	}
 	w.sendLastPose(o)
-	return w.role.raise(o, &message{Op: opEvent, ID: o.id, Name: e.decl.name, To: to, Data: data})
+	m := &message{Op: opEvent, ID: o.id, Name: e.decl.name, To: to, Data: data}
+	if len(e.decl.drawn.list) > 0 { // the others run the same game, so only then is its time worth the bytes
+		m.Pose = &exactPose{Millis: o.sampleTime().Milliseconds()}
+	}
+	return w.role.raise(o, m)
 }
 
 func (r *replica) mayRaise(from p2pnet.PeerID, o *Object, name string) bool {
@@ -112,5 +121,8 @@ func (r *replica) mayRaise(from p2pnet.PeerID, o *Object, name string) bool {
 func (r *replica) dispatchEvent(from p2pnet.PeerID, o *Object, m *message) {
 	if d := r.events[m.Name]; d != nil && !o.withheld && r.mayRaise(from, o, m.Name) {
 		d.raised.fire(r.callbacks, raisedEvent{o, from, m.Data})
+		if len(d.drawn.list) > 0 {
+			r.addCue(cue{raisedEvent{o, from, m.Data}, d, r.eventMoment(o, m), r.now + maxDrawnWait})
+		}
 	}
 }

@@ -27,6 +27,7 @@ type host struct {
 
 	motionReaders map[p2pnet.PeerID]*compactReader
 
+	overloaded  bool         // some viewer's link is behind
 	earlyEvents uint64       // how many events have been numbered for players who are catching up
 	recipients  []*addressee // of the last message, which the next one shares if it can
 
@@ -47,6 +48,8 @@ func newHost(r *replica) *host {
 
 		motionReaders: map[p2pnet.PeerID]*compactReader{},
 	}
+	h.scheduler.nearness = r.cfg.Nearness
+	h.scheduler.sendAsWrite = func(s *varStream, to *recipient) { h.sendAsWrite(s, s.writer, h.interest.viewers[to.slot]) }
 	// This cannot fail, since New has registered the event.
 	h.changes, _ = p2pnet.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
 	h.openAccounts()
@@ -74,6 +77,7 @@ func (h *host) update(sampleMotion func()) {
 		h.advanceScene()
 		h.detachOrphans()
 		h.interest.survey(h.now, h.reviewFor)
+		h.updateBacklogs()
 		sampleMotion()
 		if h.scheduler.runIfDue(h.now) { // receipts wait for a round, so that they share its packets
 			for _, reader := range h.motionReaders {
@@ -109,6 +113,8 @@ func (h *host) serve(from p2pnet.PeerID, m *message) {
 	case o == nil:
 	case m.Op == opWrite:
 		h.serveWrite(from, o, m)
+	case m.Op == opValue:
+		h.serveValue(from, o, m)
 	case m.Op == opPose:
 		h.servePose(from, o, m)
 	case m.Op == opEvent:
@@ -133,6 +139,9 @@ func (h *host) send(m *message, to ...*viewer) {
 	}
 	if h.inherited.mustPrecede(m) {
 		h.publishInherited(allSeqs)
+	}
+	if to = h.withRoomFor(m, to); len(to) == 0 {
+		return
 	}
 	if err := h.changes.Commit(outgoing{new(*m), h.reachable(to, m.size())}); err != nil {
 		h.log.Debug("world: a change was not sent", "err", err)
@@ -169,6 +178,7 @@ func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
 	h.leftovers.synced(v.peer, h.now)
 	shown := h.interest.add(v)
 	h.scheduler.add(&v.recipient)
+	h.watchBacklog(v)
 	for _, m := range missed {
 		if o := h.subject(m); m.Op == opReply || o != nil && v.has(o) {
 			h.send(m, v)
@@ -183,6 +193,7 @@ func (h *host) dropViewer(peer p2pnet.PeerID) {
 	if v := h.interest.viewer(peer); v != nil {
 		h.interest.remove(v)
 		h.scheduler.remove(&v.recipient)
+		v.backlog.drop()
 	}
 }
 

@@ -229,6 +229,8 @@ func (h *host) despawn(o *Object) { h.despawnFor(o, nil) }
 
 // despawnFor names the key of the player that o is put away for, if it is.
 func (h *host) despawnFor(o *Object, key []byte) {
+	h.sendLastValues(o)
+	o.despawned = true
 	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
 		h.sendExact(o)
 	}

@@ -154,6 +154,7 @@ func (h *host) showAlone(o *Object, to []*viewer) {
 		r := o.record(false)
 		h.send(&message{Op: opObject, Object: &r}, public...)
 	}
+	h.sendValueTimes(o, to)
 }
 
 // hide takes o from a client. If that has just lost it to another owner, it learns to whom.

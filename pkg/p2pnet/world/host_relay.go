@@ -22,11 +22,12 @@ func (h *host) write(ch cellChange, _ edit) {
 		next, _ = h.staging.combine(c, edit{Data: c.Bytes()}, nil)
 	}
 	if next == nil {
+		h.amendHeld(o, c)
 		return
 	}
 	next.message = h.writeMessage(o, c, h.self, next.message.Edits)
 	h.viewers = h.appendReaders(h.viewers[:0], o, c)
-	to := h.reachable(h.viewers, len(ch.edit.Data)+len(next.message.whole))
+	to := h.reachable(h.withRoomFor(&next.message, h.viewers), len(ch.edit.Data)+len(next.message.whole))
 	if len(to) == 0 {
 		return
 	}
@@ -102,6 +103,9 @@ func (h *host) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
 		return
 	}
 	event := &message{Op: opEvent, ID: o.id, Name: m.Name, Peer: from, Data: m.Data}
+	if m.Pose != nil {
+		event.Pose = &exactPose{Millis: m.Pose.Millis}
+	}
 	hears := func(peer p2pnet.PeerID) bool { return m.To.includes(peer, from, o.traits.Owner, h.self) }
 	to := h.interest.viewersWhere(o, func(v *viewer) bool { return hears(v.peer) })
 	for _, v := range to {

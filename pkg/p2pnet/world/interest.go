@@ -15,6 +15,7 @@ const surveyInterval = 100 * time.Millisecond
 type viewer struct {
 	recipient
 	addressee *addressee
+	backlog   backlog
 	full      bool      // it sees hidden state too
 	near      objectSet // what it sees, kept only with a radius of interest
 	catchUp   *catchUp  // nil once it has this host's snapshot

@@ -39,6 +39,7 @@ const (
 	opMember  op = 14 // host: a peer's presence in a zone changed
 	opNextID  op = 15 // host: ids have reached this
 	opPass    op = 16 // host: these objects have passed from Peer to Heir
+	opValue   op = 22 // both ways: the exact value of a motion variable
 
 	opScene  op = 24 // host: the scene has changed, or has reached another stage
 	opLoaded op = 25 // client: I have loaded this scene
@@ -115,7 +116,7 @@ func decodeMessage(data []byte) (*message, error) {
 // check finds what would harm this peer in a message from elsewhere.
 func (m *message) check() (err error) {
 	switch {
-	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, (m.Op == opPose || m.Op == opPass || m.Op == opAttach) && m.Pose == nil, m.Op == opZone && m.Zone == nil:
+	case (m.Op == opObject || m.Op == opTraits) && m.Object == nil, (m.Op == opPose || m.Op == opPass || m.Op == opAttach || m.Op == opValue) && m.Pose == nil, m.Op == opZone && m.Zone == nil:
 		err = errIncomplete
 	case (m.Op == opScene || m.Op == opLoaded) && m.Scene == nil:
 		err = errIncomplete
@@ -127,7 +128,9 @@ func (m *message) check() (err error) {
 		err = checkName("variable", m.Name)
 	case m.Velocity != nil && !m.Velocity.vec3().IsFinite():
 		err = fmt.Errorf("%w velocity", ErrInvalid)
-	case m.Op == opPose || m.Op == opPass || m.Op == opAttach || m.Op == opGrab && m.Pose != nil:
+	case m.Op == opValue:
+		err = cmp.Or(checkName("variable", m.Name), m.Pose.check())
+	case m.Op == opPose || m.Op == opPass || m.Op == opAttach || (m.Op == opGrab || m.Op == opEvent) && m.Pose != nil:
 		err = cmp.Or(m.Pose.check(), m.Attached.check())
 	case m.Object != nil:
 		err = m.Object.check()

@@ -19,7 +19,7 @@ const (
 
 func (op op) series() int {
 	switch op {
-	case opWrite, opEvent, opPose, opTraits:
+	case opWrite, opValue, opEvent, opPose, opTraits:
 		return touchedIDs
 	case opObject:
 		return shownIDs

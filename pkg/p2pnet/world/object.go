@@ -18,6 +18,7 @@ type Object struct {
 	id         ObjectID
 	traits     traits
 	gone       bool
+	despawned  bool // it is gone for good, and not just hidden
 	registered bool
 
 	cells []*cell

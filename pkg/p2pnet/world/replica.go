@@ -39,6 +39,10 @@ type replica struct {
 
 	restless restless // as of the last change of host
 
+	motionVars motionVars
+	cues       cues
+	farewell   farewell
+
 	vars      map[string]*varDecl
 	events    map[string]*eventDecl
 	on        listeners
@@ -51,6 +55,7 @@ func newReplica(s *p2pnet.Session, cfg Config, blank Object) *replica {
 		session: s, log: s.Logger(), cfg: cfg, limits: s.Limits(), interval: interval, blank: blank, self: s.ID(), now: s.Now(),
 		store: newStore(cfg.Radius + cfg.Margin), zones: zones{}, nextID: 1, seqs: map[p2pnet.PeerID]uint64{},
 		absent:     newAbsentees(),
+		motionVars: motionVars{declared: map[string]bool{}},
 		usualDelay: time.Duration(cfg.Lag * float64(interval)),
 		vars:       map[string]*varDecl{}, events: map[string]*eventDecl{}, callbacks: &callbacks{session: s},
 	}
@@ -75,6 +80,8 @@ func (r *replica) newObject(rec *record) *Object {
 	if o == nil {
 		o = new(Object)
 	}
+	r.finishCues(o)
+	r.finishCues(r.cues.lingering[rec.ID])
 	registered := o.registered
 	*o = r.blank
 	o.id, o.traits, o.registered, o.size = rec.ID, rec.traits, registered, rec.size()
@@ -122,7 +129,7 @@ func (r *replica) discard(o *Object) {
 	clear(o.waitingAt)
 	o.trail.Release()
 	if !o.withheld {
-		r.on.despawn.fire(r.callbacks, o)
+		r.announceDespawn(o)
 	}
 }
 

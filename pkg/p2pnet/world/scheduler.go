@@ -24,6 +24,8 @@ type scheduler struct {
 	// Only the host has these.
 	budget, sessionBudget int
 	avatars               map[p2pnet.PeerID]*Object
+	nearness              float64
+	sendAsWrite           func(*varStream, *recipient) // to a peer of the first release
 
 	recipients  []*recipient
 	common      commonQueue
@@ -33,8 +35,9 @@ type scheduler struct {
 	extraRounds int   // since the last regular one
 
 	// Scratch.
-	due     dueSamples
-	scratch queueScratch
+	due        dueSamples
+	scratch    queueScratch
+	varScratch varScratch
 }
 
 func (s *scheduler) add(r *recipient) {
@@ -45,6 +48,7 @@ func (s *scheduler) add(r *recipient) {
 
 // startAfresh takes r to have no samples, and chooses the encoding that it reads.
 func (s *scheduler) startAfresh(r *recipient) {
+	r.vars = varQueue{}
 	r.writer, r.sampleBytes = new(releasedWriter), firstSampleBytes
 	if s.session.Revision(cmp.Or(r.peer, s.session.HostID())) >= compactRevision {
 		r.writer = compactWriter{delta.NewEncoder(uint16(s.session.Now().Microseconds()))}
@@ -88,6 +92,11 @@ func (s *scheduler) runRound(now time.Duration) {
 	s.round++
 	s.refill(now)
 	s.lastRound = now
+	for _, r := range s.recipients {
+		if len(r.vars.waiting) > 0 {
+			s.sendVars(r, now)
+		}
+	}
 	s.due.set(s.trails, s.common.waiting)
 	s.common.drain(s.recipients, s.sendDue)
 	for _, r := range s.recipients {
@@ -111,7 +120,7 @@ func (s *scheduler) sendMotion(r *recipient, now time.Duration) {
 			return
 		}
 		first = len(r.waiting) - max(most, 1)
-		r.putUrgentLast(len(r.waiting)-first, s.avatars[r.peer], now, s.interval, &s.scratch)
+		r.putUrgentLast(len(r.waiting)-first, s.avatars[r.peer], s.nearness, now, s.interval, &s.scratch)
 	}
 	due := r.waiting[first:]
 	s.due.set(s.trails, due)

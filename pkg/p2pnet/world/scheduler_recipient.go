@@ -10,7 +10,7 @@ import (
 
 const (
 	minPriority, maxPriority = 1.0 / 16, 16.0
-	halfWeightDistance       = 10 // metres from the recipient's avatar
+	defaultNearness          = 10
 	minNearness              = 1.0 / 8
 )
 
@@ -19,6 +19,7 @@ type recipient struct {
 	peer    p2pnet.PeerID // 0 for the host
 	slot    int           // its bit in each object's sets
 	waiting []waiter
+	vars    varQueue
 	tidied  int     // how long the queue was when it was last rid of stale objects
 	rate    float64 // bytes a second
 	ratedAt time.Duration
@@ -117,17 +118,22 @@ func (r *recipient) takeReceipt(data []byte) error {
 	return nil
 }
 
+// weightOf returns how much a recipient with that avatar, if any, needs o's motion.
+func weightOf(o, avatar *Object, nearness float64) float64 {
+	weight := cmp.Or(o.traits.Priority, 1)
+	if avatar != nil {
+		weight *= max(minNearness, 1/(1+avatar.position().Dist(o.position())/nearness))
+	}
+	return weight
+}
+
 // putUrgentLast moves to the end the n objects that are most important, nearest, or have waited longest. Weights are
 // bounded and waiting is not, so every object's turn comes. Both parts of the queue stay sorted by id.
-func (r *recipient) putUrgentLast(n int, avatar *Object, now, interval time.Duration, scratch *queueScratch) {
+func (r *recipient) putUrgentLast(n int, avatar *Object, nearness float64, now, interval time.Duration, scratch *queueScratch) {
 	urgencies := scratch.urgencies[:0]
 	for i := range r.waiting {
 		w := &r.waiting[i]
-		weight := cmp.Or(w.object.traits.Priority, 1)
-		if avatar != nil {
-			weight *= max(minNearness, 1/(1+avatar.position().Dist(w.object.position())/halfWeightDistance))
-		}
-		urgencies = append(urgencies, int64(weight*float64(now-w.since+interval)))
+		urgencies = append(urgencies, int64(weightOf(w.object, avatar, nearness)*float64(now-w.since+interval)))
 	}
 	scratch.urgencies, scratch.ranked = urgencies, append(scratch.ranked[:0], urgencies...)
 	slices.Sort(scratch.ranked)

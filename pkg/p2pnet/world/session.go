@@ -20,7 +20,10 @@ func (w *World) handle(work func()) {
 
 func (w *World) update() {
 	w.handle(func() {}) // what earlier callbacks change is sent in this Update
-	w.handle(func() { w.role.update(w.sampleMotion) })
+	w.handle(func() {
+		w.role.update(w.sampleMotion)
+		w.replica.runCues(func(c cue) bool { return c.due(w.replica.now) })
+	})
 	if w.closing.Load() {
 		w.Flush()
 	}
@@ -165,6 +168,7 @@ func (w *World) onLeave(peer p2pnet.PeerID) {
 // onClose may run on any goroutine. A host that hands over has more Updates, and sends its last poses in those.
 func (w *World) onClose() {
 	w.closing.Store(true)
+	w.replica.farewell.send(w.replica.session)
 	for _, p := range w.lastPoses.take() {
 		p.sample.Rest = true
 		_, _ = sendToHost(w.replica.session, p.message()) // Close reports what did not arrive

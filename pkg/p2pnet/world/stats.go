@@ -40,6 +40,7 @@ func (w *World) Stats() []Stats {
 func (r *recipient) report() Stats {
 	r.dropStale(new(queueScratch))
 	s := r.stats
-	s.Peer, s.Waiting, s.Budget = r.peer, len(r.waiting), int(r.rate)
+	r.dropStaleVars()
+	s.Peer, s.Waiting, s.Budget = r.peer, len(r.waiting)+len(r.vars.waiting), int(r.rate)
 	return s
 }

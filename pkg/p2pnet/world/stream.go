@@ -41,6 +41,7 @@ func (w *World) step(o *Object, t time.Duration, pose geom.Pose) {
 // sampleMotion streams the moves that are due, and settles the objects that have stopped.
 func (w *World) sampleMotion() {
 	r := w.replica
+	w.sampleVars()
 	slot := int64(r.now / r.interval)
 	slices.SortFunc(r.moving, byID) // once here, and not for each recipient
 	r.moving = slices.DeleteFunc(r.moving, func(o *Object) bool {
@@ -73,9 +74,11 @@ func (w *World) sampleMotion() {
 	})
 }
 
-// Flush sends the pose of each object that this peer is moving at once, and reliably,
-// so that whatever this peer raises next arrives after it.
+// Flush sends the pose and the motion variables of each object that this peer is moving at once, and reliably, along
+// with the writes that wait for a slow link, so that whatever this peer raises next arrives after them.
 func (w *World) Flush() {
+	w.flushWrites()
+	w.flushVars()
 	for _, o := range w.replica.moving {
 		if !o.gone && !o.settled && w.replica.moves(o) {
 			w.settle(o)
@@ -91,6 +94,9 @@ func (w *World) settle(o *Object) {
 
 // sendLastPose comes before a message about o that must not overtake its moves.
 func (w *World) sendLastPose(o *Object) {
+	for s := range o.varStreams() {
+		w.flushVar(s)
+	}
 	if !o.settled && !o.exact && w.replica.moves(o) {
 		w.role.sendExact(o)
 	}

@@ -76,7 +76,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	}
 	err = errors.Join(changeEvent.On(s, w.onChange), requestEvent.On(s, w.onRequest),
 		motionEvent.On(s, w.onReleasedMotion), deltaEvent.On(s, w.onMotion), receiptEvent.On(s, w.onReceipt))
-	if err != nil {
+	if err := errors.Join(err, varsEvent.On(s, w.onVars)); err != nil {
 		return nil, err
 	}
 	s.OnUpdate(w.update)
@@ -92,7 +92,10 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	s.OnToolLeave(w.onLeave)
 	s.OnClose(w.onClose)
 	s.OnDisconnect(func(why p2pnet.DisconnectError) {
-		w.handle(func() { w.role.end(fmt.Errorf("%w: %w", p2pnet.ErrClosed, &why)) })
+		w.handle(func() {
+			w.role.end(fmt.Errorf("%w: %w", p2pnet.ErrClosed, &why))
+			w.replica.finishAllCues()
+		})
 	})
 	return w, nil
 }
@@ -104,13 +107,16 @@ func (w *World) Session() *p2pnet.Session { return w.replica.session }
 func (w *World) Object(id ObjectID) *Object { return w.replica.objects[id] }
 
 // Objects returns the objects that this peer has, sorted by id.
-func (w *World) Objects() []*Object { return slices.Clone(w.replica.sorted()) }
+func (w *World) Objects() []*Object {
+	return w.replica.cues.withLingering(slices.Clone(w.replica.sorted()))
+}
 
 // Avatar returns a peer's avatar, or nil if it has none or it is hidden from this peer.
 func (w *World) Avatar(peer p2pnet.PeerID) *Object { return w.replica.avatars[peer] }
 
 func (w *World) becomeHost() {
 	w.lastPoses.take()
+	w.replica.farewell.take()
 	w.replica.hosting = true
 	w.host, w.client = newHost(w.replica), nil
 	w.role = w.host
@@ -118,6 +124,7 @@ func (w *World) becomeHost() {
 
 func (w *World) becomeClient(stage stage) {
 	w.lastPoses.take()
+	w.replica.farewell.take()
 	w.replica.hosting = false
 	w.host, w.client = nil, newClient(w.replica, &w.lastPoses, stage)
 	w.role = w.client

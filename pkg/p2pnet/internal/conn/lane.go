@@ -42,6 +42,9 @@ func (l *Lane) Acked() uint64 { return l.out.Acked() }
 // Queued returns how much of Written the peer has yet to acknowledge.
 func (l *Lane) Queued() int { return int(l.Written() - l.Acked()) }
 
+// Unsent returns how much of Written has never been sent.
+func (l *Lane) Unsent() int { return int(l.Written() - l.out.Sent()) }
+
 // Taken returns the Cost of all messages that Next has returned.
 func (l *Lane) Taken() uint64 { return l.in.Taken() }
 
