@@ -129,6 +129,7 @@ func (ps *properties) publish(changes ...property) error {
 		if _, err := propertyEvent.Commit(ps.s, p2pnet.To(to...), p); err != nil && !errors.Is(err, p2pnet.ErrUnknownPeer) {
 			return err
 		}
+		ps.s.NeedRevision(propertyRevision)
 		ps.store(p)
 		ps.s.Later(ps.report)
 	}
