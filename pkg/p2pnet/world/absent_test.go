@@ -240,3 +240,33 @@ func TestASavedWorldWithBadAbsenteesOrSceneIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAPlayerCarriesIsPutAwayWithItOrDropped(t *testing.T) {
+	for _, overnight := range []bool{false, true} {
+		simulate(t, Config{}, func(r *rig) {
+			same := withIdentity(p2pnet.NewIdentity())
+			a := r.join(same)
+			lift := r.spawn(a, Spec{Pose: at(3)})
+			sword := r.spawn(a, Spec{Persistent: true, Pose: at(5)})
+			hero, crate := r.hero(a), r.spawn(a, Spec{Pose: at(7)})
+			r.ok(errors.Join(r.attach(hero, lift), r.attach(sword, hero), r.attach(crate, hero), r.await(sword.Grab)))
+			r.quiet()
+			if overnight {
+				r.restoreTomorrow(r.host.s.Snapshot())
+			} else {
+				r.leave(a)
+			}
+			r.quiet()
+			r.equal("the crate's parent", r.host.Object(crate.ID()).State().Parent, ObjectID(0))
+
+			a = r.join(same)
+			hero, sword, crate = a.Avatar(a.self), a.Object(sword.ID()), a.Object(crate.ID())
+			r.equal("parents", hero.Parent() == nil && crate.Parent() == nil && sword.Parent() == hero, true)
+			r.ok(hero.Teleport(at(10)))
+			r.quiet()
+			r.near("the sword", r.host.Object(sword.ID()).Pose().Pos, at(15), 1e-9)
+			r.near("the crate", crate.Pose().Pos, at(7), 1e-9)
+			r.converged()
+		})
+	}
+}

@@ -107,6 +107,7 @@ func (h *host) putAwaySaved(s *section) error {
 		return fmt.Errorf("%w: the saved world has %d bytes put away, and Limits.PutAway is %d", p2pnet.ErrLimit, size, limit)
 	}
 	var failed error
+	moved := map[ObjectID]bool{}
 	s.Objects = slices.DeleteFunc(s.Objects, func(r record) bool {
 		key, known := s.Keys[r.Owner]
 		if !known || !r.Persistent || r.Name != "" {
@@ -116,8 +117,14 @@ func (h *host) putAwaySaved(s *section) error {
 			failed = fmt.Errorf("object %d: %w", r.ID, err)
 		}
 		s.Absent = append(s.Absent, absentee{Key: key, Objects: []record{r}})
+		moved[r.ID] = true
 		return true
 	})
+	for i := range s.Objects {
+		if r := &s.Objects[i]; r.Attached != nil && moved[r.Attached.Parent] { // as when that player leaves
+			r.Attached = nil
+		}
+	}
 	for _, a := range s.Absent {
 		for i := range a.Objects {
 			if r, o := &a.Objects[i], h.objects[a.Objects[i].ID]; o != nil { // as for the other objects of a saved world

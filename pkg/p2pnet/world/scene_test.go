@@ -395,3 +395,23 @@ func TestARestoredSceneIsAsItWasSaved(t *testing.T) {
 		r.equal("whether it fills a scene that was saved half loaded", r.host.SceneIsNew(), true)
 	}, withScenes)
 }
+
+func TestRidersAndTheWorldsVariablesOutliveAScene(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		a, b := r.join(), r.join()
+		r.enter("cave")
+		lift, hero := r.host.Object(1), r.spawn(a, Spec{Avatar: true, Pose: at(1)})
+		r.ok(errors.Join(r.attach(hero, a.Object(1)), lift.Teleport(at(5)), r.host.score.Set(r.host.Root(), 9)))
+		r.quiet()
+		r.enter("tower")
+		for _, p := range r.players {
+			o := p.Avatar(a.self)
+			r.equal("its parent and the score", []any{o.Parent() == nil, p.score.Get(p.Root())}, []any{true, 9})
+			r.near("the hero", o.Pose().Pos, at(6), 1e-9)
+		}
+		r.ok(hero.Move(at(8)))
+		r.quiet()
+		r.near("the hero's next step", b.Avatar(a.self).Pose().Pos, at(8), 1e-9)
+		r.converged()
+	}, withScenes)
+}
