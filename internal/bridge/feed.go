@@ -19,7 +19,7 @@ type WorldFeed struct {
 
 func (f WorldFeed) follows(o *world.Object) bool { return f.Only == 0 || o.ID() == f.Only }
 
-// Changes reports spawns, despawns, variables, owners, corrections, scenes and zones.
+// Changes reports spawns, despawns, variables, owners, parents, holders, corrections, scenes and zones.
 func (f WorldFeed) Changes() {
 	emit := func(o *world.Object, e events.Event) {
 		if f.follows(o) {
@@ -37,6 +37,7 @@ func (f WorldFeed) Changes() {
 		o := c.Object
 		emit(o, events.Owner{ID: o.ID(), Kind: o.Kind(), Owner: c.New, Previous: c.Old, Pos: events.PositionOf(c.Pose.Pos), Rot: events.RotationOf(c.Pose.Rot)})
 	})
+	f.parents()
 	w.OnCorrect(func(o *world.Object, reason string) {
 		emit(o, events.Correction{ID: o.ID(), Kind: o.Kind(), Pos: events.PositionOf(o.Latest().Pose.Pos), Message: reason})
 	})

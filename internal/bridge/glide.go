@@ -25,6 +25,7 @@ type glides struct {
 type glide struct {
 	from, to        geom.Pose
 	start, duration time.Duration
+	parent          *world.Object // what the path is relative to
 }
 
 func newGlides(w *world.World) *glides {
@@ -42,14 +43,14 @@ func (g *glides) start(o *world.Object, to geom.Pose, duration time.Duration) er
 	}
 	first := to
 	if duration > 0 {
-		first = o.Latest().Pose
+		first = latestLocal(o)
 	}
 	if err := o.Move(first); err != nil {
 		return err
 	}
 	g.stop(o)
 	if duration > 0 {
-		g.active[o] = glide{first, to, g.world.Session().Now(), duration}
+		g.active[o] = glide{first, to, g.world.Session().Now(), duration, o.Parent()}
 	}
 	return nil
 }
@@ -61,6 +62,10 @@ func (g *glides) stopAll() { clear(g.active) }
 func (g *glides) advance() {
 	now := g.world.Session().Now()
 	for o, path := range g.active {
+		if o.Parent() != path.parent {
+			g.stop(o)
+			continue
+		}
 		pose, arrived := path.to, now-path.start >= path.duration
 		if !arrived {
 			pose = path.from.Lerp(path.to, float64(now-path.start)/float64(path.duration))

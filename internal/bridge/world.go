@@ -98,6 +98,10 @@ func attachWorld(d *command.Dispatcher, w *world.World, glides *glides) {
 		command.Define("set", "set a variable to JSON, or else to text", c.set),
 		command.Define("take", "become an object's owner", c.take),
 		command.Define("give", "hand an object to another player", c.give),
+		command.Define("grab", "take an object, unless another player holds it", c.grab),
+		command.Define("release", "let go of an object", c.release),
+		command.Define("attach", "put my object on another; /move is then relative to that", c.attach),
+		command.Define("detach", "take my object off its parent", c.detach),
 	)
 	d.Add(c.mapCommands()...)
 	d.Add(d.Query("zones", "list the zones and their members", c.listZones))
@@ -198,7 +202,7 @@ func (c *worldCommands) despawn(call *command.Call, args objectArgs) error {
 // destination keeps the object's rotation unless one is given.
 func destination(o *world.Object, pos events.Position, rot *events.Rotation) geom.Pose {
 	if rot == nil {
-		return geom.Pose{Pos: pos.Vec3(), Rot: o.Latest().Pose.Rot}
+		return geom.Pose{Pos: pos.Vec3(), Rot: latestLocal(o).Rot}
 	}
 	return geom.Pose{Pos: pos.Vec3(), Rot: rot.Quat()}
 }

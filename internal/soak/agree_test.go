@@ -104,7 +104,7 @@ func (p *player) shouldSee(truth *world.Object, host *player) bool {
 	switch {
 	case truth.Owner() == p.ID():
 		return true
-	case truth.Zone() != "" && !slices.Contains(host.world.Members(truth.Zone()), p.ID()):
+	case p.shutOut(truth, host):
 		return false
 	}
 	return truth.Kind() != crate && truth.Kind() != litter || p.game.settings.world.Radius == 0 || truth.VisibleTo(p.ID())

@@ -36,6 +36,16 @@ func (p *Printer) changeText(e events.Event) ui.Text {
 		return ui.Sprintf("~ %s: %s set %s to %s", objectName(e.Kind, e.ID), p.name(e.From), e.Key, p.shorten(ui.Escape(string(e.Value))))
 	case events.Owner:
 		return ui.Sprintf("~ %s now belongs to %s", objectName(e.Kind, e.ID), p.name(e.Owner))
+	case events.Parent:
+		if e.Parent == 0 {
+			return ui.Sprintf("~ %s was detached at %v", objectName(e.Kind, e.ID), e.Pos)
+		}
+		return ui.Sprintf("~ %s is attached to object %s", objectName(e.Kind, e.ID), ui.Bold(e.Parent))
+	case events.Holder:
+		if e.Holder == 0 {
+			return ui.Sprintf("~ %s is free", objectName(e.Kind, e.ID))
+		}
+		return ui.Sprintf("~ %s is held by %s", objectName(e.Kind, e.ID), p.name(e.Holder))
 	case events.Correction:
 		return ui.Sprintf("%s %s was put at %v: %s", ui.Warn("!"), objectName(e.Kind, e.ID), e.Pos, e.Message)
 	case events.Stopped:
@@ -122,6 +132,8 @@ func ObjectTable(out *ui.Output, s *p2pnet.Session, objects []events.Object) ui.
 		{"KIND", nil, func(o *events.Object) ui.Text { return name(o.Kind) }},
 		{"NAME", func(o *events.Object) bool { return o.Name != "" }, func(o *events.Object) ui.Text { return name(o.Name) }},
 		{"OWNER", nil, func(o *events.Object) ui.Text { return PeerCell(s, o.Owner) }},
+		{"HELD", func(o *events.Object) bool { return o.Holder != 0 }, func(o *events.Object) ui.Text { return either(o.Holder != 0, ui.Text("yes"), "") }},
+		{">PARENT", func(o *events.Object) bool { return o.Parent != 0 }, func(o *events.Object) ui.Text { return either(o.Parent != 0, ui.Sprintf("%d", o.Parent), "") }},
 		{"ZONE", func(o *events.Object) bool { return o.Zone != "" }, func(o *events.Object) ui.Text { return name(o.Zone) }},
 		{"POSITION", nil, func(o *events.Object) ui.Text { return ui.Text(o.Pos.String()) }},
 		{"YAW", func(o *events.Object) bool { return math.Abs(o.Rot[3]) < 1 }, func(o *events.Object) ui.Text { return ui.Text(o.Rot.String()) }},

@@ -22,6 +22,8 @@ type Object struct {
 	Name     string                     `json:"name,omitempty"`
 	Zone     string                     `json:"zone,omitempty"`
 	Avatar   bool                       `json:"avatar,omitempty"`
+	Holder   p2pnet.PeerID              `json:"holder,omitempty"`
+	Attachment
 }
 
 // DescribeObject returns an object's JSON form.
@@ -35,7 +37,7 @@ func DescribeObject(s world.State) Object {
 			exact[key] = data
 		}
 	}
-	return Object{s.ID, s.Kind, s.Owner, PositionOf(s.Pose.Pos), RotationOf(s.Pose.Rot), vars, exact, s.Name, s.Zone, s.Avatar}
+	return Object{s.ID, s.Kind, s.Owner, PositionOf(s.Pose.Pos), RotationOf(s.Pose.Rot), vars, exact, s.Name, s.Zone, s.Avatar, s.Holder, AttachmentOf(s)}
 }
 
 // Spawn says that an object was made, or has come into view.

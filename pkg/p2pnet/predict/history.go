@@ -29,10 +29,22 @@ func ViewOf(objects ...*world.Object) View {
 	view := make(View, len(objects))
 	for _, o := range objects {
 		if o != nil {
-			view[o.ID()] = o.Motion().Time
+			view[o.ID()] = drawnAt(o)
 		}
 	}
 	return view
+}
+
+// drawnAt returns o's render time. The host times an attached object's pose by the newest
+// of its own and its ancestors' samples, so the latest of their render times matches that.
+func drawnAt(o *world.Object) time.Duration {
+	at := o.Motion().Time
+	for parent := o.Parent(); parent != nil; parent = parent.Parent() {
+		if m := parent.Motion(); m.Mode != world.Resting {
+			at = max(at, m.Time)
+		}
+	}
+	return at
 }
 
 // HistoryConfig bounds a [History].

@@ -38,7 +38,7 @@ type Config[Input, State any] struct {
 	// and must not write to slices or maps in the state that it is given. The input
 	// comes from a client: clamp it here.
 	Step func(o *world.Object, s State, in Input) State
-	// Pose returns where an object in that state is.
+	// Pose returns where an object in that state is: relative to its parent, if the host has attached it.
 	Pose func(State) geom.Pose
 	// Matches says whether a prediction is close enough to the host's result. If nil,
 	// they match when their positions are within 1 cm and their rotations within 1°.
@@ -156,11 +156,17 @@ func (p *Predictor[Input, State]) State(o *world.Object) (s State, ok bool) {
 	return s, false
 }
 
-// Pose returns where to draw o: on its owner the prediction, with corrections
-// faded in, and everywhere else o.Pose().
+// Pose returns where to draw o: on its owner the prediction, with corrections faded in, and everywhere
+// else o.Pose(). It takes any object, so that what a predicted one carries is drawn with it.
 func (p *Predictor[Input, State]) Pose(o *world.Object) geom.Pose {
-	if g := p.predictionOf(o); g != nil {
+	g, parent := p.predictionOf(o), o.Parent()
+	switch {
+	case g != nil && parent != nil:
+		return p.Pose(parent).Mul(p.drawn(g))
+	case g != nil:
 		return p.drawn(g)
+	case parent != nil:
+		return p.Pose(parent).Mul(o.Local())
 	}
 	return o.Pose()
 }

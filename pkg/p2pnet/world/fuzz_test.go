@@ -42,6 +42,9 @@ func sampleMessages() []message {
 		{Op: opOwner, Ticket: 2, ID: 3, Peer: 2}, {Op: opAvatar, Ticket: 3, ID: 2}, {Op: opDespawn, Ticket: 4, ID: 1},
 		{Op: opHide, ID: 2, Peer: 1}, {Op: opReply, Ticket: 1, Code: 2}, {Op: opUnwrite, ID: 1, Name: "bag"},
 		{Op: opZone, Zone: &zoneRecord{Name: "hall", Parent: "pit"}}, {Op: opMember, Name: "pit", Peer: 2, Presence: entered},
+		{Op: opAttach, Ticket: 5, ID: 1, Pose: &pose, Cuts: 1, Attached: &attachment{Parent: 2, Local: pose}},
+		{Op: opPose, ID: 2, Pose: &pose, Cuts: 1, Attached: &attachment{Parent: 1, Local: pose}},
+		{Op: opGrab, Ticket: 6, ID: 3, Pose: &pose, Epoch: claimEpochs, Cuts: claimCuts(0)}, {Op: opRelease, Ticket: 7, ID: 1},
 		{Op: opUnzone, Name: "pit"}, {Op: opNextID, ID: 2048},
 	}
 }

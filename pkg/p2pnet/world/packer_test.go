@@ -68,6 +68,8 @@ func fullMessage() message {
 	fill(reflect.ValueOf(&m).Elem())
 	m.Op, m.Edits[0].Op = opObject, value.Update
 	m.Heir = 0 // only an opPass has one, which is never in a batch
+	m.Scene = nil
+	m.Attached = nil // a message has that or a record
 	return m
 }
 
