@@ -2,7 +2,6 @@ package world
 
 import (
 	"errors"
-	"math"
 	"testing"
 	"time"
 
@@ -53,11 +52,7 @@ func TestAThrownCrateChangesOwnerWithNoJumpOrFreeze(t *testing.T) {
 			crate := r.shared(thrower, Spec{})
 			f, caught := newFilm(crate), catcher.Object(crate.id)
 			catcher.OnCorrect(func(_ *Object, why string) { r.t.Error("corrected: ", why) })
-			budget := math.MaxInt
 			fly := func(float64) {
-				for _, s := range r.host.Stats() {
-					budget = min(budget, s.Budget)
-				}
 				for _, o := range []*Object{crate, caught} {
 					if o.Mine() || o.Holder() == o.world.replica.self {
 						r.ok(o.Move(o.Pose().Mul(place(speed*frame.Seconds(), 0, 0))))
@@ -68,16 +63,13 @@ func TestAThrownCrateChangesOwnerWithNoJumpOrFreeze(t *testing.T) {
 			r.each(2*time.Second, fly)
 			f.longest = 0
 			clear(f.longestStill)
-			budget = math.MaxInt
 			r.ok(caught.Grab(nil))
 			r.near("the velocity", caught.Velocity(), geom.Pose{Pos: geom.Vec3{X: speed}}, 0.5)
 			r.each(2*time.Second, fly)
 			r.equal("owner", crate.Owner(), catcher.self)
 			f.checkSteps(r, 2.1*speed*frame.Seconds()) // the catcher moves it in the frame in which it was drawn further too
 			for p, frames := range f.longestStill {
-				if frames > 1 && budget < defaultRate*packetOverhead { // then any object stops, grabbed or not
-					r.t.Logf("the link allowed only %d bytes a second, and it stood still for %d frames", budget, frames)
-				} else if frames > 1 {
+				if frames > 1 {
 					r.t.Errorf("it stood still for %d frames on peer %d", frames, p.self)
 				}
 			}

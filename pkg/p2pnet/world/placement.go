@@ -46,8 +46,11 @@ func (m *message) parentFields(f *delta.Fields) {
 		attached = &m.Object.Attached
 	}
 	if present(f, attached) {
-		delta.Number(f, &(*attached).Parent)
-		(*attached).Local.fields(f)
+		a := *attached
+		delta.Number(f, &a.Parent)
+		delta.Number(f, &a.Local.Millis) // a change has no counter to spare
+		f.Floats(a.Local.Pos[:])
+		f.Floats(a.Local.Rot[:])
 	}
 }
 
