@@ -29,7 +29,7 @@ func disagreement(players []*player) string {
 		return fmt.Sprintf("%v has %d in its roster, but the players are %v", host, len(host.Peers()), players)
 	}
 	for _, p := range players {
-		how := cmp.Or(p.unfinished(), p.sessionDiffers(host), p.sceneDiffers(host))
+		how := cmp.Or(p.unfinished(), p.sessionDiffers(host), p.keysDiffer(host), p.sceneDiffers(host))
 		if how == "" && p != host {
 			how = p.worldDiffers(host)
 		}

@@ -52,6 +52,7 @@ const (
 	// These each overwrite one value of an object.
 	setLabel kind = "variable write"
 	setGold  kind = "host-only write"
+	setShelf kind = "map write"
 	setTorch kind = "list item write"
 	move     kind = "move"
 	teleport kind = "teleport"

@@ -67,6 +67,8 @@ type player struct {
 	stage              stagehand
 	vault              []byte // state that only the host has, and that makes a handover long
 
+	keyed
+
 	serial      int
 	strides     int                     // inputs that it made
 	applied     atomic.Int64            // the latest of them that a host applied
@@ -116,6 +118,7 @@ func (p *player) setUp() {
 	p.game.Check(errors.Join(predictErr, lobbyErr))
 
 	p.watchWorld()
+	p.watchShelves()
 	p.watchScenes()
 	p.watchMessages()
 	p.watchRoster()

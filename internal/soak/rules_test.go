@@ -208,6 +208,9 @@ func (p *player) valueSetBy(a *act) (stamp, bool) {
 		return p.label.Get(o), true
 	case setGold:
 		return p.gold.Get(o), true
+	case setShelf:
+		value, _ := p.shelf.Get(o, a.Process)
+		return value, true
 	case setTorch:
 		return p.bag.Get(o)[0], true
 	case move, teleport:

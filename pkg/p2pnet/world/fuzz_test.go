@@ -45,6 +45,8 @@ func sampleMessages() []message {
 		{Op: opAttach, Ticket: 5, ID: 1, Pose: &pose, Cuts: 1, Attached: &attachment{Parent: 2, Local: pose}},
 		{Op: opPose, ID: 2, Pose: &pose, Cuts: 1, Attached: &attachment{Parent: 1, Local: pose}},
 		{Op: opGrab, Ticket: 6, ID: 3, Pose: &pose, Epoch: claimEpochs, Cuts: claimCuts(0)}, {Op: opRelease, Ticket: 7, ID: 1},
+		{Op: opWrite, ID: 2, Name: "stock", Edits: []edit{value.PutEdit([]byte{1}, []byte{2}), value.DeleteEdit([]byte{1}), value.PutEdit([]byte{0x60}, []byte{0x80})}},
+		{Op: opWrite, ID: rootID, Name: "score", Edits: []edit{{Data: []byte{1}}}}, {Op: opEvent, ID: rootID, Name: "ping", Data: []byte{0x60}},
 		{Op: opUnzone, Name: "pit"}, {Op: opNextID, ID: 2048},
 	}
 }
@@ -178,6 +180,7 @@ func FuzzChanges(f *testing.F) {
 func FuzzSection(f *testing.F) {
 	f.Add(must(codec.Marshal(section{
 		Next:  9,
+		Root:  &record{traits: traits{Kind: rootKind}, Vars: value.Table{{Name: "stock", Data: []byte{0xa1, 1, 2}}}},
 		Zones: []zoneRecord{{Name: "a", Box: &[2]vector{{}, {1, 1, 1}}, Peers: map[p2pnet.PeerID]presence{2: entered}}, {Name: "b", Parent: "a"}},
 		Objects: []record{
 			{ID: 1, traits: traits{Kind: "door", Name: "door", Owner: 1, Zone: "b"}},
@@ -185,8 +188,9 @@ func FuzzSection(f *testing.F) {
 		},
 	})))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		_, rootErr := DecodeRoot(data)
 		states, err := Decode(data)
-		if err != nil {
+		if err != nil || rootErr != nil {
 			return
 		}
 		furnished(t, func(r *rig, client *player) {

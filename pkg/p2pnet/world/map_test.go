@@ -195,13 +195,23 @@ func TestRootTakesOnlyVariablesAndEvents(t *testing.T) {
 		for _, err := range []error{root.Despawn(nil), root.Give(guest.self, nil), guest.Root().Take(nil), root.Move(root.Pose()), root.MakeAvatar(nil)} {
 			r.fails(err, ErrInvalid)
 		}
+		crate := r.spawn(r.host, Spec{})
+		r.quiet()
+		for _, err := range []error{crate.Attach(root, nil), root.Attach(crate, nil), root.Grab(nil), root.SetZone("")} {
+			r.fails(err, ErrInvalid)
+		}
+		other.ping.OnDrawn(func(*Object, p2pnet.PeerID, string) { other.note("drawn") })
 		_, err := sendToHost(guest.s, &message{Op: opWrite, Name: "score", Edits: []edit{{Data: []byte{9}}}})
 		r.ok(errors.Join(err, guest.ping.Raise(guest.Root(), ToOthers, "hi")))
 		r.run(time.Second)
 		r.ok(r.host.score.Set(root, 2))
 		r.run(time.Second)
 		r.saw(r.host, "event 0 hi from 2", "score 0=2 by 1")
-		r.saw(other, "event 0 hi from 2", "score 0=2 by 1")
+		r.saw(other, "event 0 hi from 2", "drawn", "score 0=2 by 1")
+
+		r.ok(r.host.SetScene("cave", time.Second))
+		r.quiet()
+		r.equal("the score in the next scene", other.score.Get(other.Root()), 2)
 	})
 }
 
