@@ -270,3 +270,20 @@ func TestWhatAPlayerCarriesIsPutAwayWithItOrDropped(t *testing.T) {
 		})
 	}
 }
+
+func TestAMotionVariableIsPutAwayAtItsLatestValue(t *testing.T) {
+	aims := map[*player]*MotionVar[float64]{}
+	simulate(t, Config{}, func(r *rig) {
+		same := withIdentity(p2pnet.NewIdentity())
+		a, b := r.join(same), r.join()
+		for _, last := range []float64{0.123456, 7.654321} {
+			o := r.hero(a)
+			r.each(time.Second, func(s float64) { r.ok(aims[a].Set(o, s)) })
+			r.ok(aims[a].Set(o, last))
+			r.leave(a)
+			a = r.join(same)
+			r.quiet()
+			r.equal("the aim", []float64{aims[a].Get(a.Avatar(a.self)), aims[b].Get(b.Avatar(a.self))}, []float64{last, last})
+		}
+	}, func(r *rig) { r.prepare = func(p *player) { aims[p] = NewMotionVar[float64](p.World, "aim", 0) } })
+}

@@ -48,6 +48,8 @@ func sampleMessages() []message {
 		{Op: opWrite, ID: 2, Name: "stock", Edits: []edit{value.PutEdit([]byte{1}, []byte{2}), value.DeleteEdit([]byte{1}), value.PutEdit([]byte{0x60}, []byte{0x80})}},
 		{Op: opWrite, ID: rootID, Name: "score", Edits: []edit{{Data: []byte{1}}}}, {Op: opEvent, ID: rootID, Name: "ping", Data: []byte{0x60}},
 		{Op: opUnzone, Name: "pit"}, {Op: opNextID, ID: 2048},
+		{Op: opScene, Scene: &sceneRecord{sceneID: sceneID{1, 1}, Name: "cave", Stage: sceneNew}}, {Op: opLoaded, Scene: &sceneRecord{}},
+		{Op: opDespawn, ID: 2, Data: make([]byte, len(identity{}))}, {Op: opForget},
 	}
 }
 
@@ -179,9 +181,11 @@ func FuzzChanges(f *testing.F) {
 // A section is either refused or usable.
 func FuzzSection(f *testing.F) {
 	f.Add(must(codec.Marshal(section{
-		Next:  9,
-		Root:  &record{traits: traits{Kind: rootKind}, Vars: value.Table{{Name: "stock", Data: []byte{0xa1, 1, 2}}}},
-		Zones: []zoneRecord{{Name: "a", Box: &[2]vector{{}, {1, 1, 1}}, Peers: map[p2pnet.PeerID]presence{2: entered}}, {Name: "b", Parent: "a"}},
+		Next:   9,
+		Scene:  &sceneRecord{sceneID: sceneID{1, 1}, Name: "cave"},
+		Absent: []absentee{{Objects: []record{{ID: 2, traits: traits{Kind: "hero", Avatar: true, Persistent: true}}}}},
+		Root:   &record{traits: traits{Kind: rootKind}, Vars: value.Table{{Name: "stock", Data: []byte{0xa1, 1, 2}}}},
+		Zones:  []zoneRecord{{Name: "a", Box: &[2]vector{{}, {1, 1, 1}}, Peers: map[p2pnet.PeerID]presence{2: entered}}, {Name: "b", Parent: "a"}},
 		Objects: []record{
 			{ID: 1, traits: traits{Kind: "door", Name: "door", Owner: 1, Zone: "b"}},
 			{ID: 3, traits: traits{Kind: "hero", Owner: 2, Avatar: true, Global: true}, Vars: value.Table{{Name: "bag", Data: []byte{0x81, 1}}}},
@@ -196,7 +200,9 @@ func FuzzSection(f *testing.F) {
 		furnished(t, func(r *rig, client *player) {
 			if r.host.load(data, p2pnet.FromFile) == nil {
 				r.run(200 * ms)
-				r.equal("objects", len(r.host.Objects()), len(states))
+				if s := must(decodeSection(data)); len(s.Keys) == 0 && (s.Scene == nil || s.Scene.Stage <= sceneBuilt) { // or some are put away, or cleared
+					r.equal("objects", len(r.host.Objects()), len(states))
+				}
 				r.equal("ids", client.ids(), visibleIDs(r.host, client))
 			}
 			r.ok(client.load(data, p2pnet.FromMirror))

@@ -415,3 +415,16 @@ func TestRidersAndTheWorldsVariablesOutliveAScene(t *testing.T) {
 		r.converged()
 	}, withScenes)
 }
+
+func TestNothingOfTheLastSceneIsDrawnInTheNext(t *testing.T) {
+	simulate(t, Config{DrawnDespawn: true}, func(r *rig) {
+		a := r.join()
+		rocket := r.spawn(r.host, Spec{})
+		r.quiet()
+		r.each(time.Second, func(s float64) { r.ok(rocket.Move(at(s))) })
+		r.ok(r.host.SetScene("cave", 0))
+		r.until("the scene", func() bool { return a.Scene() == "cave" })
+		r.saw(a, "despawn 1", "scene cave")
+		r.equal("objects", a.ids(), []ObjectID{})
+	}, withScenes)
+}
