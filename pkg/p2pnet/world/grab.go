@@ -11,7 +11,8 @@ import (
 // grab is a client's unanswered Grab and Release calls for one object.
 type grab struct {
 	unanswered int
-	holding    bool // the last of them was a Grab
+	holding    bool          // the last of them was a Grab
+	reported   p2pnet.PeerID // the holder, as OnHolder last had it
 
 	// While it has a claim, the client moves the object in the epoch that the host's grant will start.
 	claim bool
@@ -78,10 +79,10 @@ func (o *Object) Release(done func(error)) error {
 }
 
 // Holder returns the player who has grabbed the object, or 0 if it is free. This peer's own Grab
-// and Release show at once.
+// and Release show at once. While it is the holder it can move the object, unless that is HostDriven.
 func (o *Object) Holder() p2pnet.PeerID {
 	switch o = o.orNone(); {
-	case o.grab != nil && o.grab.holding:
+	case o.grab != nil && o.grab.holding && (o.grab.claim || o.Mine()):
 		return o.world.replica.self
 	case !o.traits.Held || o.grab != nil && o.Mine():
 		return 0
@@ -109,6 +110,9 @@ func (o *Object) epoch() uint32 {
 
 // noteHolder queues OnHolder unless o's holder is still that one.
 func (r *replica) noteHolder(o *Object, was p2pnet.PeerID) {
+	if g := o.grab; g != nil { // a claim may have ended since
+		was, g.reported = g.reported, o.Holder()
+	}
 	if o.Holder() != was && !o.gone {
 		r.on.holder.fire(r.callbacks, o)
 	}
@@ -118,7 +122,7 @@ func (r *replica) noteHolder(o *Object, was p2pnet.PeerID) {
 func (c *client) askHold(o *Object, m *message, done func(error)) error {
 	r, g, was := c.replica, o.grab, o.Holder()
 	if g == nil {
-		g = new(grab)
+		g = &grab{reported: was}
 	}
 	err := o.ask(m, func(err error) {
 		r.grabAnswered(o, g, m)
@@ -140,7 +144,6 @@ func (r *replica) grabAnswered(o *Object, g *grab, asked *message) {
 	if o.grab != g { // a level object has gone and come back
 		return
 	}
-	was := o.Holder()
 	if asked.Pose != nil && asked.Epoch == g.epoch {
 		r.dropClaim(o)
 	}
@@ -148,7 +151,7 @@ func (r *replica) grabAnswered(o *Object, g *grab, asked *message) {
 	if g.unanswered == 0 {
 		o.grab = nil
 	}
-	r.noteHolder(o, was)
+	r.noteHolder(o, g.reported)
 }
 
 // dropClaim undoes what this peer has done to o ahead of a grant, if it is still waiting for one.

@@ -26,9 +26,19 @@ func TestOfTwoGrabsAtOnceExactlyOneWins(t *testing.T) {
 					}
 				}))
 				r.equal("holder at once", o.Holder(), p.self)
-				r.ok(errors.Join(o.Attach(hands[p], nil), o.Move(place(0, 1, 0))))
+				r.ok(errors.Join(o.Attach(hands[p], func(err error) {
+					if err != nil {
+						r.fails(err, ErrHeld)
+					}
+				}), o.Move(place(0, 1, 0))))
 			}
-			r.run(3 * time.Second)
+			r.each(3*time.Second, func(float64) {
+				for p := range hands {
+					if o := p.Object(crate.id); o.Holder() == p.self {
+						r.ok(o.Move(place(0, 1, 0)))
+					}
+				}
+			})
 			r.equal("winners", len(winners), 1)
 			won := winners[0]
 			r.equal("holder", crate.Holder(), won.self)
@@ -123,5 +133,49 @@ func TestARefusedGrabIsUndone(t *testing.T) {
 		f.checkSteps(r, 0.1)
 		r.near("the crate", crate.Local().Pos, place(1, 0, 0), 0)
 		r.converged()
+	})
+}
+
+func TestAnOwnerWhoGrabsTooLateStopsHoldingWithItsLoss(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		a := r.join()
+		crate := r.shared(a, Spec{})
+		a.OnHolder(func(o *Object) { a.note("holder %d", o.Holder()) })
+		r.quiet()
+		r.ok(errors.Join(r.host.Object(crate.id).Grab(nil), crate.Grab(nil)))
+		r.each(time.Second, func(float64) { r.equal("it holds the crate", crate.Holder() == a.self, crate.Move(at(0)) == nil) })
+		r.saw(a, "holder 2", "owner 1 2>1", "holder 1")
+	})
+}
+
+func TestACrateIsPickedUpCarriedAndThrownWithNoJump(t *testing.T) {
+	overBad(t, Config{Rules: []Rule{MaxSpeed(10)}}, func(r *rig) {
+		a, _ := r.join(), r.join()
+		hero := r.shared(a, Spec{Avatar: true})
+		crate := a.Object(r.shared(r.host, Spec{Pose: place(12, 1, 0)}).id)
+		a.OnCorrect(func(_ *Object, why string) { r.t.Error("corrected: ", why) })
+		f := newFilm(crate)
+		run := func(float64) {
+			r.ok(hero.Move(hero.Pose().Mul(place(4*frame.Seconds(), 0, 0))))
+			if crate.Mine() && crate.Holder() == 0 {
+				r.ok(crate.Move(crate.Pose().Mul(place(8*frame.Seconds(), 0, 0))))
+			}
+			f.shoot(r)
+		}
+		r.each(3*time.Second, run)
+		r.ok(errors.Join(crate.Grab(nil), crate.Attach(hero, nil)))
+		r.each(2*time.Second, run)
+		for _, p := range r.players {
+			r.near("the crate", p.Object(crate.id).Pose().Pos, p.Object(hero.id).Pose().Mul(place(0, 1, 0)), 0.01)
+		}
+		clear(f.longestStill)
+		r.ok(errors.Join(crate.Detach(nil), crate.Release(nil)))
+		r.each(2*time.Second, run)
+		f.checkSteps(r, 0.2) // it flies 0.08 m in a frame
+		for p, frames := range f.longestStill {
+			if frames > 1 {
+				r.t.Errorf("it stood still for %d frames on peer %d", frames, p.self)
+			}
+		}
 	})
 }

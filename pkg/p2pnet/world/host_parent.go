@@ -78,6 +78,8 @@ func (h *host) changeParent(o *Object, p placement) {
 // grantAttach takes a client's new parent for o. It comes as a request, and again with each exact pose.
 func (h *host) grantAttach(from p2pnet.PeerID, o *Object, m *message) error {
 	switch {
+	case from != o.traits.Owner && o.traits.Held: // it lost the race to grab
+		return errHeld(o)
 	case from != o.traits.Owner || o.traits.HostDriven:
 		return errNotOwner(o)
 	case m.Epoch != o.traits.Epoch:

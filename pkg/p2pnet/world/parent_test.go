@@ -381,3 +381,23 @@ func TestAReleasedPeerGetsAChildsPlaceInTheWorld(t *testing.T) {
 		r.converged()
 	})
 }
+
+func TestAPlayerComesBackWithWhatItWore(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		identity := p2pnet.NewIdentity()
+		same := func(c *p2pnet.Config) { c.Identity = identity }
+		a := r.join(same)
+		lift := r.shared(r.host, Spec{})
+		hero, hat := r.spawn(a, Spec{Persistent: true}), r.spawn(a, Spec{Persistent: true, Pose: place(0, 2, 0)})
+		r.ok(errors.Join(r.attach(hero, lift), r.attach(hat, hero), r.await(hat.Grab), lift.Move(place(5, 0, 0))))
+		r.leave(a)
+		r.quiet()
+		r.ok(lift.Move(place(50, 0, 0)))
+		a = r.join(same)
+		r.quiet()
+		hero, hat = a.Object(hero.id), a.Object(hat.id)
+		r.equal("parents and holder", []any{hero.Parent().ID(), hat.Parent().ID(), hat.Holder()}, []any{ObjectID(0), hero.id, p2pnet.PeerID(0)})
+		r.near("the hat", hat.Pose().Pos, place(5, 2, 0), 1e-9)
+		r.converged()
+	})
+}
