@@ -8,7 +8,8 @@ import (
 )
 
 func newDumpSnapshotCmd(a *app) *cobra.Command {
-	var saveTo, readFrom string
+	var options dump.Options
+	var readFrom string
 	cmd := &cobra.Command{
 		Use:   "dump-snapshot [TARGET]",
 		Short: "Show or save the state of a running game",
@@ -18,23 +19,25 @@ is included only if the host gives tools a full view.`,
 		Example: `  p2pnet dump-snapshot 60N00GM7K1
   p2pnet dump-snapshot 60N00GM7K1 --out evening.snap
   p2pnet dump-snapshot --file evening.snap --json
+  p2pnet dump-snapshot 60N00GM7K1 --diff evening.snap
   p2pnet host --restore evening.snap`,
 		Args: namedArgs,
 	}
-	cmd.Flags().StringVarP(&saveTo, "out", "o", "", "also save it to `FILE`, for --file or host --restore")
+	cmd.Flags().StringVarP(&options.SaveTo, "out", "o", "", "also save it to `FILE`, for --file or host --restore")
 	cmd.Flags().StringVar(&readFrom, "file", "", "show the snapshot saved in `FILE` instead")
+	cmd.Flags().StringVar(&options.Diff, "diff", "", "show only what differs from the snapshot saved in `FILE`, and exit 1 if anything does")
 	via := addNetworkFlags(a, cmd, 0)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if (len(args) == 0) == (readFrom == "") {
 			return problem.Hint(problem.Usagef("dump-snapshot needs either a TARGET or --file FILE"), "see \"%s --help\"", cmd.CommandPath())
 		}
-		if err := dump.CheckSavePath(saveTo); err != nil {
+		if err := dump.CheckSavePath(options.SaveTo); err != nil {
 			return err
 		}
 		if readFrom != "" {
-			return dump.File(a.out, readFrom, saveTo)
+			return dump.File(a.out, readFrom, options)
 		}
-		return dump.Session(cmd.Context(), via, args[0], saveTo)
+		return dump.Session(cmd.Context(), via, args[0], options)
 	}
 	return cmd
 }

@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
@@ -27,6 +28,8 @@ type Frame struct {
 	Kind   string
 	Detail string
 	Data   []byte
+	// Fields has what Detail says, for a program. docs/json.md lists the keys.
+	Fields []slog.Attr
 }
 
 func (e *env) trace(p Packet) {
@@ -61,10 +64,11 @@ func (l *link) tracePacket(t conn.Trace) {
 		p.Peer = l.member.ID
 	}
 	for _, f := range t.Frames {
+		frame := Frame{Kind: f.Kind, Detail: f.Detail, Data: f.Data, Fields: f.Fields}
 		if f.Kind == "unreliable" {
-			f.Detail += " " + l.describe(l.lane(0), f.Data, t.Sent, false)
+			l.describe(&frame, l.lane(0), f.Data, t.Sent, false)
 		}
-		p.Frames = append(p.Frames, Frame{f.Kind, f.Detail, f.Data})
+		p.Frames = append(p.Frames, frame)
 		queued := tracer.queued[f.Lane]
 		for t.Sent && len(queued) > 0 && queued[0].end <= f.End {
 			p.Frames, queued = append(p.Frames, queued[0].Frame), queued[1:]
@@ -75,7 +79,9 @@ func (l *link) tracePacket(t conn.Trace) {
 }
 
 func (l *link) messageFrame(n *linkLane, head []byte, size int, sent bool) Frame {
-	return Frame{Kind: "message", Detail: fmt.Sprintf("bytes=%d %s", size, l.describe(n, head, sent, true))}
+	f := Frame{Kind: "message", Detail: fmt.Sprintf("bytes=%d", size), Fields: []slog.Attr{slog.Int("lane", int(n.number)), slog.Int("bytes", size)}}
+	l.describe(&f, n, head, sent, true)
+	return f
 }
 
 func (l *link) traceQueued(n *linkLane, head []byte, bodySize int) {
@@ -91,25 +97,39 @@ func (l *link) traceCompleted(n *linkLane, msg []byte) {
 	}
 }
 
-// describe says what a message is.
-func (l *link) describe(n *linkLane, msg []byte, sent, reliable bool) string {
+// describe adds to f what kind of message it holds.
+func (l *link) describe(f *Frame, n *linkLane, msg []byte, sent, reliable bool) {
+	kind, name := l.identify(n, msg, sent, reliable)
+	f.Detail += " " + kind
+	f.Fields = append(f.Fields, slog.String("type", kind))
+	if kind == "answer" {
+		f.Detail += " to"
+	}
+	if name != "" {
+		f.Detail += fmt.Sprintf(" %q", name)
+		f.Fields = append(f.Fields, slog.String("name", name))
+	}
+}
+
+// identify returns a name only for an event, a call or an answer.
+func (l *link) identify(n *linkLane, msg []byte, sent, reliable bool) (kind, name string) {
 	var m message
 	switch {
 	case len(msg) == 0:
-		return "empty"
+		return "empty", ""
 	case !wire.IsEvent(msg):
-		return wire.Kind(msg[0]).String()
+		return wire.Kind(msg[0]).String(), ""
 	case m.Parse(msg, sent == l.toHost, reliable, nil) != nil:
-		return "malformed"
+		return "malformed", ""
 	}
 	sentAs, _ := n.sentNames.Get(m.ID)
 	heardAs, _ := n.heardNames.Get(m.ID)
 	m.Name = cmp.Or(m.Name, sentAs.name, heardAs)
-	what := "event"
+	kind = "event"
 	if m.Call.IsRequest() {
-		what = "call"
+		kind = "call"
 	} else if m.Call.IsAnswer() {
-		what = "answer to"
+		kind = "answer"
 	}
-	return fmt.Sprintf("%s %q", what, m.displayName(unregistered))
+	return kind, m.displayName(unregistered)
 }

@@ -1,10 +1,9 @@
-// Package dump fetches, shows, saves and reads a game's snapshot.
+// Package dump fetches, shows, compares, saves and reads a game's snapshot.
 package dump
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,24 +13,9 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/render"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge"
-	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
-
-type snapshotEvent struct {
-	Providers []providerFields `json:"providers"`
-	Objects   []events.Object  `json:"objects"`
-	events.RootVars
-}
-
-type providerFields struct {
-	ID    uint32 `json:"id"`
-	Name  string `json:"name"`
-	Bytes int    `json:"bytes"`
-	events.Payload
-	Error string `json:"error,omitempty"`
-}
 
 // CheckSavePath finds the usual mistakes before a long download instead of after it.
 func CheckSavePath(path string) error {
@@ -62,26 +46,51 @@ func ReadFile(path string) (*p2pnet.Snapshot, error) {
 	return snapshot, nil
 }
 
-// File shows a saved snapshot, and copies it to saveTo unless that is empty.
-func File(out *ui.Output, path, saveTo string) error {
-	snapshot, err := ReadFile(path)
+// Options say what to do with a snapshot besides showing it.
+type Options struct {
+	SaveTo string // a file for a copy
+	Diff   string // a saved snapshot; only the differences from it are shown
+}
+
+// File shows a saved snapshot.
+func File(out *ui.Output, path string, o Options) error {
+	before, err := readBaseline(o.Diff)
 	if err != nil {
 		return err
 	}
-	e, err := describeSnapshot(snapshot)
+	snapshot, e, err := readDescribed(path)
 	if err != nil {
-		return problem.Usagef("%s: %w", path, err)
-	}
-	if err := saveSnapshot(out, snapshot, saveTo); err != nil {
 		return err
 	}
-	e.show(out, nil)
+	if err := Save(out, snapshot, o.SaveTo); err != nil {
+		return err
+	}
+	if before != nil {
+		return before.compare(out, e)
+	}
+	e.Show(out, func(id p2pnet.PeerID) ui.Text { return render.PeerCell(nil, id) })
 	return nil
 }
 
+func readDescribed(path string) (*p2pnet.Snapshot, Description, error) {
+	snapshot, err := ReadFile(path)
+	if err != nil {
+		return nil, Description{}, err
+	}
+	e, err := Describe(snapshot)
+	if err != nil {
+		return nil, e, problem.Usagef("%s: %w", path, err)
+	}
+	return snapshot, e, nil
+}
+
 // Session is File for the snapshot of a running game.
-func Session(ctx context.Context, via *network.Options, target, saveTo string) error {
-	out := via.Out
+func Session(ctx context.Context, via *network.Options, target string, o Options) error {
+	out, saveTo := via.Out, o.SaveTo
+	before, err := readBaseline(o.Diff) // first, since SaveTo may be the same file
+	if err != nil {
+		return err
+	}
 	s, err := via.JoinAsTool(ctx, target)
 	if err != nil {
 		if info, statErr := os.Stat(target); statErr == nil && info.Mode().IsRegular() {
@@ -98,18 +107,22 @@ func Session(ctx context.Context, via *network.Options, target, saveTo string) e
 		return err
 	}
 	// The file is saved first, so that a closed pipe or a world that this build cannot read does not lose the download.
-	if err := saveSnapshot(out, snapshot, saveTo); err != nil {
+	if err := Save(out, snapshot, saveTo); err != nil {
 		return err
 	}
-	e, err := describeSnapshot(snapshot)
+	e, err := Describe(snapshot)
 	if err != nil {
 		return problem.Hint(err, `compare "p2pnet version" with the version that the game is built on`)
 	}
-	e.show(out, s.Session)
+	if before != nil {
+		return before.compare(out, e)
+	}
+	e.Show(out, func(id p2pnet.PeerID) ui.Text { return render.PeerCell(s.Session, id) })
 	return nil
 }
 
-func saveSnapshot(out *ui.Output, snapshot *p2pnet.Snapshot, path string) error {
+// Save writes the snapshot to path, unless that is empty.
+func Save(out *ui.Output, snapshot *p2pnet.Snapshot, path string) error {
 	if path == "" {
 		return nil
 	}
@@ -118,80 +131,6 @@ func saveSnapshot(out *ui.Output, snapshot *p2pnet.Snapshot, path string) error 
 	}
 	out.Logf("Saved the snapshot to %s.", path)
 	return nil
-}
-
-func describeSnapshot(snapshot *p2pnet.Snapshot) (snapshotEvent, error) {
-	e := snapshotEvent{Providers: []providerFields{}, Objects: []events.Object{}}
-	for _, section := range snapshot.Sections {
-		f := providerFields{ID: section.ID, Name: section.Name, Bytes: len(section.Data)}
-		switch {
-		case section.Err != nil:
-			f.Error = section.Err.Error()
-		case section.Name == world.Section:
-			states, err := world.Decode(section.Data)
-			if err != nil {
-				return e, fmt.Errorf("cannot read the snapshot's objects: %w", err)
-			}
-			root, err := world.DecodeRoot(section.Data)
-			if err != nil {
-				return e, fmt.Errorf("cannot read the world's own variables: %w", err)
-			}
-			e.RootVars = events.DescribeRoot(root)
-			for _, state := range states {
-				e.Objects = append(e.Objects, events.DescribeObject(state))
-			}
-		default:
-			// A provider saves what it likes. CBOR is the convention, so that is tried first.
-			f.Payload = events.DescribeData(p2pnet.Payload{Typed: true, Data: section.Data})
-			if f.Value == nil {
-				exact := f.ValueCBOR
-				f.Payload = events.DescribeData(p2pnet.Payload{Data: section.Data})
-				f.ValueCBOR = exact
-			}
-		}
-		e.Providers = append(e.Providers, f)
-	}
-	return e, nil
-}
-
-// show prints the snapshot. It takes the owners' names from s, which is nil for a file.
-func (e snapshotEvent) show(out *ui.Output, s *p2pnet.Session) {
-	if out.JSON {
-		out.Event("snapshot", e, "")
-		return
-	}
-	if len(e.Providers) == 0 {
-		out.Print("The snapshot is empty: the game has no providers.")
-		return
-	}
-	out.Print(e.providerTable(out) + render.RootLines(e.RootVars))
-	if len(e.Objects) > 0 {
-		out.Print("\n" + render.ObjectTable(out, s, e.Objects))
-	}
-}
-
-func (e snapshotEvent) providerTable(out *ui.Output) ui.Text {
-	const otherColumns, longestName = 24, 24
-	room, nameWidth := 200, 0
-	for _, f := range e.Providers {
-		nameWidth = max(nameWidth, len("PROVIDER"), ui.Escape(f.Name).Width())
-	}
-	if out.Interactive() {
-		columns, _ := out.Size()
-		nameWidth = min(nameWidth, longestName)
-		room = max(columns-otherColumns-nameWidth, 10)
-	}
-	table := ui.NewTable("PROVIDER", "ID", ">SIZE", "CONTENT")
-	for _, f := range e.Providers {
-		content := ui.Sprintf("%.*s", room+1, f.String()).Cut(room)
-		if f.Error != "" {
-			content = ui.Bad(ui.Escape("failed: " + f.Error).Cut(room))
-		} else if f.Name == world.Section {
-			content = ui.Count(len(e.Objects), "object")
-		}
-		table.Row(ui.Escape(f.Name).Cut(nameWidth), fmt.Sprintf("%08x", f.ID), ui.Size(f.Bytes), content)
-	}
-	return table.Text()
 }
 
 // ReadWorld returns the part of a snapshot file that this program can host.

@@ -1,7 +1,10 @@
 package network
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -27,6 +30,26 @@ type frameFields struct {
 	Kind   string `json:"kind"`
 	Detail string `json:"detail,omitempty"`
 	events.Payload
+	fields []slog.Attr
+}
+
+// MarshalJSON puts the fields, which depend on the kind of frame, beside the other members.
+func (f frameFields) MarshalJSON() ([]byte, error) {
+	type fixed frameFields // without this method
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(fixed(f)); err != nil {
+		return nil, err
+	}
+	text.Truncate(text.Len() - len("}\n"))
+	for _, field := range f.fields {
+		fmt.Fprintf(&text, ",%q:", field.Key)
+		if err := encoder.Encode(field.Value.Any()); err != nil {
+			return nil, err
+		}
+	}
+	return append(text.Bytes(), '}'), nil
 }
 
 // openTrace returns the Config.Trace for --trace.
@@ -67,7 +90,7 @@ func packetFields(p p2pnet.Packet) packetEvent {
 		e.Direction = "out"
 	}
 	for _, frame := range p.Frames {
-		fields := frameFields{Kind: frame.Kind, Detail: frame.Detail}
+		fields := frameFields{Kind: frame.Kind, Detail: frame.Detail, fields: frame.Fields}
 		if len(frame.Data) > 0 {
 			fields.Payload = events.DescribeData(p2pnet.Payload{Data: frame.Data})
 		}

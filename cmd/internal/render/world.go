@@ -70,7 +70,7 @@ func (p *Printer) worldText(e events.Event) ui.Text {
 		}
 		return ui.Sprintf("  %s at %v, %s", objectName(e.Kind, e.ID), e.Pos, state)
 	case events.World:
-		return ObjectTable(p.Out, p.Session, e.Objects) + RootLines(e.RootVars)
+		return ObjectTable(p.Out, func(id p2pnet.PeerID) ui.Text { return PeerCell(p.Session, id) }, e.Objects) + RootLines(e.RootVars)
 	case events.Zone:
 		return ui.Sprintf("* %s %s zone %s", p.name(e.Peer), either(e.Member, "is in", "has left"), ui.Bold(e.Name))
 	case events.ZoneEdited:
@@ -117,7 +117,7 @@ type objectColumn struct {
 
 // ObjectTable lists objects, without the columns that none of them needs. On a terminal, names are
 // shortened and variables wrap; anywhere else an object is one line, with nothing left out.
-func ObjectTable(out *ui.Output, s *p2pnet.Session, objects []events.Object) ui.Text {
+func ObjectTable(out *ui.Output, peerCell func(p2pnet.PeerID) ui.Text, objects []events.Object) ui.Text {
 	if len(objects) == 0 {
 		return ui.Dim("No objects.")
 	}
@@ -131,7 +131,7 @@ func ObjectTable(out *ui.Output, s *p2pnet.Session, objects []events.Object) ui.
 		{">ID", nil, func(o *events.Object) ui.Text { return ui.Sprintf("%d", o.ID) }},
 		{"KIND", nil, func(o *events.Object) ui.Text { return name(o.Kind) }},
 		{"NAME", func(o *events.Object) bool { return o.Name != "" }, func(o *events.Object) ui.Text { return name(o.Name) }},
-		{"OWNER", nil, func(o *events.Object) ui.Text { return PeerCell(s, o.Owner) }},
+		{"OWNER", nil, func(o *events.Object) ui.Text { return peerCell(o.Owner) }},
 		{"HELD", func(o *events.Object) bool { return o.Holder != 0 }, func(o *events.Object) ui.Text { return either(o.Holder != 0, ui.Text("yes"), "") }},
 		{">PARENT", func(o *events.Object) bool { return o.Parent != 0 }, func(o *events.Object) ui.Text { return either(o.Parent != 0, ui.Sprintf("%d", o.Parent), "") }},
 		{"ZONE", func(o *events.Object) bool { return o.Zone != "" }, func(o *events.Object) ui.Text { return name(o.Zone) }},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -18,6 +19,6 @@ func BenchmarkTableOfManyObjects(b *testing.B) {
 		objects[i] = events.Object{ID: world.ObjectID(i), Kind: "rock", Rot: events.Rotation{3: 1}, Vars: map[string]json.RawMessage{"a": {'1'}, "b": {'2'}}}
 	}
 	for b.Loop() {
-		ObjectTable(out, nil, objects)
+		ObjectTable(out, func(id p2pnet.PeerID) ui.Text { return PeerCell(nil, id) }, objects)
 	}
 }

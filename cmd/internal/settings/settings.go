@@ -138,6 +138,17 @@ func suggest(word string, candidates []string) string {
 	return ""
 }
 
+const ownSectionAnnotation = "own-section"
+
+// OwnSection makes a flag ignore the environment and the top of the config file, where its name
+// already means something else: the flag of another command.
+func OwnSection(flag *pflag.Flag) {
+	if flag.Annotations == nil {
+		flag.Annotations = map[string][]string{}
+	}
+	flag.Annotations[ownSectionAnnotation] = []string{"true"}
+}
+
 // A Setting is the value in force for one flag.
 type Setting struct {
 	Flag   *pflag.Flag
@@ -169,7 +180,7 @@ func (s *Settings) Apply(cmd *cobra.Command) (all []Setting, firstErr error) {
 func (s *Settings) bind(v *viper.Viper, command string, flag *pflag.Flag) (Setting, error) {
 	setting := Setting{Flag: flag, Source: "default"}
 	// A joiner that took the host's port from a shared file could not run beside the host.
-	shared := flag.Name != "port" || command == "host"
+	shared := (flag.Name != "port" || command == "host") && flag.Annotations[ownSectionAnnotation] == nil
 	var errs []error
 	for _, section := range []string{"", command} {
 		for _, e := range s.entries {

@@ -27,6 +27,10 @@ func resolve(t *testing.T, file, line string) (map[string]string, error) {
 			cmd.Flags().String("relay", "", "")
 			cmd.Flags().StringSlice("stun", nil, "")
 		}
+		cmd.Flags().String("out", "", "")
+		if name == "join" {
+			OwnSection(cmd.Flags().Lookup("out"))
+		}
 		cmd.Flags().VisitAll(ParseStrictly)
 		root.AddCommand(cmd)
 	}
@@ -58,6 +62,8 @@ func TestEachSettingComesFromTheStrongestSource(t *testing.T) {
 	const sections = "timeout: 1s\nhost:\n  timeout: 2s\njoin:\n  timeout: 3s\n  port: 9\n"
 	for _, c := range []struct{ file, env, line, key, want string }{
 		{"", "", "host", "max-players", "16"},
+		{"out: a\n", "P2PNET_OUT=b", "join", "out", ""},
+		{"out: a\njoin:\n  out: c\n", "P2PNET_OUT=b", "join", "out", "c"},
 		{"max-players: 4", "", "host", "max-players", "4"},
 		{"max-players: 4", "P2PNET_MAX_PLAYERS=5", "host", "max-players", "5"},
 		{"max-players: 4", "P2PNET_MAX_PLAYERS=5", "host --max-players 6", "max-players", "6"},

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	providerName = "p2pnet.lobby"
 	maxPlayers   = 256
 	maxCountdown = time.Hour
 )
@@ -88,7 +87,7 @@ func New(s *p2pnet.Session, cfg Config) (*Lobby, error) {
 	if s.IsHost() {
 		l.current = l.own
 	}
-	if err := s.Provide(providerName, p2pnet.Provider{Save: l.save, Load: l.load}); err != nil {
+	if err := s.Provide(Section, p2pnet.Provider{Save: l.save, Load: l.load}); err != nil {
 		return nil, err
 	}
 	err = errors.Join(readyEvent.On(s, l.onReadyEvent), stateEvent.On(s, l.onStateEvent),

@@ -69,6 +69,7 @@ type Conn struct {
 	localID, remoteID uint32
 	sealer, opener    packetCipher
 	trace             func(Trace)
+	traced            [Lanes]tracedLane
 
 	start time.Time
 	now   instant

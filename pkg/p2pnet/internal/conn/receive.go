@@ -54,7 +54,7 @@ func (c *Conn) Receive(now time.Time, packet []byte) (Receipt, error) {
 	c.totals.PacketsIn++
 	c.totals.BytesIn += uint64(len(packet))
 	if c.trace != nil {
-		c.trace(Trace{Number: number, Size: len(packet), Frames: p.describe()})
+		c.trace(Trace{Number: number, Size: len(packet), Frames: p.describe(c.arrivedBefore)})
 	}
 	receipt := Receipt{Number: number, OutOfBand: outOfBand, Newest: number >= seen.next, Unreliable: p.unreliable}
 	missed := !outOfBand && number > seen.next

@@ -61,6 +61,16 @@ func (in *Receiver) Taken() uint64 { return in.read }
 // Highest returns the offset after the furthest byte that has arrived.
 func (in *Receiver) Highest() uint64 { return in.data.end }
 
+// Has returns how many bytes of s have arrived.
+func (in *Receiver) Has(s Span) int {
+	has := s.Len()
+	for missing, ok := in.arrived.firstMissing(s); ok; missing, ok = in.arrived.firstMissing(s) {
+		has -= missing.Len()
+		s.Start = missing.End
+	}
+	return has
+}
+
 // HasGap reports whether some bytes wait for earlier ones.
 func (in *Receiver) HasGap() bool { return len(in.arrived.islands) > 0 }
 
