@@ -23,7 +23,7 @@ const (
 var actions = []func(*player){
 	(*player).raiseNote, (*player).raiseNote, (*player).raiseNoise, (*player).buy,
 	(*player).writeChest, (*player).writeChest, (*player).writeChest, (*player).moveChest, (*player).pingChest,
-	(*player).flyRocket, (*player).fightOverCrate, (*player).govern, (*player).writeShelf, (*player).changeLobbyOrBans, (*player).playScene,
+	(*player).animate, (*player).animate, (*player).flyRocket, (*player).fightOverCrate, (*player).govern, (*player).writeShelf, (*player).changeLobbyOrBans, (*player).playScene,
 }
 
 // act is one frame of play.

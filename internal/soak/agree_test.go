@@ -33,6 +33,9 @@ func disagreement(players []*player) string {
 		if how == "" && p != host {
 			how = p.worldDiffers(host)
 		}
+		if how == "" {
+			how = p.animationDiffers(host)
+		}
 		if how != "" {
 			return fmt.Sprintf("%v %s", p, how)
 		}

@@ -63,6 +63,7 @@ type player struct {
 	bag                *world.List[stamp] // a torch, which is overwritten, and then items, which are appended
 	ping               *world.Event[stamp]
 	walkers            *predict.Predictor[stride, int]
+	animation          animation
 	lobby              *lobby.Lobby
 	stage              stagehand
 	vault              []byte // state that only the host has, and that makes a handover long
@@ -118,6 +119,7 @@ func (p *player) setUp() {
 	p.game.Check(errors.Join(predictErr, lobbyErr))
 
 	p.watchWorld()
+	p.watchAnimation()
 	p.watchShelves()
 	p.watchScenes()
 	p.watchMessages()
