@@ -113,8 +113,8 @@ func (c *client) ask(m *message, done func(*Object, error)) (*Object, error) {
 	if err := c.checkHostKnows(m); err != nil {
 		return nil, err
 	}
-	if m.Op == opObject && c.stage >= catchingUp {
-		m.Term = c.scene.Number + 1
+	if m.Op == opObject && c.stage != joining { // see checkSceneOf
+		m.Term, m.Peer = c.scene.Number+1, c.scene.Maker
 	}
 	c.backlog.flushFor(m)
 	m.Seq = c.drafts.nextSeq()

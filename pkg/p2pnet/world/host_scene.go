@@ -128,9 +128,9 @@ func (h *host) restoreScene(saved *sceneRecord) (finish func()) {
 	}
 }
 
-// checkSceneOf refuses a spawn that a client asked for in an earlier scene, and that would have gone with it.
+// checkSceneOf refuses a spawn that a client asked for in another scene, and that would have gone with it.
 func (h *host) checkSceneOf(spawn *message) error {
-	if spawn.Term != 0 && spawn.Term != h.scene.Number+1 && !spawn.Object.outlivesScene() {
+	if spawn.Term != 0 && (sceneID{spawn.Term - 1, spawn.Peer}) != h.scene.sceneID && !spawn.Object.outlivesScene() {
 		return fmt.Errorf("%w: the scene changed before the spawn reached the host", ErrGone)
 	}
 	return nil

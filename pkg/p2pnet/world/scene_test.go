@@ -347,7 +347,11 @@ func TestAMergeEndsInTheWinnersScene(t *testing.T) {
 			}
 			r.quiet()
 			loser.conn.SetLink(r.link)
+			var spawned error
+			loser.s.OnMerge(func() { must(loser.Spawn(Spec{Kind: "bullet"}, func(_ *Object, err error) { spawned = err })) })
 			r.until("the merge", func() bool { return !loser.hosting && loser.following() })
+			r.run(time.Second)
+			r.fails(spawned, ErrGone)
 			r.saw(loser, "despawn 200001", "scene "+want)
 			r.loadAll()
 			r.run(time.Second)
