@@ -118,6 +118,7 @@ func (c *core) advance(now time.Time) {
 		return
 	}
 	c.env.now = now
+	c.env.pauses.onGap(gap)
 	if gap < suspendedAfter {
 		return
 	}
@@ -168,6 +169,7 @@ func (c *core) deadline() time.Time {
 
 // tick does the work for which a tenth of a second is precise enough.
 func (c *core) tick() {
+	c.env.pauses.tick(len(c.mail.inbox.items) > 0)
 	for _, l := range slices.Clone(c.links.all) { // ending one link can end others
 		if l.open() && l.conn.Err() != nil {
 			c.breakLink(l, DisconnectError{ReasonTimeout, l.conn.Err().Error()})

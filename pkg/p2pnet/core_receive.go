@@ -116,6 +116,7 @@ func (c *core) pullLane(l *link, n *linkLane) (moved bool) {
 
 // consume books items that the game has seen, and lets their links deliver more.
 func (c *core) consume(items []item) {
+	c.env.pauses.onUpdate()
 	var last *link
 	resume := func() {
 		if last.open() {

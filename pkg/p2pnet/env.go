@@ -22,6 +22,7 @@ type env struct {
 	own    endpoint.Own
 	now    time.Time
 	random io.Reader
+	pauses pauseMeter
 
 	hasProviders bool // the game has state that a snapshot would replace
 	mayHoldState bool // it may have some of that state before its first snapshot

@@ -60,6 +60,7 @@ type link struct {
 	holdsUp bool // a raise that others wanted was refused for its sake
 	goodbye goodbye
 	tracer  linkTracer
+	health  linkHealth
 
 	lanes   [conn.Lanes]*linkLane
 	order   laneOrder
@@ -217,6 +218,7 @@ func (l *link) receive(from endpoint.Route, packet []byte) (conn.Receipt, error)
 		return receipt, err
 	}
 	l.heard = now
+	l.health.onPacket(now, &receipt)
 	l.touch()
 	l.events.excuse(now, l.conn.LastAck().Sub(lastAck))
 	if l.conn.Totals().Acked > acked {
@@ -264,6 +266,7 @@ func (l *link) tick() {
 		l.sendControl(wire.AppendNumbers(nil, wire.KindProbe, 0, uint64(wire.Reliable)))
 		l.conn.ExpectReply()
 	}
+	l.tickHealth()
 	for _, p := range l.comparing {
 		if p != nil {
 			p.tick()
@@ -272,5 +275,15 @@ func (l *link) tick() {
 	l.paths.Tick(l.env.now, paths.ChallengeInterval+l.slack())
 	if l.waiting >= maxWaiting || l.conn.WindowFull() {
 		l.events.holdBack(l.env.now, tickInterval)
+	}
+}
+
+func (l *link) tickHealth() {
+	l.health.tick(l.env.now, l.conn)
+	if !l.toHost || l.env.cfg.Tool {
+		return
+	}
+	if report := l.health.dueReport(l.env.now, l.conn); report != nil {
+		l.sendOutOfBand(l.paths.Current.Route, report) // a full link would drop it, just when it matters
 	}
 }

@@ -34,7 +34,7 @@ func (t *linkTable) add(keys handshake.Keys, terms wire.Greeting, to endpoint.Ro
 	e := t.env
 	l := &link{
 		env: e, table: t, id: keys.LocalID, toHost: toHost, features: terms.Features, heard: e.now, progressAt: e.now, due: e.now,
-		addrRate: newLimiter(addrChangesPerSecond), statsRate: newLimiter(statsPerSecond),
+		addrRate: newLimiter(addrChangesPerSecond), statsRate: newLimiter(statsPerSecond), health: newLinkHealth(e),
 	}
 	if !toHost {
 		l.events = newEventLimit(e.cfg.Limits.EventRate, e.cfg.Timeout)

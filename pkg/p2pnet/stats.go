@@ -36,6 +36,22 @@ type Stats struct {
 	// PacketSize is the largest packet that this end sends, in bytes: 1168, or less once the path has been
 	// found to drop those. It is 0 in the HostStats of a host whose release does not report it.
 	PacketSize int
+
+	// The rest tells why a link lags. It is 0 in the HostStats of a host whose release does not report it.
+
+	MinRTT, MaxRTT time.Duration // on the path in use
+	QueueDelay     time.Duration // what even the quickest recent packet took beyond MinRTT
+	Silence        time.Duration // since the peer was last heard
+
+	// Totals since the link was made. A player tells the host of its own drops, saturation and pauses.
+	PacketsMissed uint64        // of those that the peer sent; it falls when one arrives late
+	DroppedIn     uint64        // unreliable messages that never left the player, because its link was full
+	DroppedOut    uint64        // and those that never left this end
+	Saturated     time.Duration // data waited for room on this link, in each direction added up
+	UplinkFull    time.Duration // data waited for the uplink that all of the host's links share
+	Frozen        time.Duration // the peer was suspended, or did not call Update
+	Paused        time.Duration // this end was, or did not
+	Outage        time.Duration // the peer sent, and nothing arrived
 }
 
 // statsEntry is Stats on the wire.
@@ -59,6 +75,18 @@ type statsEntry struct {
 	PacketsOut     uint64        `cbor:"17,keyasint"`
 	PacketsLost    uint64        `cbor:"18,keyasint"`
 	PacketSize     int           `cbor:"19,keyasint"`
+	MinRTT         time.Duration `cbor:"20,keyasint,omitempty"`
+	MaxRTT         time.Duration `cbor:"21,keyasint,omitempty"`
+	QueueDelay     time.Duration `cbor:"22,keyasint,omitempty"`
+	Silence        time.Duration `cbor:"23,keyasint,omitempty"`
+	PacketsMissed  uint64        `cbor:"24,keyasint,omitempty"`
+	DroppedIn      uint64        `cbor:"25,keyasint,omitempty"`
+	DroppedOut     uint64        `cbor:"26,keyasint,omitempty"`
+	Saturated      time.Duration `cbor:"27,keyasint,omitempty"`
+	UplinkFull     time.Duration `cbor:"28,keyasint,omitempty"`
+	Frozen         time.Duration `cbor:"29,keyasint,omitempty"`
+	Paused         time.Duration `cbor:"30,keyasint,omitempty"`
+	Outage         time.Duration `cbor:"31,keyasint,omitempty"`
 }
 
 // stats describes the links to players. backlog is what waits for them outside the links.
@@ -70,13 +98,16 @@ func (r *roster) stats(backlog int) []Stats {
 			continue
 		}
 		st := l.conn.Stats(r.env.now)
-		all = append(all, Stats{
+		s := Stats{
 			Peer: m.ID, Name: m.Name, Via: Via(l.paths.Current.Via), Away: m.Away,
 			RTT: st.RTT, Jitter: st.Jitter, ResendInterval: st.ResendInterval, LossIn: st.LossIn, LossOut: st.LossOut,
 			QueuedBytes: l.queued() + m.heldBytes + backlog,
 			Stall:       st.Stall, Resends: st.Resends, Repeats: st.Repeats, BytesIn: st.BytesIn, BytesOut: st.BytesOut,
 			PacketsIn: st.PacketsIn, PacketsOut: st.PacketsOut, PacketsLost: st.PacketsLost, PacketSize: st.PacketSize,
-		})
+			MinRTT: st.MinRTT, MaxRTT: st.MaxRTT, QueueDelay: st.QueueDelay, PacketsMissed: st.PacketsMissed, DroppedOut: st.Dropped,
+		}
+		l.health.describe(r.env.now, &s)
+		all = append(all, s)
 	}
 	return all
 }

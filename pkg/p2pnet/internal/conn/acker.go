@@ -14,6 +14,7 @@ const wakeDrainTime = 50 * time.Millisecond
 // acker remembers which packets arrived, and decides when and what to report.
 type acker struct {
 	received  numberSet // also the replay window
+	count     uint64    // of the packets that were ever in it
 	largestAt instant
 
 	floor      uint64 // the peer has heard about everything below
@@ -33,6 +34,7 @@ func (a *acker) onPacket(now instant, number uint64) {
 		a.largestAt = now
 	}
 	a.received.add(number)
+	a.count++
 	a.floor = min(a.floor, number)
 	a.unreported = min(a.unreported, number)
 }

@@ -13,6 +13,7 @@ const (
 	// They leave more while a backlog waits, and are never squeezed below leastShare.
 	fullShare, bulkShare, backlogShare, leastShare = 0.95, 0.8, 0.6, 0.15
 	leastAllowance                                 = 2000 // bytes a second: a small packet for each tick
+	mostAllowance                                  = 1.25 // of the budget
 )
 
 // allowance tells senders that can adapt, such as the world, how much to offer to each connection. What they offer
@@ -35,6 +36,9 @@ func (a *allowance) each(budget float64) int {
 	}
 	return int(a.rate)
 }
+
+// binds reports whether senders would offer more if they could. If they did not, it would have risen to its ceiling.
+func (a *allowance) binds(budget float64) bool { return a.used && a.rate < 0.95*mostAllowance*budget }
 
 func (a *allowance) onOffered(size int) { a.offered += unreliableFrameSize(size) }
 
@@ -73,5 +77,5 @@ func (a *allowance) steer(budget, seconds float64) float64 {
 	if ratio > 0.5 { // senders follow a step late, so a small error is corrected by halves, or it would swing
 		ratio = math.Sqrt(ratio)
 	}
-	return max(leastAllowance, min(float64(a.each(budget))*ratio, 1.25*budget))
+	return max(leastAllowance, min(float64(a.each(budget))*ratio, mostAllowance*budget))
 }

@@ -54,6 +54,7 @@ type unreliableQueue struct {
 	data     stream.Buffer
 	start    uint64 // of the first message in data
 	messages ring.Queue[queuedMessage]
+	dropped  uint64
 
 	// How much of the first message has left in fragments, and in which packet those began.
 	sent        int
@@ -73,6 +74,7 @@ func (q *unreliableQueue) push(head, body []byte) {
 	q.data.Write(body)
 	q.messages.Push().size = len(head) + len(body)
 	for q.data.End()-q.start > maxUnreliableBytes || q.messages.Len() > maxUnreliableMessages {
+		q.dropped++
 		q.pop()
 	}
 }
@@ -90,8 +92,17 @@ func (q *unreliableQueue) dropStale(now instant) {
 		q.messages.At(i).staleAt = now + staleAfter
 	}
 	for !q.empty() && q.messages.At(0).staleAt <= now {
+		q.dropped++
 		q.pop()
 	}
+}
+
+// waited returns how long the first message has been waiting.
+func (q *unreliableQueue) waited(now instant) time.Duration {
+	if q.empty() || q.messages.At(0).staleAt == 0 {
+		return 0
+	}
+	return now - (q.messages.At(0).staleAt - staleAfter)
 }
 
 // splits reports whether the first message travels in fragments, in packets of the given size.

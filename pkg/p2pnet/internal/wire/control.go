@@ -44,6 +44,7 @@ const (
 	KindCompare
 	KindHashes
 	KindBans
+	KindHealth
 )
 
 var kindNames = map[Kind]string{
@@ -54,7 +55,7 @@ var kindNames = map[Kind]string{
 	KindSnapshot: "snapshot", KindSnapshotData: "snapshot data", KindChallenge: "challenge",
 	KindResponse: "response", KindAddrs: "addrs", KindPause: "pause", KindPaused: "paused",
 	KindMove: "move", KindDeposed: "deposed", KindRestart: "restart", KindRival: "rival", KindMerge: "merge",
-	KindFence: "fence", KindCompare: "compare", KindHashes: "hashes", KindBans: "bans",
+	KindFence: "fence", KindCompare: "compare", KindHashes: "hashes", KindBans: "bans", KindHealth: "health",
 }
 
 // MaxControl bounds a control message. The largest is a welcome with a full roster.
@@ -71,7 +72,7 @@ func (k Kind) String() string {
 func (k Kind) NeedsOrder() bool {
 	switch k {
 	case KindBye, KindByeSeen, KindClock, KindClockReply, KindProbe, KindProbeReply,
-		KindChallenge, KindResponse, KindMove, KindDeposed, KindMerge:
+		KindChallenge, KindResponse, KindMove, KindDeposed, KindMerge, KindHealth:
 		return false
 	default:
 		return kindNames[k] != ""

@@ -21,7 +21,8 @@ type RTT struct {
 	Jitter           time.Duration // the mean difference between successive samples
 	samples          int           // counts only as far as the averages need
 
-	scatter scatter
+	Extremes Extremes
+	scatter  scatter
 
 	base, nextBase     time.Duration // the round trip with empty queues
 	baseAt, nextBaseAt instant       // when the packets that showed them left
@@ -45,6 +46,7 @@ func (r *RTT) add(now, sentAt instant, sample time.Duration) {
 		r.Jitter += ((sample - r.Latest).Abs() - r.Jitter) / time.Duration(r.samples)
 	}
 	r.scatter.add(sentAt, sample)
+	r.Extremes.add(now, sample)
 	r.samples = min(r.samples+1, 16)
 	r.Smoothed += (sample - r.Smoothed) / time.Duration(min(r.samples, 8))
 	r.Latest = sample
