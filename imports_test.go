@@ -23,7 +23,7 @@ var (
 	testOnly    = []string{
 		sessionDir + "/internal/vectors",
 		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
-		"internal/scripttest", "internal/mixed/game", "internal/mixed/game/main",
+		"internal/lag/lagtest", "internal/scripttest", "internal/mixed/game", "internal/mixed/game/main",
 	}
 	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice"}
 )
