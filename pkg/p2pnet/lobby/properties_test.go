@@ -37,7 +37,7 @@ func (pl *player) noteProperties() {
 }
 
 func TestPropertiesReachLateJoinersAndHeirs(t *testing.T) {
-	gather(t, Config{}, []netsim.Link{lossy, lossy, lossy}, func(t *testing.T, p *party) {
+	gather(t, Config{}, []netsim.Link{lossy, lossy, lossy}, func(_ *testing.T, p *party) {
 		host, heir, next, guest := p.players[0], p.players[1], p.players[2], p.players[3]
 		guest.noteProperties()
 		p.Check(errors.Join(host.lobby.SetRoomProperty("level", "cave"), host.lobby.SetRoomProperty("level", "cave")))
@@ -90,7 +90,7 @@ func TestPropertiesOutlastARestartAndAMerge(t *testing.T) {
 }
 
 func TestOnlyTheRoomsPropertiesAreRestored(t *testing.T) {
-	gather(t, Config{}, []netsim.Link{near}, func(t *testing.T, p *party) {
+	gather(t, Config{}, []netsim.Link{near}, func(_ *testing.T, p *party) {
 		host := p.players[0]
 		p.Check(errors.Join(host.lobby.SetRoomProperty("level", "cave"), p.players[1].lobby.SetProperty("team", "red")))
 		p.For(time.Second)

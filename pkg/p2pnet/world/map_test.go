@@ -114,7 +114,7 @@ func TestMapSendsOnlyItsEdits(t *testing.T) {
 		}
 		o := r.spawn(owner, Spec{Vars: []Initial{m.Initial(large)}})
 		r.quiet()
-		traffic := func() uint64 { link := owner.s.Stats()[0]; return uint64(link.BytesIn + link.BytesOut) }
+		traffic := func() uint64 { link := owner.s.Stats()[0]; return link.BytesIn + link.BytesOut }
 		before := traffic()
 		r.ok(errors.Join(m.Put(o, 7, "seven"), m.Delete(o, -1000), m.Delete(o, 5000)))
 		r.run(200 * ms)
