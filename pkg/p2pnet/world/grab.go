@@ -182,9 +182,14 @@ func (c *client) followClaimed(o *Object, m *message) {
 		return
 	}
 	o.grab.claim = false
-	if !m.Moving || r.Epoch != o.grab.epoch { // it is this peer's, but the host has not taken its moves
+	switch {
+	case r.Epoch != o.grab.epoch: // it is this peer's, but the host has not taken its moves
 		m.Text = elsewhereReason
 		c.followEpoch(o, m, &old, true)
+	case !m.Moving: // it was given to this peer just then, and the host takes only the moves that are newer than that
+		o.latest.Time = max(o.latest.Time, r.placement().sample.Time)
+		o.sentTime = max(o.sentTime, o.latest.Time)
+		c.unsettle(o)
 	}
 }
 

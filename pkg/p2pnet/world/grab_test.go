@@ -2,6 +2,7 @@ package world
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -178,4 +179,38 @@ func TestACrateIsPickedUpCarriedAndThrownWithNoJump(t *testing.T) {
 			}
 		}
 	})
+}
+
+// While a Grab and its moves are on their way, the host does something that the grabber did not expect.
+func TestAGrabThatCrossesOtherChangesEndsInAgreement(t *testing.T) {
+	for name, meanwhile := range map[string]func(r *rig, crate *Object, grabber p2pnet.PeerID){
+		"it is given, in the claim's epoch": func(r *rig, crate *Object, grabber p2pnet.PeerID) {
+			r.ok(errors.Join(crate.Give(r.players[2].self, nil), crate.Give(grabber, nil)))
+		},
+		"it is hidden and shown": func(r *rig, crate *Object, _ p2pnet.PeerID) {
+			r.ok(errors.Join(crate.SetZone("vault"), crate.SetZone("")))
+		},
+	} {
+		for _, attach := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", attached: ", attach), func(t *testing.T) {
+				simulate(t, Config{}, func(r *rig) {
+					r.ok(r.host.AddZone(Zone{Name: "vault"}))
+					a, _ := r.join(), r.join()
+					hand, crate := r.shared(a, Spec{Pose: place(0, 1, 0)}), r.shared(r.host, Spec{})
+					r.quiet()
+					o := a.Object(crate.id)
+					r.ok(o.Grab(nil))
+					if attach {
+						r.ok(o.Attach(hand, nil))
+					}
+					r.ok(o.Move(place(5, 0, 0)))
+					a.Flush()
+					meanwhile(r, crate, a.self)
+					r.run(3 * time.Second)
+					r.equal("holder", crate.Holder(), a.self)
+					r.converged()
+				})
+			})
+		}
+	}
 }

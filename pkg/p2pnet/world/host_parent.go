@@ -84,6 +84,9 @@ func (h *host) grantAttach(from p2pnet.PeerID, o *Object, m *message) error {
 		return errNotOwner(o)
 	case m.Epoch != o.traits.Epoch:
 		return fmt.Errorf("%w: the host had overruled the mover of object %d", ErrDenied, o.id)
+	case m.Cuts <= o.cuts && m.Op == opPose: // the mover has lost track of the parent
+		h.overrule(o, elsewhereReason)
+		return nil
 	case m.Cuts <= o.cuts: // it was repeated for a new host
 		return nil
 	}

@@ -165,6 +165,9 @@ func (c *client) followEpoch(o *Object, m *message, old *traits, wasMover bool) 
 	switch {
 	case m.Moving && m.Velocity != nil:
 		p.sample.Rest = false
+		if c.moves(o) { // it was out of view in between, and this must outdate the moves from before
+			p.sample.Time = max(p.sample.Time, (c.now + c.interval).Round(time.Millisecond))
+		}
 		c.changeMover(o, p, m.Velocity.vec3())
 	case p.parent == o.parentID():
 		p.sample.Cut = o.traits.Owner == old.Owner && p.sample.Pose != o.latest.Pose
