@@ -24,8 +24,6 @@ var classCost = [classes]uint64{classUnreliable: 1, classEvents: 1, classMotion:
 
 type classSet uint8
 
-const allClasses classSet = 1<<classes - 1
-
 func (s classSet) has(c class) bool { return s&(1<<c) != 0 }
 
 // withCompany returns what may travel in a packet that is sent in a class's turn. Small messages share a header.
