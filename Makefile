@@ -39,6 +39,7 @@ test: audio-hint ## Run the tests, with the race detector if there is a C compil
 	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
 	cd bench && $(GO) test ./link ./cmd/bench
 	cd examples/arena && $(GO) test $(TESTFLAGS) ./game
+	cd examples/depot && $(GO) test $(TESTFLAGS) ./game
 
 mixed: ## Build the release from git history, and run it in sessions with this code
 	$(GO) test -parallel 4 ./internal/mixed
