@@ -157,6 +157,7 @@ func (c *core) take(l *link, msg []byte, from *endpoint.Route, how arrival) {
 	case len(msg) == 0:
 		err = wire.ErrMalformed
 	case !wire.IsEvent(msg):
+		l.countControl(wire.Kind(msg[0]), false, len(msg))
 		c.mail.source = l
 		err = c.takeControl(l, wire.Kind(msg[0]), msg[1:], from, how)
 		c.mail.source = nil
@@ -197,6 +198,7 @@ func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err erro
 	} else if how.reliable {
 		names.Set(m.ID, m.Name)
 	}
+	l.countEvent(m, false, len(msg))
 	// The next push overwrites the spare item, so what does not stay there is copied.
 	switch self := c.roster.self; {
 	case !how.reliable:
@@ -204,6 +206,7 @@ func (c *core) takeEvent(l *link, msg []byte, how arrival) (waits bool, err erro
 		return false, c.takeUnreliable(l, &unreliable, how.number)
 	case m.Call.IsAnswer() && (l.toHost || m.To.Includes(self, m.From, self)):
 		answer := *m
+		c.env.observeIncoming(&answer, unregistered, self, c.host != nil)
 		c.calls.resolve(&answer)
 		return false, nil
 	case !l.toHost && l.packs(m):
@@ -231,6 +234,9 @@ func (c *core) takeUnreliable(l *link, m *message, number uint64) error {
 	namesake := r == unregistered && events.find(m.ID, "") != unregistered
 	if !m.permitted(r.rules) || h != nil && (r.filterNeedsUpdate || namesake) {
 		return nil
+	}
+	if h != nil && (r.filter != nil || !m.To.Includes(self, m.From, self)) || r.rules&Background != 0 { // Update observes the rest
+		c.env.observeIncoming(m, r, self, h != nil)
 	}
 	if h != nil && r.filter == nil {
 		h.router.forward(m, r.rules, nil)

@@ -4,8 +4,10 @@ import (
 	"io"
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
+	"github.com/p2pnet/p2pnet/internal/tap"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
@@ -29,6 +31,8 @@ type env struct {
 
 	packedEvent uint32 // see SetPacker
 	newPacker   func() Packer
+
+	observer atomic.Pointer[tap.Observer] // a capture; Update reads it without the lock
 
 	logs   []slog.Record
 	traces []Packet

@@ -81,7 +81,7 @@ func (g *guestList) watchSilence() {
 	cfg := &g.env.cfg
 	for _, m := range g.roster.members {
 		switch silence := g.env.now.Sub(m.lastHeard()); {
-		case m.gone || m.ID == g.roster.self:
+		case m.gone || m.recorded || m.ID == g.roster.self:
 		case silence >= cfg.Timeout:
 			g.drop(m, DisconnectError{ReasonTimeout, fmt.Sprintf("silent for %v", cfg.Timeout)})
 		case silence >= cfg.Limits.Away && !m.Away:

@@ -119,6 +119,7 @@ func (l *link) sendControl(msg []byte) { l.sendOn(l.lane(0), msg, nil) }
 func (l *link) sendOn(n *linkLane, head, body []byte) int {
 	l.flushPacked()
 	n.Send(head, body)
+	l.countControl(wire.Kind(head[0]), true, len(head)+len(body))
 	return l.noteQueued(n, head, len(body))
 }
 
@@ -184,6 +185,7 @@ func (l *link) sendReliableEvent(n *linkLane, m *message) (cost int) {
 	if named {
 		n.sentNames.Set(m.ID, sentName{m.Name, n.Written()})
 	}
+	l.countEvent(m, true, len(e.head)+len(m.Data))
 	return l.noteQueued(n, e.head, len(m.Data))
 }
 
@@ -206,6 +208,7 @@ func (l *link) sendUnreliableEvent(n *linkLane, m *message, rules Rule) {
 		l.conn.SendUnreliable(e.head, m.Data)
 	}
 	l.touch()
+	l.countEvent(m, true, len(e.head)+len(m.Data))
 	l.events.expectReceipt()
 }
 

@@ -14,6 +14,7 @@ type member struct {
 	passedOver bool             // it could host, but would drop some of the session's state
 	addrs      []netip.AddrPort // where to reach it should it become host
 	tool       bool
+	recorded   bool          // it is a peer of the capture that this host plays
 	features   wire.Features // as its host last said, so that an heir knows them before it connects
 	gone       bool          // its departure waits behind its messages
 	link       *link         // a client has one only to the host

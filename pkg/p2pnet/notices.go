@@ -46,6 +46,7 @@ func (s *Session) announce(it *item) {
 	switch n.kind {
 	case noticeJoin:
 		s.do(func(*core) { s.view.peers.put(n.peer) })
+		s.core.env.observeJoin(n.peer)
 		fire(&s.on.join, n.peer)
 	case noticeAway:
 		if _, listed := s.Peer(n.peer.ID); !listed { // the host that this peer has since replaced
@@ -111,6 +112,7 @@ func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
 		fire(&s.on.toolLeave, p.ID)
 		return
 	}
+	s.core.env.observeLeave(p, why)
 	for call := range s.on.leave.Each {
 		call(p, why)
 	}

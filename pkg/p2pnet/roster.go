@@ -51,7 +51,7 @@ func (r *roster) find(match func(*member) bool) *member {
 }
 
 func (r *roster) withKey(key Key) *member {
-	return r.find(func(m *member) bool { return m.Key == key && !m.tool })
+	return r.find(func(m *member) bool { return m.Key == key && !m.tool && !m.recorded })
 }
 
 func (r *roster) count(match func(*member) bool) int {

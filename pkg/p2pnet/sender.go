@@ -259,6 +259,7 @@ func (s *sender) release(m *message) {
 // deliver sends a message to the others, to this peer's own game, or both.
 func (s *sender) deliver(m *message, rules Rule) {
 	self := s.isForSelf(m)
+	s.env.observe(m, rules, self)
 	if !self || !m.To.Single() {
 		s.outlet.send(m, rules)
 	}

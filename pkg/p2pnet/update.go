@@ -164,10 +164,13 @@ func (s *Session) dispatchIncoming(it *item) {
 		s.log.Warn("dropped an event that only the host may raise", "name", m.Name, "from", m.From)
 		return
 	}
-	if s.hosting && m.Reliable() && !s.forward(it, r) {
-		return
+	forGame := !s.hosting || !m.Reliable() || s.forward(it, r)
+	if m.Reliable() || !s.hosting || r.filter == nil { // the core has observed what a filter saw in the background
+		s.core.env.observeIncoming(m, r, s.self, s.hosting)
 	}
-	s.dispatch(m, r)
+	if forGame {
+		s.dispatch(m, r)
+	}
 }
 
 // forward passes a client's reliable message on, and reports whether it is for the host too.

@@ -145,6 +145,7 @@ func (r *replica) apply(ch cellChange) (memory int) {
 	c.Apply(ch.edit)
 	size, memory = cellSize(c.name, c.Size())-size, c.memory()-memory
 	o.size, r.encoded, r.memory = o.size+size, r.encoded+size, r.memory+memory
+	r.journal.noteWrite(&ch)
 	if o.spawning { // OnSpawn will read the result
 		return memory
 	}

@@ -121,9 +121,12 @@ func (c *client) ask(m *message, done func(*Object, error)) (*Object, error) {
 	return nil, c.requests.send(c.session, m, done)
 }
 
-func (c *client) raise(_ *Object, event *message) error {
+func (c *client) raise(o *Object, event *message) error {
 	c.backlog.flushFor(event)
 	_, err := sendToHost(c.session, event)
+	if err == nil && !event.To.includes(c.self, c.self, o.traits.Owner, c.session.HostID()) { // or it is noted when it comes back
+		c.journal.noteEvent(c.self, o, event)
+	}
 	return err
 }
 
@@ -131,6 +134,7 @@ func (c *client) moved(o *Object) { c.lastPoses.keep(o) }
 
 func (c *client) stream(o *Object) {
 	c.scheduler.pack(o)
+	c.journal.noteStream(o)
 	c.uplink.offer(o, c.now)
 }
 

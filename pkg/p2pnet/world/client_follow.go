@@ -3,8 +3,6 @@ package world
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -93,6 +91,7 @@ func (c *client) follow(m *message) {
 		c.followPose(o, m)
 	case opEvent:
 		if c.firstHearing(m.Ticket) {
+			c.journal.noteEvent(m.Peer, o, m)
 			c.dispatchEvent(m.Peer, o, m)
 		}
 	}
@@ -204,23 +203,6 @@ func (c *client) followReply(m *message) {
 		c.callbacks.finish(r.done, nil, errGone(m.ID))
 	default:
 		c.callbacks.finish(r.done, o, nil)
-	}
-}
-
-func (c *client) followZone(m *message) {
-	switch z := c.zones[m.Name]; {
-	case m.Op == opZone:
-		_, _ = c.zones.add(m.Zone.definition()) // a zone that this peer has, or that makes no sense, is skipped
-	case z == nil:
-	case m.Op == opMember:
-		if len(z.peers) < maxZonePeers && len(z.root().members) < maxZonePeers || m.Presence == 0 {
-			c.setPresence(z, m.Peer, m.Presence)
-		}
-	case z.children == 0:
-		for _, peer := range slices.Sorted(maps.Keys(z.peers)) {
-			c.setPresence(z, peer, 0)
-		}
-		c.zones.remove(z)
 	}
 }
 

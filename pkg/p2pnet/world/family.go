@@ -230,6 +230,7 @@ func (r *replica) setParent(o *Object, p placement) {
 			r.bindOrphans(id)
 		}
 	}
+	r.journal.noteParent(o)
 	r.on.parent.fire(r.callbacks, o)
 }
 

@@ -164,7 +164,7 @@ func (h *host) reachable(to []*viewer, size int) []*addressee {
 
 // save returns what a client may see, and starts its stream of changes from this point.
 func (h *host) save(who p2pnet.Viewer) ([]byte, error) {
-	v := &viewer{recipient: recipient{peer: who.Peer}, addressee: newAddressee(h.session, who.Peer), full: who.Full}
+	v := &viewer{recipient: recipient{peer: who.Peer}, addressee: newAddressee(h.session, who.Peer), full: who.Full || h.playback != nil}
 	var missed []*message
 	afterChange := false
 	if old := h.interest.viewer(v.peer); old != nil && old.catchUp != nil {

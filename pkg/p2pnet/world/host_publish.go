@@ -44,6 +44,9 @@ func (h *host) publishTraits(o *Object, next traits, why string) {
 
 // publishGrab is publishTraits for an owner who has been checked, and who may have begun to move o from start.
 func (h *host) publishGrab(o *Object, next traits, why string, start *placement) {
+	if o.recorded {
+		return
+	}
 	old := o.traits
 	mustDetach := o.Parent() != nil && h.checkRider(next.Owner, o.Parent()) != nil
 	if mustDetach {

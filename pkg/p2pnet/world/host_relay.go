@@ -106,6 +106,7 @@ func (h *host) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
 	if m.Pose != nil {
 		event.Pose = &exactPose{Millis: m.Pose.Millis}
 	}
+	h.journal.noteEvent(from, o, m)
 	hears := func(peer p2pnet.PeerID) bool { return m.To.includes(peer, from, o.traits.Owner, h.self) }
 	to := h.interest.viewersWhere(o, func(v *viewer) bool { return hears(v.peer) })
 	for _, v := range to {
@@ -148,6 +149,7 @@ func (h *host) relocated(o *Object) {
 // stream offers o's latest sample to everyone who follows it.
 func (h *host) stream(o *Object) {
 	h.scheduler.pack(o)
+	h.journal.noteStream(o)
 	if o.link != nil {
 		h.streamCarried(o)
 	}

@@ -76,7 +76,7 @@ func (h *host) advanceScene() {
 	if s.loading {
 		return
 	}
-	if before := s.Stage; before != sceneReady {
+	if before := s.Stage; before != sceneReady && h.playback == nil {
 		s.Stage = sceneBuilt
 		// The time-out counts only inside Update, where the answers that came during a long frame have been read.
 		expired := s.Timeout > 0 && h.now-h.barrier.since >= s.Timeout && h.callbacks.handling && before == sceneBuilt

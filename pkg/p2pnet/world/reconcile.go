@@ -18,6 +18,7 @@ func (o *Object) is(r *record) bool {
 // reconcile replaces this peer's objects and zones with those of s.
 // With otherSide, s is from the other side of a split, and nothing that this peer did counts.
 func (r *replica) reconcile(s *section, otherSide bool) {
+	r.journal.noteZones(s.Zones)
 	for _, change := range r.zones.replace(s.Zones) {
 		r.on.zone.fire(r.callbacks, change)
 	}

@@ -47,6 +47,8 @@ type replica struct {
 	events    map[string]*eventDecl
 	on        listeners
 	callbacks *callbacks
+
+	playback *playback // on a host that plays a capture
 }
 
 func newReplica(s *p2pnet.Session, cfg Config, blank Object) *replica {
@@ -139,6 +141,7 @@ func (r *replica) setTraits(o *Object, next traits, pose geom.Pose, velocity geo
 	r.unindex(o)
 	o.traits = next
 	r.index(o)
+	r.journal.noteTraits(o, &old)
 	if old.Owner != next.Owner && !o.withheld {
 		r.on.owner.fire(r.callbacks, OwnerChange{Object: o, Old: old.Owner, New: next.Owner, Pose: pose, Velocity: velocity})
 	}
@@ -158,6 +161,7 @@ func (r *replica) unconfirmed() []*Object {
 
 // setPresence is how membership changes on any peer. It returns the zones that peer has joined or left.
 func (r *replica) setPresence(z *zone, peer p2pnet.PeerID, p presence) []*zone {
+	r.journal.noteMember(z.Name, peer, p)
 	changed := z.setPresence(peer, p)
 	for _, z := range changed {
 		r.on.zone.fire(r.callbacks, membership{z.Name, peer, z.has(peer)})

@@ -26,6 +26,7 @@ func (r *replica) advance(o *Object, s Sample) {
 		o.velocity, o.anchor = s.Pose.Pos.Sub(o.anchor.Pose.Pos).Scale(1/elapsed.Seconds()), s
 	}
 	o.latest, o.exact = s, false
+	r.journal.noteAdvance(o)
 	r.grid.relocate(o)
 	if !o.withheld {
 		r.on.move.fire(r.callbacks, objectSample{o, o.worldSample(s)})

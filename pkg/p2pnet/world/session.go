@@ -160,7 +160,7 @@ func (w *World) onRestart(p p2pnet.Peer) {
 
 func (w *World) onLeave(peer p2pnet.PeerID) {
 	delete(w.replica.seqs, peer)
-	if w.hostOnly() == nil {
+	if w.hostOnly() == nil && !w.host.playback.recordedPeer(peer) {
 		w.handle(func() { w.host.dropPeer(peer) })
 	}
 }

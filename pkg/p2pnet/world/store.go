@@ -32,6 +32,8 @@ type store struct {
 	grid    grid
 
 	encoded, memory int // bytes of all variables
+
+	journal *journal // while the world is being captured
 }
 
 func newStore(reach float64) *store {
@@ -54,9 +56,11 @@ func (s *store) insert(o *Object) {
 	if o.traits.Name != "" {
 		s.named[o.traits.Name] = o
 	}
+	s.journal.noteSpawn(o)
 }
 
 func (s *store) remove(o *Object) {
+	s.journal.noteDespawn(o)
 	delete(s.objects, o.id)
 	o.ordered, s.order.removed = false, true
 	s.noteChange()

@@ -53,6 +53,7 @@ func (w *World) AddZone(def Zone) error {
 	if z.Keep {
 		w.replica.needCurrentHeir()
 	}
+	w.replica.journal.noteZone(z)
 	r := z.record()
 	w.host.announce(&message{Op: opZone, Zone: &r})
 	for _, peer := range slices.Sorted(maps.Keys(w.replica.avatars)) {
@@ -81,6 +82,7 @@ func (h *host) removeZone(z *zone) {
 		h.publishPresence(z, peer, 0)
 	}
 	h.zones.remove(z)
+	h.journal.noteUnzone(z.Name)
 	h.announce(&message{Op: opUnzone, Name: z.Name})
 }
 

@@ -200,3 +200,32 @@ func (zs zones) missingFrom(others zones, member bool) (missing []membership) {
 	}
 	return missing
 }
+
+// follow applies a host's message about a zone. It returns the zone that it has added or removed, if any.
+func (zs zones) follow(m *message, setPresence func(*zone, p2pnet.PeerID, presence) []*zone) *zone {
+	switch z := zs[m.Name]; {
+	case m.Op == opZone:
+		z, _ = zs.add(m.Zone.definition()) // a zone that this peer has, or that makes no sense, is skipped
+		return z
+	case z == nil:
+	case m.Op == opMember:
+		if len(z.peers) < maxZonePeers && len(z.root().members) < maxZonePeers || m.Presence == 0 {
+			setPresence(z, m.Peer, m.Presence)
+		}
+	case z.children == 0:
+		for _, peer := range slices.Sorted(maps.Keys(z.peers)) {
+			setPresence(z, peer, 0)
+		}
+		zs.remove(z)
+		return z
+	}
+	return nil
+}
+
+func (r *replica) followZone(m *message) {
+	if z := r.zones.follow(m, r.setPresence); z != nil && m.Op == opZone {
+		r.journal.noteZone(z)
+	} else if z != nil {
+		r.journal.noteUnzone(z.Name)
+	}
+}
