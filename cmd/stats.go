@@ -6,28 +6,40 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 	"github.com/p2pnet/p2pnet/cmd/internal/stats"
 )
 
 func newStatsCmd(a *app) *cobra.Command {
-	var interval, duration time.Duration
+	var o stats.Options
 	cmd := &cobra.Command{
 		Use:   "stats TARGET",
 		Short: "Show every player's link, live: who lags, and why",
-		Long: `Show the host's view of every player's link until Ctrl-C. IN is from the player
-to the host, and OUT is from the host to the player.`,
+		Long: `Show the host's view of every player's link until Ctrl-C, the worst first, and
+then sum up. For each player who lags it names the cause: loss in one direction,
+jitter, distance, a queue, a full link, a game that freezes, or the host's uplink.
+
+HISTORY shows the latest round trips, and MIN/MAX the least and the worst in ms.
+I/O is from the player to the host, and from the host to the player. DROPS counts
+unreliable messages that never left, because the link was full.`,
 		Example: `  p2pnet stats 60N00GM7K1
+  p2pnet stats 60N00GM7K1 -c 10
   p2pnet stats 60N00GM7K1 -i 250ms --for 1m --json > links.jsonl`,
 		Args: namedArgs,
 	}
-	cmd.Flags().DurationVarP(&interval, "interval", "i", time.Second, "ask the host every `D`")
-	cmd.Flags().DurationVar(&duration, "for", 0, "stop after `D`")
+	cmd.Flags().DurationVarP(&o.Interval, "interval", "i", time.Second, "report every `D`")
+	cmd.Flags().IntVarP(&o.Count, "count", "c", 0, "stop after `N` reports")
+	settings.OwnSection(cmd.Flags().Lookup("count"))
+	cmd.Flags().DurationVar(&o.Duration, "for", 0, "stop after `D`")
 	via := addNetworkFlags(a, cmd, 0)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if interval == 0 {
+		switch {
+		case o.Interval == 0:
 			return problem.Usagef("--interval must be more than 0")
+		case o.Count < 0:
+			return problem.Usagef("--count must not be negative")
 		}
-		return stats.Run(cmd.Context(), via, args[0], interval, duration)
+		return stats.Run(cmd.Context(), via, args[0], o)
 	}
 	return cmd
 }

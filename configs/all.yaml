@@ -162,6 +162,9 @@ doctor:
 dump-snapshot:
   # use only this local IP address
   #bind: ""
+  # show only what differs from the snapshot saved in FILE, and exit 1 if
+  # anything does
+  #diff: ""
   # show the snapshot saved in FILE instead
   #file: ""
   # also save it to FILE, for --file or host --restore
@@ -323,9 +326,11 @@ send-rpc:
 stats:
   # use only this local IP address
   #bind: ""
+  # stop after N reports
+  #count: 0
   # stop after D
   #for: 0
-  # ask the host every D
+  # report every D
   #interval: 1s
   # use local UDP port N; 0 picks one
   #port: 0

@@ -7,6 +7,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/internal/lag"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
@@ -94,10 +95,18 @@ func watchSync(s *p2pnet.Session, timeout time.Duration, emit func(events.Event)
 
 // attachStats adds the command stats, and reports at each interval unless that is 0.
 func attachStats(d *command.Dispatcher, w *world.World, interval time.Duration) {
+	var detector lag.Detector
+	session, start := w.Session(), time.Now()
+	sample := func() events.StatsReport {
+		s := lag.Sample{Time: time.Since(start), Self: session.ID(), Host: session.HostID(), Links: session.Stats()}
+		return events.StatsReport{Sample: s, Verdict: detector.Add(s)}
+	}
+	Every(session, time.Second, func() { sample() }) // a verdict needs the seconds before the question
 	report := func(asked bool) events.Event {
-		r := events.StatsReport{Links: w.Session().Stats(), Asked: asked}
+		r := sample()
+		r.Asked = asked
 		for _, link := range r.Links {
-			d.Emit(events.DescribeLink(link))
+			d.Emit(r.Describe(link, time.Now()))
 		}
 		for _, s := range w.Stats() {
 			e := events.Scheduler{
@@ -109,7 +118,7 @@ func attachStats(d *command.Dispatcher, w *world.World, interval time.Duration) 
 		return r
 	}
 	if interval > 0 {
-		Every(w.Session(), interval, func() { d.Emit(report(false)) })
+		Every(session, interval, func() { d.Emit(report(false)) })
 	}
 	d.Add(d.Query("stats", "show each link's statistics", func() events.Event { return report(true) }))
 }

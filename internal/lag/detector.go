@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,14 +32,20 @@ func (v Verdict) On(peer p2pnet.PeerID) Verdict {
 }
 
 // Causes returns why a player lags: its own causes, and the host's uplink, which everyone feels.
+// An outage is no lag, and is left out.
 func (v Verdict) Causes(player p2pnet.PeerID) []Cause {
 	causes := []Cause{}
 	for _, f := range v {
-		if f.Peer == player || f.Cause == HostUplink {
+		if f.Peer == player && f.Cause != Outage || f.Cause == HostUplink {
 			causes = append(causes, f.Cause)
 		}
 	}
 	return causes
+}
+
+// Extremes returns a link's least and worst round trip. Where none has been reported, the average stands in.
+func Extremes(s p2pnet.Stats) (least, worst time.Duration) {
+	return min(cmp.Or(s.MinRTT, s.RTT), s.RTT), max(s.MaxRTT, s.RTT)
 }
 
 // A Detector follows a session's links. The zero Detector is ready for use.

@@ -26,6 +26,7 @@ type doctor struct {
 	Options
 	config  p2pnet.Config
 	session *p2pnet.Session
+	path    pathReport
 }
 
 func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
@@ -66,7 +67,7 @@ func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
 			return report, err
 		}
 	}
-	report.NAT = seen.Kind
+	report.NAT, report.pathReport = seen.Kind, d.path
 	if i := slices.IndexFunc(seen.Probes, func(p nat.Probe) bool { return p.Err == nil }); i >= 0 {
 		report.Public = seen.Probes[i].Public
 	}

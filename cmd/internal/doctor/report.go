@@ -29,6 +29,7 @@ type doctorReport struct {
 	CGNAT      *bool            `json:"cgnat,omitempty"`
 	Interfaces []localInterface `json:"interfaces"`
 	Checks     []finding        `json:"checks"`
+	pathReport
 }
 
 type localInterface struct {

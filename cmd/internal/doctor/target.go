@@ -51,7 +51,26 @@ func (d *doctor) checkTarget(ctx context.Context) (finding, error) {
 	for _, link := range s.Stats() {
 		f.Detail += fmt.Sprintf(" in %s (%s)", ui.Latency(link.RTT), link.Via)
 	}
-	return checkDatagramSize(ctx, s, &sizes, f), nil
+	f, d.path.MTU = checkDatagramSize(ctx, s, &sizes, f)
+	if f.Status == verdictFailed {
+		return f, nil
+	}
+	up, down := measureCapacity(ctx, s.Session)
+	d.path.Up, d.path.Down, d.path.UpAtLeast, d.path.DownAtLeast = int64(up.bits), int64(down.bits), up.limited, down.limited
+	if f.Status == verdictOK {
+		f.Detail += fmt.Sprintf("; datagrams of %d bytes pass, the largest that a session sends", d.path.MTU)
+	}
+	f.Detail += fmt.Sprintf("; the path carries %v to the host, and %v from it", up, down)
+	return f, nil
+}
+
+// pathReport is what was measured on the way to the target.
+type pathReport struct {
+	MTU         int   `json:"mtu,omitempty"`
+	Up          int64 `json:"up_bit_s,omitempty"`
+	Down        int64 `json:"down_bit_s,omitempty"`
+	UpAtLeast   bool  `json:"up_at_least,omitempty"`
+	DownAtLeast bool  `json:"down_at_least,omitempty"`
 }
 
 // A datagramMeter is a transport that notes the largest datagrams that it has sent and received.
@@ -72,7 +91,8 @@ func (m *datagramMeter) WriteTo(p []byte, to net.Addr) (int, error) {
 }
 
 // checkDatagramSize amends the finding of a host that answers, if the path to it drops large datagrams.
-func checkDatagramSize(ctx context.Context, s *network.Visit, sizes *datagramMeter, f finding) finding {
+// It also returns the largest that passed.
+func checkDatagramSize(ctx context.Context, s *network.Visit, sizes *datagramMeter, f finding) (finding, int) {
 	const advice = "raise the MTU of the VPN or tunnel on the way to 1280 or more, or join over WebSocket a host that has --ws"
 	var ours atomic.Int64 // the size that our end has settled on, which Stats forgets when the connection ends
 	defer s.OnUpdate(func() {
@@ -83,6 +103,7 @@ func checkDatagramSize(ctx context.Context, s *network.Visit, sizes *datagramMet
 	largest, full, err := measurePath(ctx, s, sizes)
 	switch {
 	case err == nil && full:
+		largest = max(largest, int(sizes.sent.Load()))
 	case err == nil:
 		f.Status, f.Advice = verdictWarning, advice
 		f.Detail += fmt.Sprintf(", but the path drops datagrams over about %d bytes; peers send smaller ones, which the first release cannot", largest)
@@ -96,7 +117,7 @@ func checkDatagramSize(ctx context.Context, s *network.Visit, sizes *datagramMet
 		f.Status, f.Advice = verdictFailed, "p2pnet ping "+s.Target+" --size 1100 shows whether large datagrams are lost"
 		f.Detail += fmt.Sprintf(", but a message of %d bytes did not come back; the largest datagram that came had %d", severalPackets, largest)
 	}
-	return f
+	return f, largest
 }
 
 const severalPackets = 4000 // bytes

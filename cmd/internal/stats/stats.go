@@ -1,61 +1,139 @@
-// Package stats shows the host's view of every player's link.
+// Package stats shows the host's view of every player's link, and names the causes of lag.
 package stats
 
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/render"
+	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/internal/lag"
 )
 
-// Run asks the host at each interval until ctx ends, or the duration unless that is 0.
-func Run(ctx context.Context, via *network.Options, target string, interval, duration time.Duration) error {
-	s, err := via.JoinAsTool(ctx, target)
+// sampleInterval is how often the host is asked at least, however seldom its answer is shown.
+const sampleInterval = time.Second
+
+// Options are the flags of stats.
+type Options struct {
+	Interval time.Duration
+	Duration time.Duration // 0 for no limit
+	Count    int           // likewise
+}
+
+type monitor struct {
+	Options
+	out   *ui.Output
+	visit *network.Visit
+	start time.Time
+
+	detector lag.Detector
+	links    render.Links
+	summary  summary
+	shown    int
+}
+
+// Run reports at each interval until ctx, the duration, the count or the session ends, and then sums up.
+func Run(ctx context.Context, via *network.Options, target string, o Options) error {
+	v, err := via.JoinAsTool(ctx, target)
 	if err != nil {
 		return err
 	}
-	defer s.Leave()
-	defer s.KeepUpdating()()
-	limited, cancel := network.Lasting(ctx, duration)
+	defer v.Leave()
+	m := &monitor{Options: o, out: via.Out, visit: v, start: time.Now()}
+	defer v.KeepUpdating()()
+	err = m.follow(ctx)
+	m.out.EndLive()
+	m.summary.print(m.out, m.start, m.detector.Incidents())
+	if v.Err() != nil && ctx.Err() == nil {
+		return v.Ended()
+	}
+	return err
+}
+
+func (m *monitor) follow(ctx context.Context) error {
+	limited, cancel := network.Lasting(ctx, m.Duration)
 	defer cancel()
-	ticker := time.NewTicker(interval)
+	perReport := int((m.Interval-1)/sampleInterval) + 1
+	ticker := time.NewTicker(m.Interval / time.Duration(perReport))
 	defer ticker.Stop()
-	var report render.Links
+	// One sample shows no freeze and no rate. That matters if few reports will follow it.
+	untilReport := 0
+	if m.Count > 0 {
+		untilReport = 1
+	}
 	for {
-		var links []p2pnet.Stats
-		err := s.Work(ctx, func(ctx context.Context, _ func()) (err error) {
-			links, err = s.HostStats(ctx)
-			return err
-		})
+		r, err := m.sample(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case s.Err() != nil:
-			return s.Ended()
 		case err != nil:
 			return err
+		case untilReport == 0:
+			m.show(r)
+			// --for does not cut the first report short, or nothing would be shown.
+			ctx, untilReport = limited, perReport
+		case m.shown == 0:
+			m.links.View(r, 0, 0) // the first report has rates since then
 		}
-		ctx = limited // --for does not cut the first answer short, or nothing would be shown
-		for _, link := range links {
-			via.Out.Sample("stats", fmt.Sprint(link.Peer), events.DescribeLink(link), "")
+		if m.Count > 0 && m.shown == m.Count {
+			return nil
 		}
-		view := report.Table(links)
-		if view == "" {
-			view = "Nobody has joined the host yet."
-		}
-		if via.Out.Interactive() {
-			via.Out.Live(view)
-		} else {
-			via.Out.PrintSample("links", view+"\n")
-		}
+		untilReport--
 		select {
 		case <-ticker.C:
-		case <-s.Done():
+		case <-m.visit.Done():
 		case <-ctx.Done():
 		}
+	}
+}
+
+func (m *monitor) sample(ctx context.Context) (r events.StatsReport, err error) {
+	err = m.visit.Work(ctx, func(ctx context.Context, _ func()) (err error) {
+		r.Links, err = m.visit.HostStats(ctx)
+		return err
+	})
+	if err != nil {
+		return r, err
+	}
+	r.Time, r.Host = time.Since(m.start), m.visit.HostID()
+	r.Self = r.Host
+	r.Verdict = m.detector.Add(r.Sample)
+	m.summary.add(r.Sample)
+	return r, nil
+}
+
+func (m *monitor) show(r events.StatsReport) {
+	m.shown++
+	for _, link := range r.Links {
+		e := r.Describe(link, m.start.Add(r.Time))
+		if m.Count > 0 { // none may make way for a newer one
+			m.out.Event("stats", e, "")
+		} else {
+			m.out.Sample("stats", fmt.Sprint(link.Peer), e, "")
+		}
+	}
+	if m.out.JSON {
+		return
+	}
+	columns, rows := m.out.Size()
+	rows-- // the cursor's
+	if !m.out.Interactive() {
+		rows = math.MaxInt
+	}
+	view := m.links.View(r, columns, rows)
+	if view == "" {
+		view = "Nobody has joined the host yet."
+	}
+	switch {
+	case m.out.Interactive():
+		m.out.Live(view)
+	case m.Count > 0:
+		m.out.Print(view + "\n")
+	default:
+		m.out.PrintSample("links", view+"\n")
 	}
 }

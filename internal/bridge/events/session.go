@@ -104,39 +104,6 @@ type RPC struct {
 	Payload
 }
 
-// Stats describes one link.
-type Stats struct {
-	Peer        p2pnet.PeerID `json:"peer"`
-	Name        string        `json:"name"`
-	Via         p2pnet.Via    `json:"via"`
-	Away        bool          `json:"away"`
-	RTT         float64       `json:"rtt_ms"`
-	Jitter      float64       `json:"jitter_ms"`
-	LossIn      float64       `json:"loss_in_pct"`
-	LossOut     float64       `json:"loss_out_pct"`
-	QueuedBytes int           `json:"queued_bytes"`
-	Resends     uint64        `json:"resends"`
-	Repeats     uint64        `json:"repeats"`
-	Stall       float64       `json:"stall_ms"`
-	BytesIn     uint64        `json:"bytes_in"`
-	BytesOut    uint64        `json:"bytes_out"`
-}
-
-// DescribeLink returns the event for a link's statistics.
-func DescribeLink(s p2pnet.Stats) Stats {
-	return Stats{
-		s.Peer, s.Name, s.Via, s.Away, Millis(s.RTT), Millis(s.Jitter), Percent(s.LossIn), Percent(s.LossOut),
-		s.QueuedBytes, s.Resends, s.Repeats, Millis(s.Stall), s.BytesIn, s.BytesOut,
-	}
-}
-
-// StatsReport follows a round of Stats and Scheduler events, and holds them all.
-type StatsReport struct {
-	Links  []p2pnet.Stats
-	Motion []Scheduler
-	Asked  bool // by a command, and not by the clock
-}
-
 // Ready says whether a player is ready to start.
 type Ready struct {
 	Peer          p2pnet.PeerID `json:"peer"`
