@@ -22,6 +22,7 @@ func commandGroups(a *app) []commandGroup {
 			newSendRPCCmd(a),
 			newDumpSnapshotCmd(a),
 			newWatchCmd(a),
+			newInspectCmd(a),
 		}},
 		{"Get connected", []*cobra.Command{
 			newDoctorCmd(a),

@@ -216,6 +216,16 @@ host:
   # also listen for WebSocket on TCP ADDR, such as :8080
   #ws: ""
 
+inspect:
+  # show the world at the time D, such as 1m30s, or at the end
+  #at: ""
+  # list the session's events, each with its time
+  #events: false
+  # write a report with plots and a map to FILE; it works offline
+  #html: ""
+  # save that moment, or else the last, to FILE as a snapshot
+  #out: ""
+
 join:
   # use only this local IP address
   #bind: ""

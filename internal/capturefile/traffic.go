@@ -33,6 +33,7 @@ const (
 	VoicePrefix   = "p2pnet.voicechat."
 	LobbyPrefix   = "p2pnet.lobby"
 	PredictPrefix = "p2pnet.predict."
+	ChatName      = "p2pnet.console.chat"
 	Overhead      = "p2pnet.overhead"
 
 	worldPrefix    = "p2pnet.world."

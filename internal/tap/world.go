@@ -50,6 +50,12 @@ type Change struct {
 	Data     []byte // in CBOR, the variable's whole value or the event's payload
 	Size     int    // about how many bytes it takes on a link
 	Streamed bool   // it is a motion variable's
+
+	// The rest is only for a Watcher that asks for Values.
+	Before, After any  // the object as a world.State; only a Spawn has variables, and it has no Before
+	Teleported    bool // of a Pose
+	Began, Ended  bool // a zone, the Peer's stay in it, or the loading of a scene
+	Late          []uint32
 }
 
 // Place is where an object is in the world.

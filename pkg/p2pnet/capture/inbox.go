@@ -65,7 +65,7 @@ func (in *inbox) Wants(name string) bool {
 	case strings.HasPrefix(name, capturefile.VoicePrefix):
 		return in.cfg.Voice
 	}
-	return !strings.HasPrefix(name, capturefile.LibraryPrefix) ||
+	return !strings.HasPrefix(name, capturefile.LibraryPrefix) || name == capturefile.ChatName ||
 		strings.HasPrefix(name, capturefile.LobbyPrefix) || strings.HasPrefix(name, capturefile.PredictPrefix)
 }
 

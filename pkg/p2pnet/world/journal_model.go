@@ -100,7 +100,13 @@ func (w *model) remove(id ObjectID) {
 
 func (w *model) Apply(p tap.Piece, watcher tap.Watcher) error {
 	err := w.reader.read(p, func(m *message) {
-		if change := w.follow(m, watcher.Values); watcher.Change != nil && change.Op != "" {
+		var change tap.Change
+		if watcher.Values {
+			change = w.followInDetail(m)
+		} else {
+			change = w.follow(m, false)
+		}
+		if watcher.Change != nil && change.Op != "" {
 			watcher.Change(change)
 		}
 	}, func(id uint64, s delta.Sample) {
