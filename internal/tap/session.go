@@ -62,8 +62,8 @@ type Peer struct {
 type Session interface {
 	// Observe reports false if the session has an observer already.
 	Observe(o Observer) (stop func(), ok bool)
-	// Settled reports whether the game has handled all that it has raised to itself.
-	Settled() bool
+	// OnSettled calls f in each Update before the OnUpdate callbacks, when the game has handled all that it has raised to itself.
+	OnSettled(f func()) (remove func())
 
 	// StandIn gives a new host the id and name of a recorded one. Joiners get ids above lastID.
 	StandIn(host Peer, lastID uint32, game string) error

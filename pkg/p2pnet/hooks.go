@@ -19,6 +19,7 @@ type callbacks struct {
 	message                hooks.List[func(Message)]
 	disconnect             hooks.List[func(DisconnectError)]
 	merge, update, closing hooks.List[func()]
+	settled                hooks.List[func()] // for a capture
 }
 
 // OnJoin adds a callback for each other player who joins and, on a joiner, for those already there.

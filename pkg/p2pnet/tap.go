@@ -23,9 +23,7 @@ func (t sessionTap) Observe(o tap.Observer) (stop func(), ok bool) {
 	return func() { slot.CompareAndSwap(&o, nil) }, slot.CompareAndSwap(nil, &o)
 }
 
-func (t sessionTap) Settled() bool {
-	return get(t.s, func(c *core) bool { return len(c.mail.local.items) == 0 })
-}
+func (t sessionTap) OnSettled(f func()) (remove func()) { return t.s.on.settled.Add(f) }
 
 // observe reports a message once: this peer's own when it is raised, and another's when it is dispatched or passed on.
 func (e *env) observe(m *message, rules Rule, handled bool) {

@@ -94,6 +94,9 @@ func (s *Session) step() bool {
 		}
 	}
 	s.drainLocal()
+	for call := range s.on.settled.Each {
+		call()
+	}
 	for call := range s.on.update.Each {
 		call()
 	}

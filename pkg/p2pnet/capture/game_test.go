@@ -2,6 +2,7 @@ package capture_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -136,6 +137,19 @@ func (p *player) act(dice *rand.Rand) {
 	}
 }
 
+// buildOneOfEach makes sure, on the host, of what the dice may have left out.
+func (p *player) buildOneOfEach(r *sessiontest.Rig) {
+	w := p.world
+	r.Check(errors.Join(w.AddZone(world.Zone{Name: "vault"}), w.Enter("vault", p.ID())))
+	must(w.Spawn(world.Spec{Kind: "gold", Zone: "vault"}, nil))
+	lift, rider := must(w.Spawn(world.Spec{Kind: "lift"}, nil)), must(w.Spawn(world.Spec{Kind: "rider", Pose: at(1, 0)}, nil))
+	r.Check(errors.Join(rider.Attach(lift, nil), p.score.Put(rider, "rides", 1)))
+	for range 30 {
+		r.Check(errors.Join(lift.Move(circling(lift.ID(), p.Now())), p.aim.Set(rider, math.Sin(p.Now().Seconds()))))
+		r.Step()
+	}
+}
+
 func play(r *sessiontest.Rig, dice *rand.Rand, d time.Duration, players ...*player) {
 	for range d / r.Frame {
 		for _, p := range players {
@@ -203,16 +217,18 @@ func replay(r *sessiontest.Rig, path string, link netsim.Link, cfg capture.Repla
 	return playback, stage, joinGame(r, stage, link, p2pnet.Config{Name: "viewer"})
 }
 
+func isDone(playback *capture.Playback) bool {
+	select {
+	case <-playback.Done():
+		return true
+	default:
+		return false
+	}
+}
+
 func finish(t *testing.T, r *sessiontest.Rig, playback *capture.Playback) {
 	t.Helper()
-	done := r.Await(10*time.Minute, func() bool {
-		select {
-		case <-playback.Done():
-			return true
-		default:
-			return false
-		}
-	})
+	done := r.Await(10*time.Minute, func() bool { return isDone(playback) })
 	if !done || playback.Err() != nil {
 		t.Fatalf("the replay is at %v: %v", playback.Position(), playback.Err())
 	}

@@ -102,7 +102,7 @@ func Start(s *p2pnet.Session, w *world.World, cfg Config) (*Recorder, error) {
 		}
 		r.reel.disk = startDisk(file, &r.header, cfg.Memory)
 	}
-	r.undo = append(r.inbox.listen(), stop, s.OnUpdate(r.update),
+	r.undo = append(r.inbox.listen(), stop, s.OnUpdate(r.update), r.inside.OnSettled(r.settle),
 		s.OnSync(func(*p2pnet.Snapshot, error) { r.stateWanted = true }),
 		s.OnHostChange(func(p2pnet.PeerID) { r.stateWanted = true }),
 		s.OnDisconnect(func(p2pnet.DisconnectError) { r.stop() }))
@@ -118,23 +118,29 @@ func Start(s *p2pnet.Session, w *world.World, cfg Config) (*Recorder, error) {
 func (r *Recorder) update() {
 	now := r.session.Now()
 	r.collect(now, false)
+	if now/time.Second != r.secondAt/time.Second {
+		r.endSecond(now, true)
+	}
 	r.mu.Lock()
 	recorded, stateSize, failure := r.reel.sinceState(), r.reel.stateSize, r.reel.failure()
 	r.mu.Unlock()
 
 	elapsed := now - r.stateAt
-	wanted := r.stateWanted || recorded > max(r.cfg.Memory/stateShare, stateSize) ||
+	r.stateWanted = r.stateWanted || recorded > max(r.cfg.Memory/stateShare, stateSize) ||
 		elapsed >= longestStateInterval || elapsed >= stateInterval && recorded >= stateShare*stateSize
-	secondDue := now/time.Second != r.secondAt/time.Second
-	// An event that this peer has raised and not handled yet would be neither in the state nor after it.
-	if wanted && (secondDue && elapsed > longestStateInterval+time.Second || r.inside.Settled() || r.stateWanted) {
-		r.endSecond(now, secondDue)
-		r.saveState(now)
-	} else if secondDue {
-		r.endSecond(now, true)
-	}
 	if failure != nil && !r.reported {
 		r.report(failure)
+	}
+}
+
+// settle is where states are saved. Anywhere else, an event that this peer has raised and not
+// handled yet would be neither in the state nor after it.
+func (r *Recorder) settle() {
+	if r.stateWanted {
+		now := r.session.Now()
+		r.collect(now, false)
+		r.endSecond(now, false)
+		r.saveState(now)
 	}
 }
 

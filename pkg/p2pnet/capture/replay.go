@@ -100,6 +100,15 @@ func (p *Playback) Err() error {
 // Position returns how far into the capture the replay is. It is safe from any goroutine.
 func (p *Playback) Position() time.Duration { return time.Duration(p.position.Load()) }
 
+// Waiting reports whether the replay still waits for somebody to join. Call it from the game's goroutine.
+func (p *Playback) Waiting() bool { return p.cfg.Wait }
+
+// Duration returns the length of the capture.
+func (p *Playback) Duration() time.Duration { return p.file.Duration }
+
+// Complete reports false for a capture that was cut short, and so ends with its last whole second.
+func (p *Playback) Complete() bool { return p.file.Complete }
+
 // prepare does all that can fail before the replay starts.
 func (p *Playback) prepare() (err error) {
 	if from := p.cfg.From; from < 0 || from > p.file.Duration {

@@ -19,7 +19,10 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
-var seeds = flag.Uint64("seeds", 2, "how many random games to record and replay")
+var (
+	seeds  = flag.Uint64("seeds", 2, "how many random games to record and replay")
+	update = flag.Bool("update", false, "write the stored capture anew")
+)
 
 // recording is a capture, and what its peer had at the end.
 type recording struct {
@@ -70,11 +73,11 @@ func (c *recording) checkReplay(t *testing.T, r *sessiontest.Rig, cfg capture.Re
 // The recordings end in the middle of the action, with objects on the move.
 func TestAReplayEndsWithTheRecordedWorld(t *testing.T) {
 	for seed := range *seeds {
-		for _, hostsFate := range []string{"stays", "leaves", "crashes"} {
+		for _, hostsFate := range []string{"stays", "leaves", "crashes", "is cut off"} {
 			t.Run(fmt.Sprint("host ", hostsFate, " ", seed), func(t *testing.T) {
 				sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
 					dice := rand.New(rand.NewPCG(seed, 1))
-					host := hostGame(r, p2pnet.Config{Name: "ada", Migrate: true})
+					host := hostGame(r, p2pnet.Config{Name: "ada", Migrate: true, Rejoin: true})
 					heir := joinGame(r, host, netsim.Link{}, p2pnet.Config{Name: "bo"})
 					cy := joinGame(r, host, badLink, p2pnet.Config{Name: "cy"})
 					play(r, dice, time.Second, host, heir, cy)
@@ -94,19 +97,29 @@ func TestAReplayEndsWithTheRecordedWorld(t *testing.T) {
 						r.Crash(host.Peer)
 						r.Check(recordings[2].recorder.Close())
 						recordings = recordings[:2]
+					case "is cut off": // and loses what it does meanwhile
+						players = append(players, host)
+						r.Split(host.Peer)
+						play(r, dice, 9*time.Second, players...)
+						r.Heal()
 					default:
 						players = append(players, host)
 					}
-					play(r, dice, 10*time.Second, players...)
+					play(r, dice, 7*time.Second, players...)
+					last := map[bool]*player{true: host, false: heir}[hostsFate == "stays"]
+					r.Check(last.world.SetScene("finale", time.Second))
+					play(r, dice, 3*time.Second, players...)
 					if hostsFate != "stays" && cy.HostID() != heir.ID() {
 						t.Fatalf("the host is %d", cy.HostID())
 					}
 					_ = r.Leave(di.Peer) // its link loses packets
 					play(r, dice, 2*time.Second, slices.DeleteFunc(players, func(p *player) bool { return p == di })...)
+					last.buildOneOfEach(r)
 					for _, c := range recordings {
 						c.end(r)
 					}
-					if len(recordings[0].world.objects) == 0 || len(heir.heard) < 20 {
+					attached := func(o world.State) bool { return o.Parent != 0 && o.Vars["score"] != nil && o.Vars["aim"] != nil }
+					if !slices.ContainsFunc(recordings[0].world.objects, attached) || len(heir.heard) < 20 {
 						t.Fatalf("too little happened: %v", heir.heard)
 					}
 					for i, c := range recordings {
