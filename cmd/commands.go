@@ -23,6 +23,7 @@ func commandGroups(a *app) []commandGroup {
 			newDumpSnapshotCmd(a),
 			newWatchCmd(a),
 			newInspectCmd(a),
+			newReplayCmd(a),
 		}},
 		{"Get connected", []*cobra.Command{
 			newDoctorCmd(a),

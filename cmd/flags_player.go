@@ -47,6 +47,8 @@ func addPlayerFlags(a *app, cmd *cobra.Command, port uint16) *player.Options {
 	flags.DurationVar(&o.Bridge.Stats, "stats", 0, "show each link's statistics every `D`")
 	flags.StringVar(&o.Bridge.Files.Receive, "receive", "", "accept the files that others /send, and save them in `DIR`")
 	parsedVar(cmd, &o.Bridge.Files.MaxSize, "receive-limit", "refuse a file of more than `BYTES`, such as 50MB (default 1GiB)", parseFileSize)
+	flags.StringVar(&o.Bridge.Capture.Path, "capture", "", "record the session to `FILE`, for inspect and replay")
+	flags.BoolVar(&o.Bridge.Capture.Voice, "capture-voice", false, "record what players say too, for --capture and /capture")
 	maxSpeed := addWorldFlags(cmd, o)
 	flagHeading(cmd, "Voice flags", func() {
 		flags.BoolVar(&o.Sound.On, "voice", false, "talk and listen")

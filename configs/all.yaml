@@ -11,6 +11,12 @@
 # only cut off then splits the session
 #any-survivor: false
 
+# record the session to FILE, for inspect and replay
+#capture: ""
+
+# record what players say too, for --capture and /capture
+#capture-voice: false
+
 # turn late joiners away
 #close-on-start: false
 
@@ -122,6 +128,9 @@
 # with --voice, play to speaker|FILE|none
 #voice-output: speaker
 
+# also listen for WebSocket on TCP ADDR, such as :8080
+#ws: ""
+
 bots:
   # keep to a square M metres wide around the origin (default: 100 square metres
   # a bot)
@@ -213,8 +222,6 @@ host:
   #stun: []
   # what ping, watch and the other tools may see
   #tools: full
-  # also listen for WebSocket on TCP ADDR, such as :8080
-  #ws: ""
 
 inspect:
   # show the world at the time D, such as 1m30s, or at the end
@@ -307,6 +314,20 @@ relay:
   #stats: 0
   # serve only hosts that know this TOKEN
   #token: ""
+
+replay:
+  # use only this local IP address
+  #bind: ""
+  # end the session when the capture has been played
+  #exit-at-end: false
+  # stop after D
+  #for: 0
+  # start D into the capture
+  #from: 0
+  # use local UDP port N; 0 picks one
+  #port: 7777
+  # play X times as fast, from 0.01 to 1000
+  #speed: 1
 
 send-rpc:
   # use only this local IP address

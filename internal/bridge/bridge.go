@@ -24,6 +24,7 @@ type Config struct {
 	Lobby   lobby.Config
 	Voice   Voice
 	Files   Files
+	Capture Capture
 
 	Motion  float64       // Motion events a second; 0 for none
 	Stops   bool          // without Motion, report where each move ends
@@ -36,12 +37,13 @@ type Config struct {
 type Bridge struct {
 	*command.Dispatcher
 
-	session *p2pnet.Session
-	synced  bool
-	wishes  lobbyWishes
-	exit    *exit
-	lobby   *lobby.Lobby
-	voice   *voicechat.Chat
+	session  *p2pnet.Session
+	synced   bool
+	wishes   lobbyWishes
+	exit     *exit
+	lobby    *lobby.Lobby
+	voice    *voicechat.Chat
+	captures *captures
 }
 
 // New returns a bridge without a session, which passes its events to sink.
@@ -55,6 +57,7 @@ func (e RestoreError) Unwrap() error { return e.error }
 // Attach takes part in a session that has not been updated yet, and emits Listening or Connected.
 func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	d, timeout := b.Dispatcher, cmp.Or(config.Timeout, 30*time.Second)
+	b.captures.close() // of a session that has given way to this one
 	w, err := world.New(s, config.World)
 	if err != nil {
 		return err
@@ -71,7 +74,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 			return RestoreError{err}
 		}
 	}
-	d.Emit(firstEvent(s))
+	d.Emit(FirstEvent(s))
 
 	outbox, glides := new(outbox), newGlides(w)
 	b.session, b.synced, b.exit = s, false, attachExit(d, s, timeout, outbox, glides)
@@ -88,7 +91,10 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	}
 	attachStats(d, w, config.Stats)
 	attachWorld(d, w, glides)
-	b.voice, err = attachVoice(d, w, config.Voice)
+	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
+		return err
+	}
+	b.captures, err = attachCapture(d, w, config.Capture)
 	return err
 }
 
@@ -122,6 +128,7 @@ func (b *Bridge) Quitting() bool { return b.exit != nil && b.exit.quitting }
 func (b *Bridge) Leave(interrupted bool, queued iter.Seq[command.Request]) {
 	undelivered := b.exit.close()
 	b.session.Update()
+	b.captures.close()
 	if end, ok := errors.AsType[*p2pnet.DisconnectError](b.session.Err()); ok {
 		b.End(events.Disconnected{Reason: end.Reason, Message: end.Message}, end, interrupted, queued)
 		if undelivered != nil && (end.Reason == p2pnet.ReasonLeft || end.Reason == p2pnet.ReasonEnded) {

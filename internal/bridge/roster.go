@@ -12,7 +12,8 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
-func firstEvent(s *p2pnet.Session) events.Event {
+// FirstEvent returns Listening or Connected.
+func FirstEvent(s *p2pnet.Session) events.Event {
 	if !s.IsHost() {
 		return events.Connected{Peer: s.ID(), Host: s.HostID()}
 	}
@@ -38,18 +39,23 @@ type kickArgs struct {
 	Reason string  `json:"reason" arg:"[REASON...]"`
 }
 
+// FeedRoster reports who comes and goes.
+func FeedRoster(s *p2pnet.Session, emit func(events.Event)) {
+	s.OnJoin(func(p p2pnet.Peer) { emit(events.PeerJoined{Peer: p.ID, Name: p.Name}) })
+	s.OnAway(func(p p2pnet.Peer) { emit(events.PeerAway{Peer: p.ID, Name: p.Name}) })
+	s.OnBack(func(p p2pnet.Peer) { emit(events.PeerBack{Peer: p.ID, Name: p.Name}) })
+	s.OnRestart(func(p p2pnet.Peer) { emit(events.Restart{Peer: p.ID, Name: p.Name}) })
+	s.OnMerge(func() { emit(events.Merged{}) })
+	s.OnLeave(func(p p2pnet.Peer, why p2pnet.DisconnectError) {
+		emit(events.PeerLeft{Peer: p.ID, Name: p.Name, Reason: why.Reason, Message: why.Message})
+	})
+	s.OnPath(func(id p2pnet.PeerID, via p2pnet.Via) { emit(events.Path{Peer: id, Via: via}) })
+	s.OnHostChange(func(host p2pnet.PeerID) { emit(events.HostChanged{Host: host, Code: joinCode(s)}) })
+}
+
 // attachRoster reports who comes and goes, and adds peers, invite and kick.
 func attachRoster(d *command.Dispatcher, s *p2pnet.Session) {
-	s.OnJoin(func(p p2pnet.Peer) { d.Emit(events.PeerJoined{Peer: p.ID, Name: p.Name}) })
-	s.OnAway(func(p p2pnet.Peer) { d.Emit(events.PeerAway{Peer: p.ID, Name: p.Name}) })
-	s.OnBack(func(p p2pnet.Peer) { d.Emit(events.PeerBack{Peer: p.ID, Name: p.Name}) })
-	s.OnRestart(func(p p2pnet.Peer) { d.Emit(events.Restart{Peer: p.ID, Name: p.Name}) })
-	s.OnMerge(func() { d.Emit(events.Merged{}) })
-	s.OnLeave(func(p p2pnet.Peer, why p2pnet.DisconnectError) {
-		d.Emit(events.PeerLeft{Peer: p.ID, Name: p.Name, Reason: why.Reason, Message: why.Message})
-	})
-	s.OnPath(func(id p2pnet.PeerID, via p2pnet.Via) { d.Emit(events.Path{Peer: id, Via: via}) })
-	s.OnHostChange(func(host p2pnet.PeerID) { d.Emit(events.HostChanged{Host: host, Code: joinCode(s)}) })
+	FeedRoster(s, d.Emit)
 	d.Add(
 		d.Query("peers", "list the players", func() events.Event { return listPeers(s) }),
 		d.Query("invite", "show the join code and the long invite", func() events.Event {

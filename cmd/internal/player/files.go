@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/dump"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 )
@@ -29,4 +30,11 @@ func makeInbox(dir string) error {
 		return problem.Usagef("cannot receive files in %s: %w", dir, err)
 	}
 	return nil
+}
+
+func checkCapturePath(path string) error {
+	if path == "-" {
+		return problem.Usagef("--capture needs a file's name")
+	}
+	return dump.CheckSavePath(path)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/browse"
@@ -13,6 +14,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/reach"
+	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 	"github.com/p2pnet/p2pnet/cmd/internal/sound"
 	"github.com/p2pnet/p2pnet/internal/bridge"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
@@ -73,10 +75,13 @@ func (o *Options) Join(ctx context.Context, target string) error {
 func (o *Options) configure(ctx context.Context) (err error) {
 	out := o.Network.Out
 	o.Bridge.Timeout, o.Bridge.Stops, o.Reach.Advertise = o.Network.Timeout, !out.JSON, o.Session.Advertise
-	o.Bridge.Files.Open = openToSend
+	o.Bridge.Files.Open, o.Bridge.Capture.Locate = openToSend, settings.ExpandPath
 	err = o.Network.Configure(&o.Session)
 	if err == nil && o.Bridge.Files.Receive != "" {
 		err = makeInbox(o.Bridge.Files.Receive)
+	}
+	if err == nil {
+		err = checkCapturePath(o.Bridge.Capture.Path)
 	}
 	if err == nil && o.Identity != "" {
 		if o.Session.Identity, err = p2pnet.LoadIdentity(o.Identity); err != nil {
@@ -145,6 +150,8 @@ func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Cons
 	o.Bridge.Voice = headset.Voice()
 	if err := c.Attach(s, o.Bridge); errors.As(err, new(bridge.RestoreError)) {
 		return problem.Usagef("cannot restore %s: %w", o.Restore, err)
+	} else if errors.As(err, new(*fs.PathError)) { // of --capture
+		return problem.Usage(err)
 	} else if err != nil {
 		return err
 	}

@@ -9,6 +9,9 @@ func (p *Printer) fileText(e events.Event) ui.Text {
 	switch e := e.(type) {
 	case events.File:
 		return ui.Sprintf("* %s %s from %s (%s) as %s", ui.Good("Saved"), ui.Bold(e.Name), p.name(e.From), ui.Size(e.Bytes), e.Path)
+	case events.CaptureSaved:
+		moved := either(e.MovedTo != "", "; the file that was there is now "+e.MovedTo, "")
+		return ui.Sprintf("* %s the capture as %s%s", ui.Good("Saved"), ui.Bold(e.Path), moved)
 	case events.Transfer:
 		return p.transferText(e)
 	}

@@ -34,6 +34,8 @@ func (p *Printer) Print(e events.Event) {
 	case events.Warning:
 		p.Out.Warnf("%s", e)
 		return
+	case events.CaptureError:
+		p.Out.Warnf("%s; the session goes on, and /capture still works", e.Message)
 	case events.Stats:
 		subject = fmt.Sprint(e.Peer)
 	case events.Scheduler:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/capture"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lan"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lobby"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/nat"

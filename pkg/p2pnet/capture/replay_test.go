@@ -5,10 +5,12 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/sessiontest"
@@ -307,6 +309,34 @@ func TestReplayRefusesWhatItCannotDo(t *testing.T) {
 			if _, err := capture.Replay(try.in.Session, nil, c.path, try.cfg); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
+		}
+	})
+}
+
+// This is the manual's regression test, on a capture that has the bug.
+func TestACaptureDrivesASession(t *testing.T) {
+	path := tempFile(t)
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		host := hostGame(r, p2pnet.Config{})
+		bo := joinGame(r, host, badLink, p2pnet.Config{})
+		recorder, hero := must(capture.Start(bo.Session, bo.world, capture.Config{})), must(host.world.Spawn(world.Spec{Kind: "hero"}, nil))
+		for health := 25; health > -30; health -= 10 {
+			r.Check(host.health.Set(hero, health))
+			r.For(10 * time.Second)
+		}
+		r.Check(recorder.Save(path))
+	})
+	synctest.Test(t, func(t *testing.T) {
+		s := must(p2pnet.Host(p2pnet.Config{Transports: []net.PacketConn{must(netsim.NewNetwork().Listen("10.0.0.1:7777"))}}))
+		defer s.Close()
+		w := must(world.New(s, world.Config{}))
+		health := world.NewVar[int](w, "health")
+		playback := must(capture.Replay(s, w, path, capture.ReplayConfig{}))
+		for frames := time.Tick(time.Second / 60); !isDone(playback) && health.Get(w.Object(1)) >= 0; <-frames {
+			s.Update()
+		}
+		if at := playback.Position().Round(time.Second); at != 30*time.Second {
+			t.Errorf("the bug shows at %v", at)
 		}
 	})
 }
