@@ -66,6 +66,11 @@ const (
 	feltFull       = 1500 * time.Millisecond
 	feltDrops      = 10
 
+	// A sender also slows down for jitter or a growing queue. From this level on, its link is full all the same.
+	surelyFull = 4
+	// Loss of this level behind a queue is that queue overflowing.
+	overflowLoss = 4
+
 	// window is how far back a verdict looks.
 	window = 5 * time.Second
 	// On a quiet link, loss is counted further back: over lossPackets, or else lossWindow.

@@ -163,10 +163,17 @@ func (d *Detector) judgePlayer(l *link, all *company) {
 		}
 		start, end := l.span(d.at, s)
 		d.find(f, start, end)
-		// A queue looks like jitter while it grows, and a frozen peer like an outage until it is back.
 		d.log.retract(start-window, func(i *Incident) bool {
-			return i.Cause == Jitter && i.Peer == l.player && l.queues() ||
-				i.Cause == Outage && i.Peer == l.player && s == freezing && l.recent.outage == 0 && i.Start >= start-missingAfter
+			switch {
+			case i.Peer != l.player:
+				return false
+			case i.Cause == Jitter: // a queue looks like that while it grows
+				return l.queues()
+			case i.Cause == Saturated: // the sender notices a delay before the window does
+				return s != saturated && l.onlySlowed(d.at, i.level)
+			}
+			// A frozen peer looks like an outage until it is back.
+			return i.Cause == Outage && s == freezing && l.recent.outage == 0 && i.Start >= start-missingAfter
 		})
 	}
 }

@@ -31,9 +31,6 @@ func watch(t *testing.T, g *lagtest.Game) []lag.Incident {
 			}
 		}
 	})
-	if testing.Verbose() {
-		t.Log(d.Incidents())
-	}
 	return append(d.Incidents(), blamed...)
 }
 

@@ -54,6 +54,9 @@ func (f *figures) levels() levels {
 		queueing: ratio(f.queue, feltQueue+2*f.jitter),
 		jitter:   max(ratio(f.jitter, feltJitter), ratio(f.spread, feltSpread)),
 	}
+	if loss := max(v[lossUp], v[lossDown]); loss >= overflowLoss && f.queue >= max(feltQueue, 2*f.jitter) {
+		v[saturated] = max(v[saturated], loss)
+	}
 	if f.silence >= missingAfter {
 		v[outage] = max(v[outage], ratio(f.silence, feltStandstill))
 	}

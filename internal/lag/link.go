@@ -15,6 +15,7 @@ type link struct {
 	intervals []interval    // oldest first, as far back as lossWindow
 	settledAt time.Duration // until then, the link is recovering from a standstill
 	calmAt    time.Duration // until then, its jitter is what remains of a queue
+	slowedAt  time.Duration // until then, delay has made its sender hold data back
 
 	recent figures // of the window
 	levels levels
@@ -94,6 +95,12 @@ func (l *link) judge(now time.Duration) {
 	if l.levels[freezing] >= 1 && f.outage == 0 { // a peer that keeps freezing is probably doing so again
 		l.levels[freezing], l.levels[outage] = l.levels[freezing]+l.levels[outage], 0
 	}
+	if max(l.levels[queueing], l.levels[jitter]) >= 1 {
+		l.slowedAt = now + window
+	}
+	if l.onlySlowed(now, l.levels[saturated]) {
+		l.levels[saturated] = 0
+	}
 	if l.queues() || max(l.levels[freezing], l.levels[outage]) >= 1 {
 		l.calmAt = now + window
 	}
@@ -102,9 +109,16 @@ func (l *link) judge(now time.Duration) {
 	}
 }
 
-// queues reports whether a queue stands or overflows. A full link alone is no proof: jitter, too, makes a sender slow down.
+// onlySlowed reports whether the link's delay is enough to explain a level of saturation.
+func (l *link) onlySlowed(now time.Duration, level float64) bool {
+	return now < l.slowedAt && level < surelyFull && !l.loses()
+}
+
+func (l *link) loses() bool { return max(l.levels[lossUp], l.levels[lossDown]) >= 1 }
+
+// queues reports whether a queue stands or overflows.
 func (l *link) queues() bool {
-	return l.levels[queueing] >= 1 || l.levels[saturated] >= 1 && max(l.levels[lossUp], l.levels[lossDown]) >= 1
+	return l.levels[queueing] >= 1 || l.levels[saturated] >= 1 && l.loses() || l.recent.dropped >= surelyFull*feltDrops
 }
 
 func (l *link) losses(now time.Duration, of func(interval) losses) (sum losses) {
@@ -143,10 +157,13 @@ func (l *link) detail(s symptom) string {
 	case uplinkFull:
 		return "more is sent than it carries"
 	case saturated:
-		if f.dropped > 0 {
+		switch {
+		case f.dropped >= feltDrops:
 			return fmt.Sprintf("%.0f messages dropped", f.dropped)
+		case f.full >= feltFull:
+			return "data waits to be sent"
 		}
-		return "data waits to be sent"
+		return "its queue overflows"
 	case queueing:
 		return fmt.Sprintf("%d ms on top of %d ms", f.queue.Milliseconds(), f.least.Milliseconds())
 	case lossUp:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -166,17 +167,24 @@ func Run(t *testing.T, trial func(t *testing.T, g *Game) []lag.Incident) {
 	for _, cause := range Causes {
 		t.Run(string(cause), func(t *testing.T) {
 			var passed uint64
+			named := map[lag.Cause]int{}
 			for seed := range *seeds {
 				sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
 					g := New(r, cause, seed)
-					if err := g.Check(trial(t, g)); err != nil {
+					found := trial(t, g)
+					for _, c := range Causes {
+						if slices.ContainsFunc(found, func(i lag.Incident) bool { return i.Cause == c }) {
+							named[c]++
+						}
+					}
+					if err := g.Check(found); err != nil {
 						t.Logf("seed %d: %v", seed, err)
 					} else {
 						passed++
 					}
 				})
 			}
-			t.Logf("right in %d of %d", passed, *seeds)
+			t.Logf("right in %d of %d; games in which each cause was named: %v", passed, *seeds, named)
 			if 100*passed < 95**seeds {
 				t.Fail()
 			}
