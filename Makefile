@@ -70,7 +70,7 @@ bench: ## Compare with ENet, KCP and QUIC (Linux, libenet-dev); BENCHFLAGS narro
 soak: ## Simulate SEEDS whole sessions, and one link for HOURS
 	P2PSOAK_SEEDS=$(SEEDS) $(GO) test ./pkg/p2pnet/... ./internal/soak -run Soak -timeout 0
 	$(GO) test ./pkg/p2pnet/world -run RandomGames -timeout 0 -seeds $$(($(SEEDS) / 40 + 1))
-	$(GO) test ./internal/lag -run Culprit -timeout 0 -v -seeds 100
+	$(GO) test ./cmd/internal/stats ./cmd/internal/inspect -run NamesThePlayer -timeout 0 -v -seeds 100
 	$(GO) test ./pkg/p2pnet/internal/conn -run LinkSoak -timeout 0 -v -hours $(HOURS)
 
 fuzz: ## Run every fuzz target that matches FUZZ for FUZZTIME each

@@ -18,7 +18,7 @@ kind of NAT, port mapping on the router and, if you name them, a relay and a
 host. It also lists the audio devices.
 
 For TARGET it measures the largest datagram that passes, and the capacity each
-way. That fills the path for at most 5 s, with at most 4 MiB of messages each way.
+way. That fills the path for at most 5 s, with at most 4 MiB each way.
 
 Telling the kind of NAT takes two STUN servers at different addresses; a relay
 counts as one. Beyond your own router, only servers that you name are asked.

@@ -357,6 +357,8 @@ send-rpc:
 stats:
   # use only this local IP address
   #bind: ""
+  # show what uses the bandwidth, for each event or object
+  #by: ""
   # stop after N reports
   #count: 0
   # stop after D

@@ -27,14 +27,13 @@ const (
 	KindOverhead Kind = "overhead"
 )
 
-// The names of the library's events, and of what a link carries besides its messages.
+// The names of the library's events.
 const (
 	LibraryPrefix = "p2pnet."
 	VoicePrefix   = "p2pnet.voicechat."
 	LobbyPrefix   = "p2pnet.lobby"
 	PredictPrefix = "p2pnet.predict."
 	ChatName      = "p2pnet.console.chat"
-	Overhead      = "p2pnet.overhead"
 
 	worldPrefix    = "p2pnet.world."
 	changeName     = worldPrefix + "change"
@@ -64,6 +63,12 @@ type ObjectTraffic struct {
 	ID           world.ObjectID
 	Kind         string
 	Count, Bytes uint64 // its changes and samples, and their bytes
+	Mostly       Kind   // motion, variable or event
+}
+
+// Counted returns a row as the session counted it. It has no kind until it has been split.
+func Counted(c tap.Count) Traffic {
+	return Traffic{Name: c.Name, Peer: p2pnet.PeerID(c.Peer), Out: c.Out, Count: c.Count, Bytes: c.Bytes}
 }
 
 // AppendCount appends a row to the payload of a CountsEntry. Its name is an event's, and its kind is not stored.
@@ -89,7 +94,7 @@ func parseCounts(rows []Traffic, payload []byte) ([]Traffic, error) {
 // classify gives a counted row its kind.
 func classify(t Traffic) Traffic {
 	switch name := t.Name; {
-	case name == Overhead:
+	case name == tap.OverheadTraffic:
 		t.Kind, t.Name = KindOverhead, ""
 	case name == tap.SnapshotTraffic:
 		t.Kind, t.Name = KindSnapshot, ""
@@ -122,21 +127,35 @@ type weight struct{ count, size uint64 }
 type objectWeight struct {
 	kind             string
 	changes, samples weight
+	writes, poses    uint64 // of the changes' size
 }
 
-// splitter shares out the bytes of the world's messages, each of which is about many things, in proportion to what the journal has.
-type splitter struct {
+// mostly takes the bytes of the object's changes and of its samples.
+func (o *objectWeight) mostly(changed, moved uint64) Kind {
+	events := o.changes.size - o.writes - o.poses
+	switch {
+	case moved >= changed || o.poses > max(o.writes, events):
+		return KindMotion
+	case o.writes >= events:
+		return KindVariable
+	}
+	return KindEvent
+}
+
+// A Splitter shares out the bytes of the world's messages, each of which is about many things, in proportion to what the journal has.
+type Splitter struct {
 	shares  map[share]weight
 	objects map[uint64]*objectWeight
 	rows    []Traffic
 	totals  []ObjectTraffic
 }
 
-func newSplitter() *splitter {
-	return &splitter{shares: map[share]weight{}, objects: map[uint64]*objectWeight{}}
+// NewSplitter returns a Splitter that has seen nothing.
+func NewSplitter() *Splitter {
+	return &Splitter{shares: map[share]weight{}, objects: map[uint64]*objectWeight{}}
 }
 
-func (s *splitter) object(id uint64, kind string) *objectWeight {
+func (s *Splitter) object(id uint64, kind string) *objectWeight {
 	o := s.objects[id]
 	if o == nil {
 		o = &objectWeight{kind: kind}
@@ -147,12 +166,14 @@ func (s *splitter) object(id uint64, kind string) *objectWeight {
 	return o
 }
 
-func (s *splitter) noteSample(id uint64, kind string, _ uint32) {
+// NoteSample is for a tap.Watcher.
+func (s *Splitter) NoteSample(id uint64, kind string, _ uint32) {
 	o := s.object(id, kind)
 	o.samples = weight{o.samples.count + 1, o.samples.size + 1}
 }
 
-func (s *splitter) noteChange(c *tap.Change) {
+// NoteChange takes a change that a tap.Watcher got.
+func (s *Splitter) NoteChange(c *tap.Change) {
 	key := share{KindEvent, worldPrefix + string(c.Op), p2pnet.PeerID(c.Peer), c.Streamed}
 	switch c.Op {
 	case tap.Write:
@@ -169,6 +190,11 @@ func (s *splitter) noteChange(c *tap.Change) {
 	if c.Kind != "" {
 		o := s.object(c.ID, c.Kind)
 		o.changes = weight{o.changes.count + 1, o.changes.size + uint64(c.Size)}
+		if key.kind == KindVariable {
+			o.writes += uint64(c.Size)
+		} else if key.kind == KindMotion {
+			o.poses += uint64(c.Size)
+		}
 	}
 }
 
@@ -185,8 +211,8 @@ func (p *portions) take(size uint64) uint64 {
 	return part
 }
 
-// split returns a second's traffic by thing and by object, and starts the next.
-func (s *splitter) split(counted []Traffic, self p2pnet.PeerID) ([]Traffic, []ObjectTraffic) {
+// Split returns a second's traffic by thing and by object, and starts the next.
+func (s *Splitter) Split(counted []Traffic, self p2pnet.PeerID) ([]Traffic, []ObjectTraffic) {
 	keys := slices.SortedFunc(maps.Keys(s.shares), func(a, b share) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), cmp.Compare(a.by, b.by), cmp.Compare(s.shares[a].size, s.shares[b].size))
 	})
@@ -211,9 +237,8 @@ func (s *splitter) split(counted []Traffic, self p2pnet.PeerID) ([]Traffic, []Ob
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.objects)) {
 		o := s.objects[id]
-		s.totals = append(s.totals, ObjectTraffic{
-			world.ObjectID(id), o.kind, o.changes.count + o.samples.count, changes.take(o.changes.size) + samples.take(o.samples.size),
-		})
+		changed, moved := changes.take(o.changes.size), samples.take(o.samples.size)
+		s.totals = append(s.totals, ObjectTraffic{world.ObjectID(id), o.kind, o.changes.count + o.samples.count, changed + moved, o.mostly(changed, moved)})
 	}
 	clear(s.shares)
 	clear(s.objects)
@@ -221,7 +246,7 @@ func (s *splitter) split(counted []Traffic, self p2pnet.PeerID) ([]Traffic, []Ob
 }
 
 // splitRow reports false if nothing in the journal explains the row.
-func (s *splitter) splitRow(t Traffic, keys []share, self p2pnet.PeerID) bool {
+func (s *Splitter) splitRow(t Traffic, keys []share, self p2pnet.PeerID) bool {
 	sender := t.Peer
 	if t.Out {
 		sender = self

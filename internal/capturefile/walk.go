@@ -118,12 +118,12 @@ func (f *File) At(at time.Duration) (*Moment, error) {
 
 // Walk reads the whole capture once, in order.
 func (f *File) Walk(v Visitor) error {
-	w := walker{Visitor: v, self: f.Self, links: newLinkParser(f.Columns), splitter: newSplitter()}
+	w := walker{Visitor: v, self: f.Self, links: newLinkParser(f.Columns), splitter: NewSplitter()}
 	if v.Traffic != nil || v.Objects != nil || v.Change != nil || v.Second != nil {
 		w.world, w.watcher = NewWorld(), tap.Watcher{Change: w.onChange, Values: v.Change != nil}
 	}
 	if v.Objects != nil {
-		w.watcher.Sample = w.splitter.noteSample
+		w.watcher.Sample = w.splitter.NoteSample
 	}
 	cursor := f.SeekStart()
 	for first := true; ; first = false {
@@ -146,12 +146,12 @@ type walker struct {
 	world    *World // nil if nobody needs it
 	watcher  tap.Watcher
 	links    *linkParser
-	splitter *splitter
+	splitter *Splitter
 	counted  []Traffic
 }
 
 func (w *walker) onChange(c tap.Change) {
-	w.splitter.noteChange(&c)
+	w.splitter.NoteChange(&c)
 	if w.Change != nil {
 		w.Change(w.now, c)
 	}
@@ -205,7 +205,7 @@ func (w *walker) visitCounts(payload []byte) (err error) {
 	if w.counted, err = parseCounts(w.counted[:0], payload); err != nil {
 		return err
 	}
-	traffic, objects := w.splitter.split(w.counted, w.self)
+	traffic, objects := w.splitter.Split(w.counted, w.self)
 	if w.Traffic != nil {
 		w.Traffic(w.now, traffic)
 	}

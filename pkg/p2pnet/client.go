@@ -143,7 +143,7 @@ func (k *client) onControl(l *link, kind wire.Kind, body []byte, how arrival) er
 		return wire.Handle(body, k.bans.onChange)
 	case wire.KindClockReply:
 		return k.queries.onClockReply(body)
-	case wire.KindProbeReply, wire.KindStatsReply:
+	case wire.KindProbeReply, wire.KindStatsReply, wire.KindTrafficReply:
 		return k.queries.onReply(body, how.resends)
 	case wire.KindSyncRefused:
 		return wire.Handle(body, k.up.sync.onRefused)

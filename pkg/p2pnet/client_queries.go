@@ -14,7 +14,7 @@ const (
 	clockInterval      = 2 * time.Second
 )
 
-// query is a question for the host's core: a probe, or a request for its stats.
+// query is a question for the host's core: a probe, or a request for its stats or its traffic.
 type query struct {
 	number uint64
 	sent   time.Time

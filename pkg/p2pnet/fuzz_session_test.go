@@ -168,6 +168,7 @@ func addScripts(f *testing.F, toHost bool) {
 		script(stepUnreliable, event(wire.Event[PeerID]{Name: "other", To: To(1, 2).target, Channel: wire.Sequenced, Stream: 3}),
 			wire.AppendNumbers(nil, wire.KindClock, 5), wire.AppendNumbers(nil, wire.KindClockReply, 5, 9), wire.AppendNumbers(nil, wire.KindProbe, 1, 2)),
 		script(stepReliable, append(bare(wire.KindName), "other"...), wire.AppendNumbers(nil, wire.KindStats, 1), wire.AppendNumbers(nil, wire.KindStatsReply, 1),
+			wire.AppendNumbers(nil, wire.KindTraffic, 1), wire.AppendNumbers(nil, wire.KindTrafficReply, 1),
 			wire.AppendNumbers(nil, wire.KindProbeReply, 1), bare(wire.KindSync), wire.Control(wire.KindSyncRefused, wire.SyncRefusal{Message: "later"})),
 		script(stepReliable, wire.Control(wire.KindMember, wire.Entry{ID: 9, CanHost: true, Addrs: addrs}), wire.Control(wire.KindLeft, wire.Farewell{Reason: "kicked", Message: "afk", Peer: 3}),
 			wire.Control(wire.KindRules, wire.Rules{Players: 2, Private: true}), wire.Control(wire.KindAddrs, wire.AddrList{Own: addrs, Advertised: addrs})),

@@ -107,6 +107,8 @@ func (h *host) onControl(l *link, kind wire.Kind, body []byte, how arrival) erro
 		return answerProbe(l, body, how)
 	case wire.KindStats:
 		return answerStats(l, body, h.roster)
+	case wire.KindTraffic:
+		return answerTraffic(l, body, h.roster)
 	case wire.KindHealth:
 		return l.health.onReport(body)
 	case wire.KindSync:

@@ -19,6 +19,7 @@ type linkTable struct {
 	all     []*link
 	byID    map[uint32]*link
 	dirty   []*link
+	meters  trafficMeters
 	nextDue time.Time // no link has work before this, unless it is dirty
 
 	undelivered bool // a goodbye was given up with data still ahead of it
@@ -65,6 +66,7 @@ func (t *linkTable) remove(l *link) {
 	l.state = linkDead
 	l.closeAccounts()
 	delete(t.byID, l.id)
+	delete(t.meters, l)
 	t.all = slices.DeleteFunc(t.all, func(other *link) bool { return other == l })
 }
 

@@ -61,21 +61,6 @@ func (e *env) observeIncoming(m *message, r *registration, self PeerID, hosting 
 	e.observe(&seen, r.rules, seen.To.Includes(self, m.From, self))
 }
 
-// countEvent reports the bytes of an event that a link carries.
-func (l *link) countEvent(m *message, out bool, bytes int) {
-	if o := l.env.observer.Load(); o != nil && l.member != nil {
-		(*o).Count(uint32(l.member.ID), out, m.displayName(unregistered), bytes)
-	}
-}
-
-// countControl reports the bytes of a control message, if it is part of a snapshot. The others count as overhead.
-func (l *link) countControl(kind wire.Kind, out bool, bytes int) {
-	o := l.env.observer.Load()
-	if o != nil && l.member != nil && (kind == wire.KindSnapshot || kind == wire.KindSnapshotData || kind == wire.KindCompare || kind == wire.KindHashes) {
-		(*o).Count(uint32(l.member.ID), out, tap.SnapshotTraffic, bytes)
-	}
-}
-
 func (e *env) observeJoin(p Peer) {
 	if o := e.observer.Load(); o != nil {
 		(*o).Joined(uint32(p.ID))

@@ -73,6 +73,9 @@ func TestSizeThatAPathDropsIsNamed(t *testing.T) {
 			if err != nil || (got.Status == verdictOK) != (want == "") || !regexp.MustCompile(want).MatchString(got.Detail) {
 				t.Errorf("%s: got %+v, %v", spec, got, err)
 			}
+			if limit := min(cmp.Or(link.MTU, 1168), 1168); d.path.MTU > limit || d.path.MTU < limit-20 || d.path.Up == 0 || d.path.Down == 0 {
+				t.Errorf("%s: measured %+v", spec, d.path)
+			}
 		})
 	}
 }

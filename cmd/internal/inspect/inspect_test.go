@@ -130,21 +130,6 @@ func TestFollowsAChangeOfHost(t *testing.T) {
 	})
 }
 
-func TestFullTallyKeepsTheSumAndTheLargest(t *testing.T) {
-	all := tally[object]{}
-	all.add(object{1, "boss"}, amount{1, 1000})
-	for id := range world.ObjectID(2 * maxRows) {
-		all.add(object{id + 2, "bullet"}, amount{1, 10})
-	}
-	var sum amount
-	for _, a := range all {
-		sum = sum.plus(a)
-	}
-	if len(all) > maxRows || sum != (amount{2*maxRows + 1, 20*maxRows + 1000}) || all[object{1, "boss"}].Bytes != 1000 {
-		t.Errorf("%d rows hold %+v", len(all), sum)
-	}
-}
-
 func TestCrowdedMapStaysSmallAndEven(t *testing.T) {
 	m, r := newWorldMap(time.Hour), new(roster)
 	places := make([]tap.Place, maxMarksPerFrame+500)

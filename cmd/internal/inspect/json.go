@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/traffic"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
-
-// otherKind names the row for all that a full tally has given up on.
-const otherKind = "other"
 
 type captureEvent struct {
 	Duration float64       `json:"duration_ms"`
@@ -48,7 +46,7 @@ type linkFields struct {
 type objectEvent struct {
 	ID   world.ObjectID `json:"id"`
 	Kind string         `json:"kind"`
-	amount
+	traffic.Amount
 }
 
 func (s *summary) printJSON(out *ui.Output) {
@@ -71,13 +69,11 @@ func (s *summary) printJSON(out *ui.Output) {
 	out.Event("capture", captureEvent{
 		events.Millis(s.Duration), s.Complete, peers, began, s.Game, s.Self, s.Voice, s.received, s.sent, s.dropped,
 	}, "")
-	for _, r := range s.flows.largestFirst() {
-		out.Event("traffic", events.Traffic{
-			Kind: string(cmp.Or(r.key.kind, otherKind)), Name: r.key.name, Peer: r.key.peer, Direction: r.key.direction, Count: r.Count, Bytes: r.Bytes,
-		}, "")
+	for _, r := range s.flows.LargestFirst() {
+		out.Event("traffic", traffic.Describe(r), "")
 	}
-	for _, r := range s.objects.largestFirst() {
-		out.Event("object_traffic", objectEvent{r.key.id, cmp.Or(r.key.kind, otherKind), r.amount}, "")
+	for _, r := range s.objects.LargestFirst() {
+		out.Event("object_traffic", objectEvent{r.Key.ID, cmp.Or(r.Key.Kind, traffic.OtherKind), r.Amount}, "")
 	}
 	for _, i := range s.incidents {
 		out.Event("incident", events.DescribeIncident(i, s.roster.rawName(i.Peer)), "")

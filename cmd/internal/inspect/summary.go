@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/traffic"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/capturefile"
 	"github.com/p2pnet/p2pnet/internal/lag"
@@ -46,8 +47,8 @@ type summary struct {
 	dropped   int // events that the recorder could not keep
 	incidents []lag.Incident
 
-	flows          tally[flow]
-	objects, kinds tally[object]
+	flows          traffic.Tally[traffic.Flow]
+	objects, kinds traffic.Tally[traffic.Object]
 	sent, received uint64
 
 	// Only for the report.
@@ -57,7 +58,7 @@ type summary struct {
 }
 
 func summarize(f *capturefile.File, path string, forPage bool) (*summary, error) {
-	s := &summary{File: f, path: path, flows: tally[flow]{}, objects: tally[object]{}, kinds: tally[object]{}}
+	s := &summary{File: f, path: path, flows: traffic.Tally[traffic.Flow]{}, objects: traffic.Tally[traffic.Object]{}, kinds: traffic.Tally[traffic.Object]{}}
 	var detector lag.Detector
 	v := capturefile.Visitor{
 		Notice: s.onNotice, Traffic: s.onTraffic, Objects: s.onObjects,
@@ -110,9 +111,9 @@ func (s *summary) onLinks(at time.Duration, links []p2pnet.Stats) {
 	}
 }
 
-func (s *summary) onTraffic(at time.Duration, traffic []capturefile.Traffic) {
-	for _, t := range traffic {
-		s.flows.add(flowOf(t), amount{t.Count, t.Bytes})
+func (s *summary) onTraffic(at time.Duration, rows []capturefile.Traffic) {
+	for _, t := range rows {
+		s.flows.Add(traffic.FlowOf(t), traffic.Amount{Count: t.Count, Bytes: t.Bytes})
 		if t.Out {
 			s.sent += t.Bytes
 		} else {
@@ -120,14 +121,14 @@ func (s *summary) onTraffic(at time.Duration, traffic []capturefile.Traffic) {
 		}
 	}
 	if s.plots != nil {
-		s.plots.addTraffic(at, traffic)
+		s.plots.addTraffic(at, rows)
 	}
 }
 
-func (s *summary) onObjects(_ time.Duration, traffic []capturefile.ObjectTraffic) {
-	for _, t := range traffic {
-		s.objects.add(object{t.ID, t.Kind}, amount{t.Count, t.Bytes})
-		s.kinds.add(object{kind: t.Kind}, amount{t.Count, t.Bytes})
+func (s *summary) onObjects(_ time.Duration, rows []capturefile.ObjectTraffic) {
+	for _, t := range rows {
+		s.objects.Add(traffic.Object{ID: t.ID, Kind: t.Kind}, traffic.Amount{Count: t.Count, Bytes: t.Bytes})
+		s.kinds.Add(traffic.Object{Kind: t.Kind}, traffic.Amount{Count: t.Count, Bytes: t.Bytes})
 	}
 }
 

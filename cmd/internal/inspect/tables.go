@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/traffic"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 )
 
@@ -113,21 +114,14 @@ func (s *summary) useTable(rows int) table {
 		title:    ui.Sprintf("Bandwidth: sent %s (%s), received %s (%s)", ui.Size(s.sent), s.rate(s.sent), ui.Size(s.received), s.rate(s.received)),
 		headings: []string{"KIND", "NAME", ">COUNT", ">SENT", ">RECEIVED", ">SHARE", "MOST FROM"},
 	}
-	uses, sent, busiest := tally[use]{}, map[use]uint64{}, map[use]ui.Text{}
-	for _, r := range s.flows.largestFirst() {
-		u := r.key.use
-		uses.add(u, r.amount)
-		if r.key.direction == "out" {
-			sent[u] += r.Bytes
-		} else if busiest[u] == "" && r.key.peer != 0 {
-			busiest[u] = s.roster.cell(r.key.peer)
-		}
-	}
-	largest := uses.largestFirst()
+	largest := traffic.Uses(s.flows)
 	for _, r := range largest[:min(len(largest), rows)] {
-		u := r.key
-		t.row(cmp.Or(u.kind, otherKind), u.name, r.Count, ui.Size(sent[u]), ui.Size(r.Bytes-sent[u]),
-			percent(share(float64(r.Bytes), float64(s.sent+s.received))), busiest[u])
+		var source ui.Text
+		if r.MostFrom != 0 {
+			source = s.roster.cell(r.MostFrom)
+		}
+		t.row(cmp.Or(r.Key.Kind, traffic.OtherKind), r.Key.Name, r.Count, ui.Size(r.Sent), ui.Size(r.Bytes-r.Sent),
+			percent(share(float64(r.Bytes), float64(s.sent+s.received))), source)
 	}
 	t.note = more(largest, rows)
 	return t
@@ -135,22 +129,22 @@ func (s *summary) useTable(rows int) table {
 
 func (s *summary) objectTable(rows int) table {
 	t := table{title: "By object, estimated", headings: []string{"KIND", "ID", ">COUNT", ">BYTES", ">SHARE"}}
-	add := func(r row[object], id any) {
-		t.row(cmp.Or(r.key.kind, otherKind), id, r.Count, ui.Size(r.Bytes), percent(share(float64(r.Bytes), float64(s.sent+s.received))))
+	add := func(r traffic.Row[traffic.Object], id any) {
+		t.row(cmp.Or(r.Key.Kind, traffic.OtherKind), id, r.Count, ui.Size(r.Bytes), percent(share(float64(r.Bytes), float64(s.sent+s.received))))
 	}
 	// A thousand short-lived bullets would each be last, so each kind is added up too.
-	kinds, objects := s.kinds.largestFirst(), slices.DeleteFunc(s.objects.largestFirst(), func(r row[object]) bool { return r.key.id == 0 })
+	kinds, objects := s.kinds.LargestFirst(), slices.DeleteFunc(s.objects.LargestFirst(), func(r traffic.Row[traffic.Object]) bool { return r.Key.ID == 0 })
 	members := map[string]int{}
 	for _, r := range objects {
-		members[r.key.kind]++
+		members[r.Key.Kind]++
 	}
-	kinds = slices.DeleteFunc(kinds, func(r row[object]) bool { return members[r.key.kind] == 1 })
+	kinds = slices.DeleteFunc(kinds, func(r traffic.Row[traffic.Object]) bool { return members[r.Key.Kind] == 1 })
 	for _, r := range kinds[:min(len(kinds), rows/2)] {
 		add(r, "all")
 	}
 	shown := min(len(objects), rows-len(t.rows))
 	for _, r := range objects[:shown] {
-		add(r, r.key.id)
+		add(r, r.Key.ID)
 	}
 	t.note = more(objects, shown)
 	return t

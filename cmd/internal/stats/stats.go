@@ -2,6 +2,7 @@
 package stats
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -14,14 +15,19 @@ import (
 	"github.com/p2pnet/p2pnet/internal/lag"
 )
 
-// sampleInterval is how often the host is asked at least, however seldom its answer is shown.
-const sampleInterval = time.Second
+const (
+	// sampleInterval is how often the host is asked at least, however seldom its answer is shown.
+	sampleInterval = time.Second
+	// A host removes a peer who asks more than 100 questions a second, and a report can take two.
+	shortestInterval = 20 * time.Millisecond
+)
 
 // Options are the flags of stats.
 type Options struct {
 	Interval time.Duration
 	Duration time.Duration // 0 for no limit
 	Count    int           // likewise
+	By       By            // empty for the links
 }
 
 type monitor struct {
@@ -33,6 +39,7 @@ type monitor struct {
 	detector lag.Detector
 	links    render.Links
 	summary  summary
+	usage    *usage // nil without By
 	shown    int
 }
 
@@ -43,10 +50,19 @@ func Run(ctx context.Context, via *network.Options, target string, o Options) er
 		return err
 	}
 	defer v.Leave()
-	m := &monitor{Options: o, out: via.Out, visit: v, start: time.Now()}
+	m := &monitor{Options: o, out: via.Out, visit: v}
+	if o.By != "" {
+		if m.usage, err = startUsage(ctx, m.out, v, o.By); err != nil {
+			return err
+		}
+	}
 	defer v.KeepUpdating()()
+	m.start = time.Now()
 	err = m.follow(ctx)
 	m.out.EndLive()
+	if m.usage != nil {
+		m.usage.printTotal(m.summary.cell)
+	}
 	m.summary.print(m.out, m.start, m.detector.Incidents())
 	if v.Err() != nil && ctx.Err() == nil {
 		return v.Ended()
@@ -58,15 +74,15 @@ func (m *monitor) follow(ctx context.Context) error {
 	limited, cancel := network.Lasting(ctx, m.Duration)
 	defer cancel()
 	perReport := int((m.Interval-1)/sampleInterval) + 1
-	ticker := time.NewTicker(m.Interval / time.Duration(perReport))
+	ticker := time.NewTicker(max(m.Interval/time.Duration(perReport), shortestInterval))
 	defer ticker.Stop()
 	// One sample shows no freeze and no rate. That matters if few reports will follow it.
 	untilReport := 0
-	if m.Count > 0 {
+	if m.Count > 0 || m.usage != nil {
 		untilReport = 1
 	}
 	for {
-		r, err := m.sample(ctx)
+		r, err := m.sample(ctx, untilReport == 0)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -91,9 +107,12 @@ func (m *monitor) follow(ctx context.Context) error {
 	}
 }
 
-func (m *monitor) sample(ctx context.Context) (r events.StatsReport, err error) {
+func (m *monitor) sample(ctx context.Context, forReport bool) (r events.StatsReport, err error) {
 	err = m.visit.Work(ctx, func(ctx context.Context, _ func()) (err error) {
 		r.Links, err = m.visit.HostStats(ctx)
+		if err == nil && forReport && m.usage != nil {
+			err = m.usage.read(ctx)
+		}
 		return err
 	})
 	if err != nil {
@@ -117,6 +136,9 @@ func (m *monitor) show(r events.StatsReport) {
 		}
 	}
 	if m.out.JSON {
+		if m.usage != nil {
+			m.usage.printEvents()
+		}
 		return
 	}
 	columns, rows := m.out.Size()
@@ -124,10 +146,7 @@ func (m *monitor) show(r events.StatsReport) {
 	if !m.out.Interactive() {
 		rows = math.MaxInt
 	}
-	view := m.links.View(r, columns, rows)
-	if view == "" {
-		view = "Nobody has joined the host yet."
-	}
+	view := m.view(r, columns, rows)
 	switch {
 	case m.out.Interactive():
 		m.out.Live(view)
@@ -136,4 +155,12 @@ func (m *monitor) show(r events.StatsReport) {
 	default:
 		m.out.PrintSample("links", view+"\n")
 	}
+}
+
+func (m *monitor) view(r events.StatsReport, columns, rows int) ui.Text {
+	if m.usage == nil {
+		return cmp.Or(m.links.View(r, columns, rows), "Nobody has joined the host yet.")
+	}
+	notes := render.Verdicts(r, columns, rows/3)
+	return ui.Join(append([]ui.Text{m.usage.view(m.summary.cell, rows-len(notes))}, notes...), "\n")
 }

@@ -12,12 +12,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-const (
-	entryOverhead = 64 // bytes of memory
-	// Peers choose the names of their events. Past maxRows in one second, further ones are counted together.
-	maxRows    = capturefile.MaxCounts / 2
-	otherNames = "p2pnet.other"
-)
+const entryOverhead = 64 // bytes of memory
 
 // entry is a notice or a message that waits for the end of Update.
 type entry struct {
@@ -26,14 +21,6 @@ type entry struct {
 	at      time.Time
 	payload []byte
 }
-
-type route struct {
-	name string
-	peer p2pnet.PeerID
-	out  bool
-}
-
-type tally struct{ count, bytes uint64 }
 
 // inbox is the session's observer. It decides what may be recorded, and keeps that for the recorder.
 type inbox struct {
@@ -46,7 +33,7 @@ type inbox struct {
 	entries []entry
 	data    []byte // their payloads
 	dropped int
-	counts  map[route]*tally
+	counts  tap.Counts
 
 	// What take last returned, to be filled again.
 	spareEntries []entry
@@ -54,7 +41,7 @@ type inbox struct {
 }
 
 func newInbox(s *p2pnet.Session, cfg *Config) *inbox {
-	return &inbox{session: s, self: s.ID(), cfg: cfg, counts: map[route]*tally{}}
+	return &inbox{session: s, self: s.ID(), cfg: cfg, counts: tap.Counts{}}
 }
 
 // Wants lists the library's events that may go in, so that a new one stays out. The relay's, for one, holds a token and an address.
@@ -88,17 +75,7 @@ func (in *inbox) add(kind capturefile.EntryKind, payload []byte) {
 func (in *inbox) Count(peer uint32, out bool, name string, bytes int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	key := route{name, p2pnet.PeerID(peer), out}
-	t := in.counts[key]
-	if t == nil && len(in.counts) >= maxRows {
-		key.name = otherNames
-		t = in.counts[key]
-	}
-	if t == nil {
-		t = new(tally)
-		in.counts[key] = t
-	}
-	t.count, t.bytes = t.count+1, t.bytes+uint64(bytes)
+	in.counts.Add(tap.Flow{Name: name, Peer: peer, Out: out}, bytes)
 }
 
 // take returns the entries, which are valid until the next call.
@@ -119,11 +96,11 @@ func (in *inbox) take() []entry {
 	return in.spareEntries
 }
 
-func (in *inbox) takeCounts() map[route]*tally {
+func (in *inbox) takeCounts() tap.Counts {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	counts := in.counts
-	in.counts = make(map[route]*tally, len(counts))
+	in.counts = make(tap.Counts, len(counts))
 	return counts
 }
 

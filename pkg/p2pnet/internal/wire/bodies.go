@@ -28,8 +28,9 @@ const (
 	Compact                             // it reads the compact encodings of the world
 	Lanes                               // it has more lanes than the first, and obeys fences
 	Patches                             // it takes snapshots compressed, and as their differences from what it has
+	Traffic                             // as a host, it counts each event's bytes for a tool
 
-	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact | Lanes | Patches
+	AllFeatures = StreamExpiry | Merge | SmallPackets | NormalPassword | Compact | Lanes | Patches | Traffic
 )
 
 // ReceiptEvent is the unreliable event with which the world acknowledges motion, in at most MaxReceipt bytes.

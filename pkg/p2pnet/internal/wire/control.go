@@ -45,6 +45,8 @@ const (
 	KindHashes
 	KindBans
 	KindHealth
+	KindTraffic
+	KindTrafficReply
 )
 
 var kindNames = map[Kind]string{
@@ -56,6 +58,7 @@ var kindNames = map[Kind]string{
 	KindResponse: "response", KindAddrs: "addrs", KindPause: "pause", KindPaused: "paused",
 	KindMove: "move", KindDeposed: "deposed", KindRestart: "restart", KindRival: "rival", KindMerge: "merge",
 	KindFence: "fence", KindCompare: "compare", KindHashes: "hashes", KindBans: "bans", KindHealth: "health",
+	KindTraffic: "traffic", KindTrafficReply: "traffic reply",
 }
 
 // MaxControl bounds a control message. The largest is a welcome with a full roster.
