@@ -255,6 +255,9 @@ func (p *player) watchRoster() {
 	j := p.journal
 	p.OnJoin(func(other p2pnet.Peer) {
 		p.setListed(other.ID, true)
+		if other.Key == p.lastHost { // It has come back as a player.
+			p.lastHost = p2pnet.Key{}
+		}
 		if other.ID == p.HostID() { // The winner of a merge may join the roster only after OnHostChange.
 			p.host = other.Key
 		}
