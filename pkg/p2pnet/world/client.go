@@ -190,6 +190,7 @@ func (c *client) hostChanged() {
 // load replaces the world with a section's, and keeps this peer's unanswered writes on top.
 func (c *client) load(s *section, numbered bool) {
 	c.followScene(s.Scene)
+	c.scene.partial = false
 	c.absent.replace(s.Absent)
 	maps.Copy(c.absent.keys, s.Keys)
 	c.rebaseVars(s)

@@ -48,9 +48,7 @@ func (c *client) follow(m *message) {
 	case opZone, opUnzone, opMember:
 		c.followZone(m)
 	case opScene:
-		c.followScene(m.Scene)
-		c.dropUnconfirmed()
-		c.advanceScene()
+		c.followSceneChange(m.Scene)
 	case opForget:
 		c.followForget(m.Data)
 	case opNextID:
@@ -116,6 +114,10 @@ func (c *client) followObject(m *message) {
 	}
 	o, named := c.objects[r.ID], c.named[r.Name]
 	if o == nil && m.Op == opObject && (named == nil || named.gone) {
+		// A crashed host had granted the same spawn, and told this peer but not its heir.
+		if twin := c.tickets[spawnKey{r.Spawner, r.Ticket}]; twin != nil {
+			c.forget(twin)
+		}
 		o = c.adopt(r)
 		if m.Peer != 0 && !o.withheld { // it came into view by becoming this peer's
 			c.on.owner.fire(c.callbacks, OwnerChange{Object: o, Old: m.Peer, New: r.Owner, Pose: s.Pose, Velocity: velocity})

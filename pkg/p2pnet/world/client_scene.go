@@ -7,6 +7,18 @@ import (
 	"slices"
 )
 
+// followSceneChange applies an opScene.
+func (c *client) followSceneChange(said *sceneRecord) {
+	s := &c.scene
+	hadFilled := said.sceneID == s.sceneID && s.built()
+	c.followScene(said)
+	if c.stage != live && said.Stage <= sceneBuilt && !hadFilled {
+		s.partial = true
+	}
+	c.dropUnconfirmed()
+	c.advanceScene()
+}
+
 // followScene takes the host's word on the scene. A snapshot without one passes nil.
 func (c *client) followScene(said *sceneRecord) {
 	s := &c.scene

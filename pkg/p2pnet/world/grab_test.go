@@ -214,3 +214,18 @@ func TestAGrabThatCrossesOtherChangesEndsInAgreement(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMovesOfARefusedGrabDoNotCountAfterATake(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		a, b := r.join(), r.join()
+		id := r.shared(b, Spec{}).id
+		r.quiet()
+		crate, o := r.host.Object(id), a.Object(id)
+		r.ok(b.Object(id).Grab(nil))
+		r.until("the rival's grab", func() bool { return crate.Holder() != 0 })
+		r.ok(crate.Teleport(place(1, 0, 0))) // with the Take, that makes as many epochs as a claim is ahead
+		r.ok(errors.Join(o.Grab(nil), o.Take(nil), o.Teleport(place(5, 0, 0))))
+		r.run(3 * time.Second)
+		r.converged()
+	})
+}

@@ -60,8 +60,12 @@ func (h *host) publishGrab(o *Object, next traits, why string, start *placement)
 	if newOwner {
 		next.Term++
 	}
-	if newOwner && !next.HostDriven && start == nil || next.HostDriven != old.HostDriven {
+	newMover := newOwner && !next.HostDriven && start == nil || next.HostDriven != old.HostDriven
+	if newMover {
 		next.Epoch++
+	}
+	if next.Epoch != old.Epoch && start == nil && next.Owner != h.self && !next.HostDriven && h.bequest == nil {
+		next.Epoch += h.epochsToSkip(o, newMover)
 	}
 	velocity := o.worldVelocity()
 	if start != nil {
@@ -101,6 +105,19 @@ func (h *host) publishGrab(o *Object, next traits, why string, start *placement)
 		h.sendDescendants(o)
 	}
 	h.reviewFamily(o)
+}
+
+// epochsToSkip keeps a client's new epoch apart from any in which it may have moved o in vain: that of a claim, or
+// one of an earlier host. Such moves may still be on their way, and would count although the client has undone them.
+func (h *host) epochsToSkip(o *Object, newMover bool) (n uint32) {
+	if newMover {
+		n = claimEpochs
+	}
+	if o.inherited {
+		o.inherited = false
+		n += 64 * (1 + uint32(h.self)%64) // two hosts of a split skip different amounts
+	}
+	return n
 }
 
 // followAvatar makes a peer enter and leave the zones whose box its avatar has crossed.

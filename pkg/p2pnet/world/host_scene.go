@@ -91,11 +91,11 @@ func (h *host) advanceScene() {
 }
 
 // takeOverScene carries on from the last host. What that had not finished loading is begun again,
-// since only its game knew what was still to be made.
+// since only its game knew what was still to be made. So is a scene whose objects never reached this peer.
 func (h *host) takeOverScene() {
 	s := &h.scene
 	switch {
-	case s.coming != nil || !s.built():
+	case s.coming != nil || !s.built() || s.partial:
 		next := cmp.Or(s.coming, &s.sceneRecord)
 		s.Number = next.Number
 		h.startScene(next.Name, next.Timeout)

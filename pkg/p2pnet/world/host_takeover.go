@@ -79,6 +79,7 @@ func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) 
 		h.inherited.spent[key] = true
 	}
 	for _, o := range h.sorted() {
+		o.inherited = true
 		h.suspendClaim(o)
 		clear(o.waitingAt)
 		if h.moves(o) {

@@ -29,6 +29,8 @@ type Object struct {
 	withheld bool // it is a level object that the game, which is loading, has not been told of
 	ordered  bool // it is in the store's sorted list
 
+	inherited bool // this host took it over, and has not given a client a new epoch of it since
+
 	track
 	square square
 	link   *link

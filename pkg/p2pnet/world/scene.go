@@ -95,6 +95,8 @@ func (s *sceneRecord) check() error {
 type scene struct {
 	sceneRecord
 	coming *sceneRecord // the next one, while the host clears this one away
+	// partial says that the scene was filled while this peer had no host. Only a snapshot brings those objects.
+	partial bool
 
 	visit    int       // counts the scenes that this peer has entered
 	loading  bool      // the game has yet to call Loaded
@@ -120,7 +122,7 @@ func (r *replica) enterScene(next sceneRecord, drop func(*Object)) {
 	maps.DeleteFunc(r.named, func(_ string, o *Object) bool { return !o.traits.Keep })
 
 	s := &r.scene
-	s.sceneRecord, s.coming, s.loading, s.unready = next, nil, true, true
+	s.sceneRecord, s.coming, s.partial, s.loading, s.unready = next, nil, false, true, true
 	s.withheld = slices.DeleteFunc(s.withheld, func(o *Object) bool { return o.gone })
 	s.visit++
 	r.duringVisit(func() {

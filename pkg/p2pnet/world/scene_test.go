@@ -3,6 +3,7 @@ package world
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -431,4 +432,54 @@ func TestNothingOfTheLastSceneIsDrawnInTheNext(t *testing.T) {
 		r.saw(a, "despawn 1", "scene cave")
 		r.equal("objects", a.ids(), []ObjectID{})
 	}, withScenes)
+}
+
+// The first heir crashes too, before the second has its snapshot.
+func TestTwoCrashesInARow(t *testing.T) {
+	crashTwice := func(r *rig, first, second *player, deaf *player, lastActs func()) {
+		ballast := make([]byte, 1<<20)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(ballast)
+		for _, p := range r.players {
+			r.ok(p.s.Provide("ballast", p2pnet.Provider{
+				Save: func(p2pnet.Viewer) ([]byte, error) { return ballast, nil },
+				Load: func([]byte, p2pnet.Source) error { return nil },
+			}))
+		}
+		deaf.conn.SetLink(netsim.Link{Loss: 1})
+		lastActs()
+		r.run(time.Second)
+		r.crash(r.host)
+		deaf.conn.SetLink(r.link)
+		second.conn.SetLink(netsim.Link{Rate: 1_000_000})
+		r.until("the first heir", func() bool { return second.s.HostID() == first.self })
+		r.run(2 * time.Second)
+		r.equal("whether the second heir has a snapshot", second.following(), false)
+		r.crash(first)
+		r.followHeir()
+	}
+	t.Run("a scene whose objects never came is filled again", func(t *testing.T) {
+		simulate(t, Config{}, func(r *rig) {
+			first, second := r.join(), r.join()
+			r.enter("cave")
+			crashTwice(r, first, second, second, func() {
+				r.ok(r.host.SetScene("tower", 0))
+				r.load(r.host)
+			})
+			r.equal("whether the door exists", r.load(second).Exists(), true)
+		}, withScenes, migrating, rejoining)
+	})
+	t.Run("a spawn that both hosts granted makes one object", func(t *testing.T) {
+		simulate(t, Config{}, func(r *rig) {
+			first, second, spawner := r.join(), r.join(), r.join()
+			crashTwice(r, first, second, first, func() {
+				spawner.conn.SetLink(netsim.Link{Delay: 700 * time.Millisecond})
+				must(spawner.Spawn(Spec{Kind: "rocket"}, nil))
+				r.until("the spawn", func() bool { return len(r.host.ids()) == 1 })
+				spawner.conn.SetLink(netsim.Link{Loss: 1})
+				r.run(time.Second)
+				time.AfterFunc(2*time.Second, func() { spawner.conn.SetLink(r.link) })
+			})
+			r.equal("objects", len(second.ids()), 1)
+		}, migrating, rejoining)
+	})
 }
