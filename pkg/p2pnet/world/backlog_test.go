@@ -52,9 +52,10 @@ func TestWritesDoNotPileUpOnANarrowLink(t *testing.T) {
 					}
 				})
 				var stale float64
-				r.each(12*time.Second, func(s float64) {
+				// What was written before the overload was noticed takes this link some 7 s.
+				r.each(14*time.Second, func(s float64) {
 					g.turn(r, writer, enemies, s)
-					if o := enemies[int(s*100)%50]; s > 7 {
+					if o := enemies[int(s*100)%50]; s > 9 {
 						stale = max(stale, s-g[reader].Get(reader.Object(o.ID())).At)
 						r.equal("the writer's value", g[writer].Get(o).At, s)
 					} else {

@@ -64,8 +64,9 @@ func (h *host) publishGrab(o *Object, next traits, why string, start *placement)
 	if newMover {
 		next.Epoch++
 	}
-	if next.Epoch != old.Epoch && start == nil && next.Owner != h.self && !next.HostDriven && h.bequest == nil {
-		next.Epoch += h.epochsToSkip(o, newMover)
+	restarts := next.Epoch != old.Epoch && start == nil
+	if restarts {
+		next.Epoch += h.epochsToSkip(o, &next, newMover)
 	}
 	velocity := o.worldVelocity()
 	if start != nil {
@@ -74,18 +75,24 @@ func (h *host) publishGrab(o *Object, next traits, why string, start *placement)
 	} else {
 		h.setTraits(o, next, o.worldPose(o.latest.Pose), velocity)
 	}
-	if next.Epoch != old.Epoch && start == nil {
+	if restarts {
 		h.restart(o, Sample{Time: o.timeAfterLatest(h.now), Pose: o.latest.Pose}, 0)
 	}
-
-	h.hideWhereOutOfView(o, old.Owner)
-	bare := o.bareRecord()
-	m := message{Op: opTraits, Object: &bare, Text: why, Moving: start != nil}
-	if newOwner {
-		m.Peer = old.Owner
-	}
+	m := message{Op: opTraits, Text: why, Moving: start != nil}
 	if newOwner || start != nil {
 		m.Velocity = new(vectorOf(velocity))
+	}
+	h.sendTraits(o, old, m)
+}
+
+// sendTraits completes m, and tells each client how o has changed from its old traits.
+func (h *host) sendTraits(o *Object, old traits, m message) {
+	next := o.traits
+	newOwner := next.Owner != old.Owner
+	h.hideWhereOutOfView(o, old.Owner)
+	m.Object = new(o.bareRecord())
+	if newOwner {
+		m.Peer = old.Owner
 	}
 	isOwner := func(v *viewer) bool { return newOwner && (v.peer == old.Owner || v.peer == next.Owner) }
 	h.send(&m, h.interest.viewersWhere(o, func(v *viewer) bool { return !isOwner(v) && !h.bequest.take(v, o, old) })...)
@@ -109,7 +116,10 @@ func (h *host) publishGrab(o *Object, next traits, why string, start *placement)
 
 // epochsToSkip keeps a client's new epoch apart from any in which it may have moved o in vain: that of a claim, or
 // one of an earlier host. Such moves may still be on their way, and would count although the client has undone them.
-func (h *host) epochsToSkip(o *Object, newMover bool) (n uint32) {
+func (h *host) epochsToSkip(o *Object, next *traits, newMover bool) (n uint32) {
+	if next.Owner == h.self || next.HostDriven || h.bequest != nil { // clients work out a bequest's epochs for themselves
+		return 0
+	}
 	if newMover {
 		n = claimEpochs
 	}

@@ -89,13 +89,7 @@ func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
 	mover, elsewhere := r.moves(o), o.latest.Pose != s.Pose || otherParent
 	switch {
 	case wasMover && mover && epoch == rec.Epoch && !r.hosting && !otherSide:
-		o.latest.Time, o.sentTime = max(o.latest.Time, s.Time), max(o.sentTime, s.Time)
-		if otherParent { // the host takes a parent only with a higher count
-			o.cuts = max(o.cuts, rec.Cuts+1)
-		}
-		if elsewhere || o.cuts != rec.Cuts {
-			r.unsettle(o)
-		}
+		r.keepOwnPlace(o, p)
 	case !wasMover && !mover && !elsewhere && o.latest.Rest:
 		o.latest, o.cuts = s, rec.Cuts
 	default:
@@ -107,6 +101,18 @@ func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
 		if wasMover && mover && elsewhere {
 			r.on.correct.fire(r.callbacks, correction{o, elsewhereReason})
 		}
+	}
+}
+
+// keepOwnPlace has o's mover send its pose again if the host has another.
+func (r *replica) keepOwnPlace(o *Object, hosts placement) {
+	otherParent := o.parentID() != hosts.parent
+	o.latest.Time, o.sentTime = max(o.latest.Time, hosts.sample.Time), max(o.sentTime, hosts.sample.Time)
+	if otherParent { // the host takes a parent only with a higher count
+		o.cuts = max(o.cuts, hosts.cuts+1)
+	}
+	if o.latest.Pose != hosts.sample.Pose || o.cuts != hosts.cuts {
+		r.unsettle(o)
 	}
 }
 

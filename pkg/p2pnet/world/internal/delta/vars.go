@@ -24,8 +24,9 @@ const (
 
 // The bounds of a Column's Exponent, and of its name.
 const (
-	MinExponent, MaxExponent = -64, 63
-	maxVarName               = 128
+	MinExponent = -64
+	MaxExponent = 63
+	maxVarName  = 128
 )
 
 // ErrBadVars means a malformed message of motion variables.
@@ -69,7 +70,7 @@ func AppendVars(dst []byte, samples []*VarSample, limit int) (data []byte, count
 			id = samples[i-1].ID
 		} else {
 			widths = columnWidths(samples[i:])
-			s.Column.put(&w, widths)
+			s.put(&w, widths)
 		}
 		w.putNumber(s.ID-id-1, 0)
 		w.putFlag(s.Millis != millis)
