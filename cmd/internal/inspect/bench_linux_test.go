@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"bufio"
-	"bytes"
-	"compress/flate"
 	"encoding/binary"
 	"flag"
 	"fmt"
@@ -61,9 +59,9 @@ func BenchmarkInspect(b *testing.B) {
 	if *crowdFile == "" {
 		b.Skip("it needs -crowd FILE, which TestRecordCrowd writes")
 	}
-	for _, hours := range []time.Duration{1, 10} {
+	for _, hours := range []int{1, 10} {
 		b.Run(fmt.Sprintf("%dh", hours), func(b *testing.B) {
-			path := repeat(b, *crowdFile, hours*time.Hour)
+			path := repeat(b, *crowdFile, time.Duration(hours)*time.Hour)
 			b.Run("summary", func(b *testing.B) { measure(b, path, Options{}) })
 			b.Run("html", func(b *testing.B) { measure(b, path, Options{HTML: path + ".html"}) })
 			b.Run("events", func(b *testing.B) { measure(b, path, Options{Events: true}) })
@@ -136,22 +134,4 @@ func repeat(b *testing.B, source string, length time.Duration) string {
 	must(b, buffered.Flush())
 	must(b, file.Close())
 	return path
-}
-
-// readChunks returns a file's states and seconds, as docs/spec/captures.md lays them out.
-func readChunks(t testing.TB, path string) (chunks []capturefile.Chunk) {
-	const preamble, head, checksum = 10, 21, 4
-	data, err := os.ReadFile(path)
-	must(t, err)
-	for data = data[preamble:]; len(data) > 0; {
-		c := capturefile.Chunk{Kind: capturefile.ChunkKind(data[0]), Time: time.Duration(binary.BigEndian.Uint64(data[1:])) * time.Millisecond}
-		stored := data[head:][:binary.BigEndian.Uint32(data[9:])]
-		c.Body, err = io.ReadAll(flate.NewReader(bytes.NewReader(stored)))
-		must(t, err)
-		if c.Kind == capturefile.StateChunk || c.Kind == capturefile.SecondChunk {
-			chunks = append(chunks, c)
-		}
-		data = data[head+len(stored)+checksum:]
-	}
-	return chunks
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/dump"
@@ -108,4 +109,6 @@ func (o Options) show(out *ui.Output, f *capturefile.File, path string) (err err
 }
 
 // clock shows a time in the capture in a form that --at takes.
-func clock(d time.Duration) string { return d.Round(100 * time.Millisecond).String() }
+func clock(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(100 * time.Millisecond).String())
+}

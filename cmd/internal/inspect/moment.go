@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/dump"
@@ -27,7 +28,7 @@ func showMoment(out *ui.Output, f *capturefile.File, at *time.Duration, saveTo s
 	}
 	description, err := dump.Describe(m.Snapshot)
 	if err != nil {
-		return problem.Usage(err)
+		return fmt.Errorf("%w: %w", capturefile.ErrDamaged, err)
 	}
 	var known roster
 	for _, p := range m.Peers {

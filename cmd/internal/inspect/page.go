@@ -216,9 +216,9 @@ func (s *summary) strips() (all []strip) {
 func (s *summary) ticks() (all []tick) {
 	const most = 8
 	gap := (s.Duration / most).Truncate(time.Hour) + time.Hour
-	for _, seconds := range []time.Duration{1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
-		if seconds*time.Second*most >= s.Duration {
-			gap = seconds * time.Second
+	for _, seconds := range []int{1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
+		if round := time.Duration(seconds) * time.Second; round*most >= s.Duration {
+			gap = round
 		}
 	}
 	for i := range s.Duration/gap + 1 {

@@ -34,7 +34,8 @@ function shape(tag, attributes, text = "") {
 /** @param {number} ms A time, which is shown in a form that --at takes. */
 function clock(ms) {
   const tenths = Math.round(ms / 100), minutes = Math.floor(tenths / 600);
-  return `${minutes >= 60 ? `${Math.floor(minutes / 60)}h` : ""}${minutes ? `${minutes % 60}m` : ""}${(tenths % 600) / 10}s`;
+  return `${minutes >= 60 ? `${Math.floor(minutes / 60)}h` : ""}${minutes ? `${minutes % 60}m` : ""}${(tenths % 600) / 10}s`
+    .replace("h0m0s", "h").replace("m0s", "m");
 }
 
 const mapSize = 10000, plotSize = 1000; // of their own coordinates
@@ -80,7 +81,8 @@ function drawPlot(plot) {
  */
 function heightAt(line, ms) {
   for (let i = 0; i < line.length; i += 3) {
-    if (line[i] <= ms && ms <= line[i + 1]) return line[i + 2];
+    const from = line[i] <= 1000 ? 0 : line[i]; // a capture's first sample comes within a second
+    if (from <= ms && ms <= line[i + 1]) return line[i + 2];
   }
   return undefined;
 }
