@@ -152,6 +152,9 @@ func (r *round) hostCrashes() {
 // hostCrashesAsItLeaves only cuts the host off for good, because its Close is still running.
 func (r *round) hostCrashesAsItLeaves() {
 	r.hostLeaves()
+	if !r.firstHost.going {
+		return
+	}
 	r.after(r.dice.between(0, 500*ms), func() {
 		r.journal.tell("%v loses its link for good", r.firstHost)
 		r.crashes = true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
 func TestOfTwoGrabsAtOnceExactlyOneWins(t *testing.T) {
@@ -226,6 +227,22 @@ func TestTheMovesOfARefusedGrabDoNotCountAfterATake(t *testing.T) {
 		r.ok(crate.Teleport(place(1, 0, 0))) // with the Take, that makes as many epochs as a claim is ahead
 		r.ok(errors.Join(o.Grab(nil), o.Take(nil), o.Teleport(place(5, 0, 0))))
 		r.run(3 * time.Second)
+		r.converged()
+	})
+}
+
+// A sample's tag has only two bits of the epoch.
+func TestASampleOfALongPastEpochIsPutRight(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		a := r.join()
+		o := r.shared(a, Spec{})
+		r.quiet()
+		a.conn.SetLink(netsim.Link{Delay: 300 * ms})
+		for range 4 {
+			r.ok(r.host.Object(o.id).Teleport(place(1, 0, 0)))
+		}
+		r.each(280*ms, func(s float64) { r.ok(o.Move(place(5+s, 0, 0))) })
+		r.run(5 * time.Second)
 		r.converged()
 	})
 }

@@ -149,12 +149,16 @@ func (c *client) followPose(o *Object, m *message) {
 	case m.Epoch != o.traits.Epoch:
 	case o.claimed():
 		o.grab.truth = p
+	case c.moves(o):
+		if o.settled {
+			c.keepOwnPlace(o, p)
+		}
 	case p.parent == o.parentID():
 		if s, ok := c.exactSample(o, m); ok {
 			o.cuts = m.Cuts
 			c.advance(o, s)
 		}
-	case !c.moves(o):
+	default:
 		c.reparent(o, p)
 	}
 }

@@ -50,6 +50,7 @@ func (w *World) sampleMotion() {
 		case !r.moves(o):
 			if still > max(moverSilence, 8*r.interval) && r.hosting {
 				w.settle(o)
+				w.host.checkWithMover(o)
 			}
 		case o.fresh:
 			if o.stepped { // timed from here, so that a long frame is not taken for a stop
@@ -90,6 +91,14 @@ func (w *World) settle(o *Object) {
 	w.replica.rest(o)
 	o.settled = true
 	w.role.sendExact(o)
+}
+
+// checkWithMover tells a client where its object has come to rest without its word. The last sample may have been one
+// of an earlier epoch with the same tag, and the client then answers with the true pose.
+func (h *host) checkWithMover(o *Object) {
+	if v := h.interest.viewer(o.traits.Owner); v != nil && v.addressee.compact && v.has(o) {
+		h.send(o.lastPose().message(), v)
+	}
 }
 
 // sendLastPose comes before a message about o that must not overtake its moves.
