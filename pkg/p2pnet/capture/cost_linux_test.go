@@ -2,8 +2,8 @@ package capture_test
 
 import (
 	"bufio"
-	"context"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -125,51 +125,64 @@ func serve() {
 	}
 }
 
-// BenchmarkHostCost takes turns with and without a capture, ten seconds each, so that both meet the same machine.
-func BenchmarkHostCost(b *testing.B) {
-	host := exec.CommandContext(b.Context(), must(os.Executable()))
-	host.Env, host.Stderr = append(os.Environ(), hostVar+"=1"), os.Stderr
-	ask, answers := must(host.StdinPipe()), bufio.NewReader(must(host.StdoutPipe()))
-	must(0, host.Start())
-	defer func() { _ = ask.Close(); _ = host.Wait() }()
+// measuredHost is a host in a process of its own, with its players in this one.
+type measuredHost struct {
+	ask       io.Writer
+	answers   io.Reader
+	cpu, sent float64
+}
+
+func startHost(b *testing.B) *measuredHost {
+	process := exec.Command(must(os.Executable()))
+	process.Env, process.Stderr = append(os.Environ(), hostVar+"=1"), os.Stderr
+	ask, answers := must(process.StdinPipe()), bufio.NewReader(must(process.StdoutPipe()))
+	must(0, process.Start())
+	var playing sync.WaitGroup
+	b.Cleanup(func() { playing.Wait(); _ = ask.Close(); _ = process.Wait() })
 	var address string
 	must(fmt.Fscanln(answers, &address))
-
-	var playing sync.WaitGroup
-	defer playing.Wait()
-	ctx, stop := context.WithCancel(b.Context())
-	defer stop()
 	for range players - 1 {
-		s := must(p2pnet.Join(ctx, address, p2pnet.Config{Listen: "127.0.0.1:0"}))
+		s := must(p2pnet.Join(b.Context(), address, p2pnet.Config{Listen: "127.0.0.1:0"}))
 		playing.Go(func() {
 			defer s.Close()
-			for game, frames := newWanderers(s), time.Tick(sessiontest.Frame); ctx.Err() == nil; <-frames {
+			for game, frames := newWanderers(s), time.Tick(sessiontest.Frame); b.Context().Err() == nil; <-frames {
 				game.frame()
 			}
 		})
 	}
-	time.Sleep(2 * time.Second)
+	return &measuredHost{ask: ask, answers: answers}
+}
 
-	const turn = 10 * time.Second
-	measure := func(path string) (cpu, sent float64) {
-		var cpuBefore, sentBefore float64
-		must(fmt.Fprintln(ask, path))
-		must(fmt.Fscanln(answers, &cpuBefore, &sentBefore))
-		time.Sleep(turn)
-		must(fmt.Fprintln(ask))
-		must(fmt.Fscanln(answers, &cpu, &sent))
-		return cpu - cpuBefore, sent - sentBefore
-	}
+// turn starts a capture at path, or none, and returns what the host has used since the last turn.
+func (h *measuredHost) turn(path string) (cpu, sent float64) {
+	cpu, sent = h.cpu, h.sent
+	must(fmt.Fprintln(h.ask, path))
+	must(fmt.Fscanln(h.answers, &h.cpu, &h.sent))
+	return h.cpu - cpu, h.sent - sent
+}
+
+// BenchmarkHostCost runs two sessions side by side, so that both meet the same machine. Their hosts take turns to capture.
+func BenchmarkHostCost(b *testing.B) {
+	const turn = 15 * time.Second
+	first, second := startHost(b), startHost(b)
+	time.Sleep(2 * time.Second)
 	var plain, captured, size, traffic float64
 	var ratios []float64
 	for b.Loop() {
-		path := tempFile(b)
-		without, _ := measure("")
-		with, sent := measure(path)
+		var with, without float64
+		for range 2 {
+			path := tempFile(b)
+			first.turn(path)
+			second.turn("")
+			time.Sleep(turn)
+			cpu, sent := first.turn("")
+			otherCPU, _ := second.turn("")
+			with, without, size, traffic = with+cpu, without+otherCPU, size+float64(open(b, path).Size), traffic+sent
+			first, second = second, first
+		}
 		plain, captured, ratios = plain+without, captured+with, append(ratios, with/without)
-		size, traffic = size+float64(open(b, path).Size), traffic+sent
 	}
-	seconds := turn.Seconds() * float64(len(ratios))
+	seconds := 2 * turn.Seconds() * float64(len(ratios))
 	b.ReportMetric(100*plain/seconds, "%core")
 	b.ReportMetric(100*(captured/plain-1), "%more")
 	b.ReportMetric(100*(slices.Min(ratios)-1), "least-%more")
