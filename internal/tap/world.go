@@ -20,7 +20,10 @@ type Journal interface {
 	// Take returns what is new, which is valid until the world next changes.
 	// With last, that includes the exact state of all that is still moving.
 	Take(last bool) []Piece
-	// Restart comes right after Take. The pieces that follow it can be read without those before.
+	// PackMotion turns each piece of motion that Take returned, in order, into those that a [Model] reads.
+	// It may run later and on another goroutine, but not during Restart.
+	PackMotion(noted []byte, emit func([]byte))
+	// Restart comes right after Take, once all motion is packed. The pieces that follow it can be read without those before.
 	Restart()
 	Stop()
 }

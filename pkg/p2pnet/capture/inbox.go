@@ -22,6 +22,14 @@ type entry struct {
 	payload []byte
 }
 
+// carried is a message on a link. Adding up countBatch of them at once keeps the table of counts in the processor's cache.
+type carried struct {
+	flow  tap.Flow
+	bytes int
+}
+
+const countBatch = 512
+
 // inbox is the session's observer. It decides what may be recorded, and keeps that for the recorder.
 type inbox struct {
 	session *p2pnet.Session
@@ -29,11 +37,12 @@ type inbox struct {
 	cfg     *Config
 	count   atomic.Uint64 // of the entries ever
 
-	mu      sync.Mutex
-	entries []entry
-	data    []byte // their payloads
-	dropped int
-	counts  tap.Counts
+	mu        sync.Mutex
+	entries   []entry
+	data      []byte // their payloads
+	dropped   int
+	counts    tap.Counts
+	uncounted []carried
 
 	// What take last returned, to be filled again.
 	spareEntries []entry
@@ -75,7 +84,17 @@ func (in *inbox) add(kind capturefile.EntryKind, payload []byte) {
 func (in *inbox) Count(peer uint32, out bool, name string, bytes int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.counts.Add(tap.Flow{Name: name, Peer: peer, Out: out}, bytes)
+	in.uncounted = append(in.uncounted, carried{tap.Flow{Name: name, Peer: peer, Out: out}, bytes})
+	if len(in.uncounted) == countBatch {
+		in.addUp()
+	}
+}
+
+func (in *inbox) addUp() {
+	for _, c := range in.uncounted {
+		in.counts.Add(c.flow, c.bytes)
+	}
+	in.uncounted = in.uncounted[:0]
 }
 
 // take returns the entries, which are valid until the next call.
@@ -99,6 +118,7 @@ func (in *inbox) take() []entry {
 func (in *inbox) takeCounts() tap.Counts {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.addUp()
 	counts := in.counts
 	in.counts = make(tap.Counts, len(counts))
 	return counts

@@ -108,7 +108,7 @@ func Start(s *p2pnet.Session, w *world.World, cfg Config) (*Recorder, error) {
 		s.OnDisconnect(func(p2pnet.DisconnectError) { r.stop() }))
 	if w != nil {
 		r.journal = tap.Record(w, &r.inbox.count)
-		r.undo = append(r.undo, r.journal.Stop)
+		r.reel.packMotion, r.undo = r.journal.PackMotion, append(r.undo, r.journal.Stop)
 	}
 	r.meter.start(s.Stats())
 	r.saveState(now)

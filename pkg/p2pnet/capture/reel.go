@@ -20,6 +20,12 @@ type reel struct {
 	memory int
 	disk   *disk // nil without a file
 
+	// A second's entries wait for its end, since packing all its motion at once is much quicker.
+	packMotion  func(noted []byte, emit func([]byte))
+	waiting     []waitingEntry
+	waitingData []byte
+	otherBytes  int // of those that are not motion
+
 	second    capturefile.Second
 	takes     []take
 	bytes     int
@@ -33,14 +39,35 @@ type take struct {
 	bytes  int
 }
 
+type waitingEntry struct {
+	kind capturefile.EntryKind
+	at   time.Duration
+	size int
+}
+
 func (r *reel) add(kind capturefile.EntryKind, at time.Duration, payload []byte) {
-	r.second.Add(kind, at, payload)
-	if r.second.Len() >= fullSecond {
+	r.waiting, r.waitingData = append(r.waiting, waitingEntry{kind, at, len(payload)}), append(r.waitingData, payload...)
+	if kind != capturefile.MotionEntry {
+		r.otherBytes += len(payload)
+	}
+	if len(r.waitingData) >= fullSecond {
 		r.cut(at)
 	}
 }
 
-func (r *reel) cut(at time.Duration) { r.push(r.second.Cut(at)) }
+func (r *reel) cut(at time.Duration) {
+	data := r.waitingData
+	for _, e := range r.waiting {
+		if e.kind == capturefile.MotionEntry {
+			r.packMotion(data[:e.size], func(packed []byte) { r.second.Add(e.kind, e.at, packed) })
+		} else {
+			r.second.Add(e.kind, e.at, data[:e.size])
+		}
+		data = data[e.size:]
+	}
+	r.waiting, r.waitingData, r.otherBytes = r.waiting[:0], r.waitingData[:0], 0
+	r.push(r.second.Cut(at))
+}
 
 // addState comes right after a cut, or first of all.
 func (r *reel) addState(state *capturefile.State, at time.Duration) {
@@ -72,11 +99,11 @@ func (r *reel) sinceState() int {
 	if r.broken != nil {
 		return 0
 	}
-	return r.takes[len(r.takes)-1].bytes - r.stateSize + r.second.Len()
+	return r.takes[len(r.takes)-1].bytes - r.stateSize + r.otherBytes
 }
 
 func (r *reel) recent() (chunks []capturefile.Chunk, err error) {
-	if r.second.Len() > 0 {
+	if len(r.waiting) > 0 {
 		r.cut(0)
 	}
 	for _, t := range r.takes {

@@ -133,8 +133,8 @@ func (c *client) raise(o *Object, event *message) error {
 func (c *client) moved(o *Object) { c.lastPoses.keep(o) }
 
 func (c *client) stream(o *Object) {
-	c.scheduler.pack(o)
-	c.journal.noteStream(o)
+	sample := c.scheduler.pack(o)
+	c.journal.noteStream(o, sample)
 	c.uplink.offer(o, c.now)
 }
 

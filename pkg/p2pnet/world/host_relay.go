@@ -148,8 +148,8 @@ func (h *host) relocated(o *Object) {
 
 // stream offers o's latest sample to everyone who follows it.
 func (h *host) stream(o *Object) {
-	h.scheduler.pack(o)
-	h.journal.noteStream(o)
+	sample := h.scheduler.pack(o)
+	h.journal.noteStream(o, sample)
 	if o.link != nil {
 		h.streamCarried(o)
 	}

@@ -38,11 +38,12 @@ type journal struct {
 	after   uint64        // the session's entries that came before those waiting
 	since   time.Duration // when the first of them came
 
-	motion      journalMotion
-	scene       sceneRecord // as last noted
-	changedVars map[*varStream]bool
-	varOrder    []*varStream
-	varSlot     int64
+	motion       journalMotion
+	motionPacker motionPacker
+	scene        sceneRecord // as last noted
+	changedVars  map[*varStream]bool
+	varOrder     []*varStream
+	varSlot      int64
 
 	pieces []tap.Piece
 	data   []byte // of the pieces
@@ -50,13 +51,15 @@ type journal struct {
 
 func (j *journal) Restart() {
 	j.packer, j.reader = newPacker(0, j.replica.limits.Message), []*addressee{{peer: 1, compact: true}}
-	j.motion.restart()
+	j.motionPacker.restart()
 }
+
+func (j *journal) PackMotion(noted []byte, emit func([]byte)) { j.motionPacker.pack(noted, emit) }
 
 func (j *journal) Stop() {
 	j.replica.journal = nil
 	for _, o := range j.replica.objects {
-		o.noted = nil
+		o.noted = notedMotion{}
 	}
 }
 
@@ -90,9 +93,11 @@ func (j *journal) Take(last bool) []tap.Piece {
 // flush encodes what is waiting. Samples come last, since an object's spawn may be among the changes.
 func (j *journal) flush() {
 	j.packChanges()
-	j.motion.write(func(data []byte) {
-		j.addPiece(tap.Piece{Motion: true, Time: j.replica.now, After: j.entries.Load()}, data)
-	})
+	start := len(j.data)
+	j.data = j.motion.appendTo(j.data)
+	if len(j.data) > start {
+		j.pieces = append(j.pieces, tap.Piece{Motion: true, Data: j.data[start:], Time: j.replica.now, After: j.entries.Load()})
+	}
 }
 
 func (j *journal) addPiece(p tap.Piece, data []byte) {
@@ -168,7 +173,7 @@ func (j *journal) catchUp(o *Object) {
 	for s := range o.varStreams() {
 		j.noteValue(s)
 	}
-	if n := o.noted; n != nil && (n.behind || n.due) {
+	if o.noted.behind || o.noted.waiting > 0 {
 		j.noteExact(o)
 	}
 }

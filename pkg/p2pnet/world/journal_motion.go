@@ -1,83 +1,60 @@
 package world
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
-// maxJournalMessage bounds one piece of motion.
-const maxJournalMessage = 32 << 10
-
-// notedMotion is what the journal keeps for an object that has moved.
+// notedMotion is what the journal keeps for each object.
 type notedMotion struct {
-	trail    delta.Trail
-	era      int  // the last in which it was sampled
-	due      bool // its trail's newest sample has yet to be written
-	behind   bool // it has moved since that sample
-	reframed bool // it has another parent, which only an exact pose can say
+	waiting  int32 // 1 plus the index of its sample among those waiting, or 0
+	sampled  bool  // it has had a sample
+	behind   bool  // it has moved since the last
+	reframed bool  // it has another parent, which only an exact pose can say
 }
 
-// journalMotion writes samples in the compact encoding, as if to a receiver that gets and acknowledges each message at once.
+// journalMotion collects samples, at most one of each object, for the next piece.
 type journalMotion struct {
-	source  delta.Source
-	encoder *delta.Encoder
-	waiting []*Object
-	due     delta.Due
-	era     int // counts the restarts
-	sampled int // objects, in this era
+	waiting []waitingSample
 }
 
-func (m *journalMotion) restart() {
-	m.encoder, m.era, m.sampled = delta.NewEncoder(0), m.era+1, 0
+type waitingSample struct {
+	object *Object // nil if the sample has been withdrawn
+	notedSample
 }
 
-func (m *journalMotion) add(o *Object) {
-	n := o.noted
-	m.source.Add(&n.trail, streamed{id: o.id, Sample: o.latest}.rounded())
-	if n.era != m.era {
-		n.era, m.sampled = m.era, m.sampled+1
+func (m *journalMotion) add(o *Object, s delta.Sample) {
+	m.waiting = append(m.waiting, waitingSample{o, notedSample{id: o.id, Sample: s}})
+	o.noted.waiting, o.noted.sampled, o.noted.behind = int32(len(m.waiting)), true, false
+}
+
+func (m *journalMotion) withdraw(o *Object) {
+	if i := o.noted.waiting; i > 0 {
+		m.waiting[i-1].object, o.noted.waiting = nil, 0
 	}
-	n.due, n.behind, m.waiting = true, false, append(m.waiting, o)
 }
 
 func (m *journalMotion) forget(o *Object) {
-	if n := o.noted; n != nil {
-		n.trail.Release()
-		o.noted = nil
+	m.withdraw(o)
+	if o.noted.sampled {
+		m.waiting = append(m.waiting, waitingSample{o, notedSample{id: o.id, gone: true}})
 	}
+	o.noted = notedMotion{}
 }
 
-func (m *journalMotion) write(emit func([]byte)) {
-	if len(m.waiting) == 0 {
-		return
-	}
-	slices.SortFunc(m.waiting, byID)
-	m.due.Reset(&m.source)
-	for _, o := range m.waiting {
-		if n := o.noted; n != nil && n.due {
-			n.due = false
-			m.due.Add(uint64(o.id), &n.trail)
+// appendTo empties the list.
+func (m *journalMotion) appendTo(b []byte) []byte {
+	slices.SortStableFunc(m.waiting, func(a, b waitingSample) int { return cmp.Compare(a.id, b.id) })
+	for i := range m.waiting {
+		if s := &m.waiting[i]; s.object != nil {
+			b, s.object.noted.waiting = s.appendTo(b), 0
 		}
-	}
-	for from, count := 0, 0; from < m.due.Len(); from += count {
-		var data []byte
-		if m.sampled > maxFromHost { // the reader keeps no baselines for so many
-			_ = m.encoder.Acknowledge(nil)
-		}
-		data, count = m.encoder.Write(&m.due, from, maxJournalMessage)
-		emit(data)
-		_ = m.encoder.Acknowledge([]byte{data[0], data[1], 0}) // its number, and that none is missing
 	}
 	clear(m.waiting)
 	m.waiting = m.waiting[:0]
-}
-
-func (o *Object) notedMotion() *notedMotion {
-	if o.noted == nil {
-		o.noted = new(notedMotion)
-	}
-	return o.noted
+	return b
 }
 
 // noteAdvance comes after o's latest sample has changed. What this peer will stream waits for that, so the
@@ -86,39 +63,40 @@ func (j *journal) noteAdvance(o *Object) {
 	if !j.has(o) {
 		return
 	}
-	switch n, s, r := o.notedMotion(), &o.latest, j.replica; {
-	case s.Cut || n.reframed || s.Rest && streamedOf(0, streamed{Sample: *s}.rounded()).Pose != s.Pose:
+	switch s, r := &o.latest, j.replica; {
+	case s.Cut || o.noted.reframed || s.Rest && streamedOf(0, streamed{Sample: *s}.rounded()).Pose != s.Pose:
 		j.noteExact(o)
 	case s.Rest || !r.hosting && !r.moves(o):
-		j.noteSample(o)
+		j.noteSample(o, streamed{Sample: *s}.rounded())
 	default:
-		n.behind = true
+		o.noted.behind = true
 	}
 }
 
-func (j *journal) noteStream(o *Object) {
-	if j != nil && o.noted != nil && o.noted.behind {
-		j.noteSample(o)
+func (j *journal) noteStream(o *Object, s delta.Sample) {
+	if j != nil && o.noted.behind {
+		j.noteSample(o, s)
 	}
 }
 
-func (j *journal) noteSample(o *Object) {
-	if o.noted.due { // samples have come in a bunch
+func (j *journal) noteSample(o *Object, s delta.Sample) {
+	if o.noted.waiting > 0 { // samples have come in a bunch
 		j.flush()
 	}
-	j.motion.add(o)
+	j.motion.add(o, s)
 }
 
 func (j *journal) noteParent(o *Object) {
 	if j.has(o) {
-		o.notedMotion().reframed = true
+		o.noted.reframed = true
 	}
 }
 
 // noteExact takes the place of a sample that is waiting. In a journal, cuts is 1 for a teleport.
 func (j *journal) noteExact(o *Object) {
-	n, p := o.notedMotion(), o.placement()
-	n.due, n.behind, n.reframed, p.cuts = false, false, false, 0
+	j.motion.withdraw(o)
+	p := o.placement()
+	o.noted.behind, o.noted.reframed, p.cuts = false, false, 0
 	if p.sample.Cut {
 		p.cuts = 1
 	}

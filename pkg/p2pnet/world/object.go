@@ -21,6 +21,7 @@ type Object struct {
 	despawned  bool // it is gone for good, and not just hidden
 	registered bool
 	recorded   bool // it is part of the capture that this host plays
+	noted      notedMotion
 
 	cells []*cell
 	size  int // of the cells
@@ -36,7 +37,6 @@ type Object struct {
 	link   *link
 	grab   *grab
 	wake   *wake
-	noted  *notedMotion
 
 	seenBy    slotSet // the viewers that have it
 	waitingAt slotSet // the recipients that have yet to get its latest sample

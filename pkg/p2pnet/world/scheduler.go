@@ -56,11 +56,12 @@ func (s *scheduler) startAfresh(r *recipient) {
 }
 
 // pack readies o's latest sample for the next round, in both encodings.
-func (s *scheduler) pack(o *Object) {
+func (s *scheduler) pack(o *Object) delta.Sample {
 	o.fresh, o.sentTime, o.round = false, o.latest.Time, s.round
 	sample := streamed{o.id, o.tag(), o.latest}.rounded()
 	o.packed, o.packedMillis = appendSample(o.packed[:0], o.id, sample), sample.Millis
 	s.trails.Add(&o.trail, sample)
+	return sample
 }
 
 func (s *scheduler) remove(r *recipient) {
