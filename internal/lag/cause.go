@@ -79,6 +79,8 @@ const (
 	shortestInterval = 450 * time.Millisecond
 	// A peer that has been silent this long is missing, and not just quiet.
 	missingAfter = time.Second
+	// A peer that runs sends a packet twice a second, and this leaves room for jitter.
+	quietAtMost = 750 * time.Millisecond
 )
 
 func ratio(d, felt time.Duration) float64 { return d.Seconds() / felt.Seconds() }

@@ -111,7 +111,7 @@ func rise(before, after uint64) float64 { return float64(after) - float64(before
 
 // stoodStill reports whether the traffic stopped. That causes loss, delay and drops, which say nothing about the path.
 func (f *figures) stoodStill() bool {
-	return f.frozen > 0 || f.outage > 0 || f.silence >= missingAfter*3/4
+	return f.frozen > 0 || f.outage > 0 || f.silence >= quietAtMost
 }
 
 func (f *figures) onlyStandstill() figures {
@@ -119,7 +119,21 @@ func (f *figures) onlyStandstill() figures {
 }
 
 // estimate fills in what a host of the first release does not report, as well as the rest allows.
-func estimate(before, s *p2pnet.Stats) {
+func estimate(before, s *p2pnet.Stats, elapsed time.Duration) {
+	const backlog = 64 << 10
+	s.Saturated, s.Frozen, s.Outage = before.Saturated, before.Frozen, before.Outage
+	if s.QueuedBytes >= backlog {
+		s.Saturated += elapsed
+	}
+	switch {
+	case s.PacketsIn == before.PacketsIn:
+		s.Silence = before.Silence + elapsed
+	case before.Silence < quietAtMost:
+	case s.LossIn-before.LossIn >= feltLoss: // the peer went on sending
+		s.Outage += before.Silence
+	default:
+		s.Frozen += before.Silence
+	}
 	s.MinRTT = s.RTT
 	if before.MinRTT > 0 && before.Via == s.Via {
 		s.MinRTT = min(before.MinRTT, s.RTT)

@@ -31,12 +31,16 @@ func (l *link) add(now time.Duration, s p2pnet.Stats, onClient bool) {
 	if !l.continues(&s) {
 		*l = link{player: l.player}
 	}
-	if s.MinRTT == 0 && s.MaxRTT == 0 {
-		estimate(&l.last, &s)
-	}
-	next := interval{now, now, firstFigures(&s)}
+	next := interval{start: now, end: now}
 	if n := len(l.intervals); n > 0 {
-		next = interval{l.intervals[n-1].end, now, figuresBetween(&l.last, &s)}
+		next.start = l.intervals[n-1].end
+	}
+	if s.MinRTT == 0 && s.MaxRTT == 0 {
+		estimate(&l.last, &s, now-next.start)
+	}
+	next.figures = firstFigures(&s)
+	if len(l.intervals) > 0 {
+		next.figures = figuresBetween(&l.last, &s)
 	}
 	if onClient {
 		next.up, next.down = next.down, next.up
