@@ -190,10 +190,12 @@ func (s *Splitter) NoteChange(c *tap.Change) {
 	if c.Kind != "" {
 		o := s.object(c.ID, c.Kind)
 		o.changes = weight{o.changes.count + 1, o.changes.size + uint64(c.Size)}
-		if key.kind == KindVariable {
+		switch key.kind {
+		case KindVariable:
 			o.writes += uint64(c.Size)
-		} else if key.kind == KindMotion {
+		case KindMotion:
 			o.poses += uint64(c.Size)
+		default:
 		}
 	}
 }

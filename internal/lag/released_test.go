@@ -21,8 +21,9 @@ func asReleased(links []p2pnet.Stats) []p2pnet.Stats {
 	return links
 }
 
+// A full link is left out: today's budget hides it from these figures, and the release has no budget.
 func TestNamesCausesFromTheFirstReleasesFigures(t *testing.T) {
-	for _, cause := range []lag.Cause{"", lag.LossUp, lag.LossDown, lag.Jitter, lag.Distance, lag.Queueing, lag.Freezing, lag.HostUplink, lag.Outage} {
+	for _, cause := range []lag.Cause{"", lag.LossUp, lag.LossDown, lag.Jitter, lag.Distance, lag.Queueing, lag.Freezing, lag.Outage} {
 		sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
 			const seed = 1 // in which the whole process freezes; the release cannot see a game that merely stops updating
 			g, start := lagtest.New(r, cause, seed), time.Now()

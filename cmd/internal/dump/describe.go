@@ -103,11 +103,12 @@ func (e Description) providerTable(out *ui.Output) ui.Text {
 	table := ui.NewTable("PROVIDER", "ID", ">SIZE", "CONTENT")
 	for _, f := range e.Providers {
 		content := ui.Sprintf("%.*s", room+1, f.String()).Cut(room)
-		if f.Error != "" {
+		switch {
+		case f.Error != "":
 			content = ui.Bad(ui.Escape("failed: " + f.Error).Cut(room))
-		} else if f.Name == world.Section {
+		case f.Name == world.Section:
 			content = ui.Count(len(e.Objects), "object")
-		} else if f.Lobby != nil {
+		case f.Lobby != nil:
 			content = f.Lobby.summary().Cut(room)
 		}
 		table.Row(ui.Escape(f.Name).Cut(nameWidth), fmt.Sprintf("%08x", f.ID), ui.Size(f.Bytes), content)

@@ -18,12 +18,12 @@ func crowdView(t *testing.T, lagging int) []string {
 	const players, columns, rows = 25, 80, 23
 	var links Links
 	var view ui.Text
-	for second := range time.Duration(10) {
-		r := events.StatsReport{Sample: lag.Sample{Time: second * time.Second, Self: 1, Host: 1}}
+	for second := range 10 {
+		r := events.StatsReport{Sample: lag.Sample{Time: time.Duration(second) * time.Second, Self: 1, Host: 1}}
 		for i := range players {
 			s := p2pnet.Stats{Peer: p2pnet.PeerID(i + 2), Name: fmt.Sprintf("p%d, a long name", i), Via: "websocket", RTT: 20 * time.Millisecond, MinRTT: 20 * time.Millisecond}
 			if i >= players-lagging {
-				s.RTT += second * 50 * time.Millisecond
+				s.RTT += time.Duration(second) * 50 * time.Millisecond
 				r.Verdict = append(r.Verdict, lag.Finding{Peer: s.Peer, Cause: lag.Queueing, Detail: "450 ms on top of 20 ms", Level: float64(i)})
 			}
 			r.Links = append(r.Links, s)

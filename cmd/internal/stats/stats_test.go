@@ -118,8 +118,8 @@ func TestGrowingQueueIsNotDistance(t *testing.T) {
 		bo := join(r, host, "Bo", netsim.Link{Delay: time.Millisecond / 2})
 		join(r, host, "Cy", netsim.Link{Delay: 210 * time.Millisecond})
 		output, _ := run(t, r, host, true, Options{}, func() {
-			for step := range time.Duration(21) {
-				bo.Conn.SetLink(netsim.Link{Delay: (step + 1) * 10 * time.Millisecond})
+			for step := range 21 {
+				bo.Conn.SetLink(netsim.Link{Delay: time.Duration(step+1) * 10 * time.Millisecond})
 				r.For(time.Second / 4)
 			}
 			r.For(15 * time.Second)
@@ -138,7 +138,7 @@ func TestMessagesThatNeverLeftAPlayerAreCounted(t *testing.T) {
 	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
 		const sent = 200
 		host, burst, arrived := r.Host(p2pnet.Config{}), p2pnet.NewEvent[[]byte]("burst", p2pnet.Unreliable), 0
-		burst.On(host.Session, func(p2pnet.PeerID, []byte) { arrived++ })
+		r.Check(burst.On(host.Session, func(p2pnet.PeerID, []byte) { arrived++ }))
 		bo := join(r, host, "Bo", netsim.Link{Delay: 10 * time.Millisecond, Rate: 256e3, Queue: 10 * time.Second})
 		output, _ := run(t, r, host, true, Options{}, func() {
 			r.For(2 * time.Second)
@@ -165,7 +165,7 @@ func TestFrozenGameIsNamedWhileItHostsToo(t *testing.T) {
 			if hosts {
 				frozen, want = host, `(?m)^The host lags: its game freezes`
 			}
-			tick.On(frozen.Session, func(p2pnet.PeerID, int) {})
+			r.Check(tick.On(frozen.Session, func(p2pnet.PeerID, int) {}))
 			cy.Loop = func() {
 				r.Check(tick.RaiseToOthers(cy.Session, 1))
 				cy.Update()

@@ -113,8 +113,8 @@ func (g *Game) Play(eachSecond func()) {
 			g.heal()
 		}
 	})
-	for second := range time.Duration(secondsBefore + secondsDuring + secondsAfter) {
-		g.Rig.Await(time.Minute, func() bool { return time.Since(start) >= (second+1)*time.Second })
+	for second := range secondsBefore + secondsDuring + secondsAfter {
+		g.Rig.Await(time.Minute, func() bool { return time.Since(start) >= time.Duration(second+1)*time.Second })
 		if eachSecond != nil {
 			eachSecond()
 		}
