@@ -55,7 +55,7 @@ func completeWith(cmd *cobra.Command, flag string, words ...string) {
 					offers = append(offers, before+word)
 				}
 			}
-			if len(offers) == 1 && strings.HasSuffix(offers[0], "=") { // its value comes next
+			if len(offers) == 1 && strings.TrimRight(offers[0], "=.") != offers[0] { // its value comes next
 				return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 			}
 			return offers, cobra.ShellCompDirectiveNoFileComp

@@ -99,8 +99,8 @@
 # send all players together at most BYTES of motion a second
 #session-budget: ""
 
-# impair the link in each direction by SPEC: a preset (wifi, mobile, bad,
-# awful), settings such as delay=25ms,loss=2%, or both
+# impair the link by SPEC: a preset (wifi, mobile, bad, awful), settings such as
+# delay=25ms,up.loss=2%, and phases such as "wifi; at 10s loss=100%"
 #sim: ""
 
 # exit 1 at the first console command that fails

@@ -13,6 +13,7 @@ import (
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lobby"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/voicechat"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
@@ -25,6 +26,7 @@ type Config struct {
 	Voice   Voice
 	Files   Files
 	Capture Capture
+	Impair  func(netsim.Schedule) // changes the link of the session's transports, for the command sim
 
 	Motion  float64       // Motion events a second; 0 for none
 	Stops   bool          // without Motion, report where each move ends
@@ -90,6 +92,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 		return err
 	}
 	attachStats(d, w, config.Stats)
+	attachSim(d, s, config.Impair)
 	attachWorld(d, w, glides)
 	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
@@ -37,10 +38,10 @@ type bot struct {
 func (c *crowd) join(ctx context.Context, number int) (*bot, error) {
 	options, config := *c.Network, c.Session
 	config.Name = fmt.Sprint("bot", number)
-	if options.Sim != nil { // each bot needs its own seed, or all would lose the same packets
-		link := *options.Sim
-		link.Seed += uint64(number - 1)
-		options.Sim = &link
+	options.Sim = slices.Clone(options.Sim)
+	for i := range options.Sim { // each bot needs its own seed, or all would lose the same packets
+		options.Sim[i].Up.Seed += uint64(number - 1)
+		options.Sim[i].Down.Seed += uint64(number - 1)
 	}
 	s, err := options.Join(ctx, c.Target, config)
 	if err != nil {

@@ -67,7 +67,7 @@ func TestSizeThatAPathDropsIsNamed(t *testing.T) {
 			}
 			defer host.Close()
 			go func() { _ = host.Run(t.Context()) }()
-			options.Sim = &link
+			options.Sim = netsim.Schedule{{Up: link, Down: link}}
 			d := doctor{Options: Options{Target: host.Code(), Network: &options}}
 			got, err := d.checkTarget(t.Context())
 			if err != nil || (got.Status == verdictOK) != (want == "") || !regexp.MustCompile(want).MatchString(got.Detail) {

@@ -32,7 +32,7 @@ type Options struct {
 	Levels                bool
 	Distance              *float64
 	Chunk                 int
-	Link                  *netsim.Link
+	Link                  netsim.Schedule // the voice goes up
 	Duration              time.Duration
 }
 
@@ -60,7 +60,9 @@ func Run(ctx context.Context, stdin io.Reader, out *ui.Output, o Options) error 
 	if err := sound.RefuseShared(stdin, o.Input, o.Output, o.Record); err != nil {
 		return err
 	}
-	o.Link = cmp.Or(o.Link, new(netsim.Link))
+	if o.Link == nil {
+		o.Link = netsim.Schedule{{}}
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	l := &loopback{Options: o, stdin: stdin, out: out, meter: newVoiceMeter(out, o.Levels), fail: fail}
@@ -104,7 +106,7 @@ func (l *loopback) newMixer(config voice.MixerConfig) (*voice.Mixer, *voiceLink,
 	if l.Distance != nil {
 		speaker.SetPosition(geom.Vec3{Z: -*l.Distance})
 	}
-	return mixer, &voiceLink{speaker: speaker, model: netsim.NewModel(*l.Link)}, nil
+	return mixer, &voiceLink{speaker: speaker, phases: l.Link}, nil
 }
 
 func (l *loopback) playToFile(ctx context.Context) (*voice.Speaker, error) {
@@ -112,7 +114,7 @@ func (l *loopback) playToFile(ctx context.Context) (*voice.Speaker, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rendering{mixer: mixer, link: link, ahead: l.Link.Delay, channels: 1}
+	r := &rendering{mixer: mixer, link: link, ahead: l.Link[0].Up.Delay, channels: 1}
 	if l.Distance != nil {
 		r.channels = 2
 	}
@@ -155,7 +157,7 @@ func (l *loopback) playToSpeaker(ctx context.Context) (*voice.Speaker, error) {
 	}()
 	err = l.capture(ctx, func(packet []byte) { link.send(time.Since(start), packet) }, func() {})
 	if err == nil && (ctx.Err() == nil || errors.Is(context.Cause(ctx), errEnough)) {
-		time.Sleep(min(l.Link.Delay+link.speaker.Stats().Delay+300*time.Millisecond, 2*time.Second))
+		time.Sleep(min(l.Link[0].Up.Delay+link.speaker.Stats().Delay+300*time.Millisecond, 2*time.Second))
 	}
 	stop()
 	return link.speaker, cmp.Or(<-played, err)

@@ -13,6 +13,7 @@ import (
 // A voiceLink carries packets to a speaker over a simulated link. Both ends may be on different goroutines.
 type voiceLink struct {
 	speaker *voice.Speaker
+	phases  netsim.Schedule // those to come
 	model   *netsim.Model
 
 	mu     sync.Mutex
@@ -26,6 +27,9 @@ type voiceInFlight struct {
 
 func (l *voiceLink) send(now time.Duration, packet []byte) {
 	const sessionOverhead = 44 // bytes around a message, which count against a link's rate
+	for len(l.phases) > 0 && l.phases[0].At <= now {
+		l.model, l.phases = netsim.NewModel(l.phases[0].Up), l.phases[1:]
+	}
 	arrival, copies := l.model.Send(now, len(packet)+sessionOverhead)
 	l.mu.Lock()
 	defer l.mu.Unlock()

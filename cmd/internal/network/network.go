@@ -25,11 +25,13 @@ type Options struct {
 	Port                    uint16
 	Password                string
 	Timeout, ConnectTimeout time.Duration
-	Sim                     *netsim.Link
+	Sim                     netsim.Schedule // nil without --sim
 	Trace, Redundancy       string
 	Verbose                 bool
 
 	closeTrace func()
+	simStart   time.Time
+	steering   *steering
 }
 
 // Close completes the trace file.
@@ -46,6 +48,7 @@ func (n *Options) Configure(config *p2pnet.Config) (err error) {
 	}
 	config.Listen, config.Password = LocalAddress(n.Bind, n.Port), n.Password
 	config.Timeout, config.ConnectTimeout = n.Timeout, n.ConnectTimeout
+	n.simStart = time.Now()
 	config.NoRepeats = n.Redundancy == "off"
 	if n.Verbose {
 		config.Logger = slog.New(slog.NewTextHandler(n.Out.Stderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
@@ -69,17 +72,6 @@ func (n *Options) Listen(address string) (net.PacketConn, error) {
 		return nil, n.explainListen(err)
 	}
 	return n.impair(socket), nil
-}
-
-// impair applies --sim to a transport.
-func (n *Options) impair(transport net.PacketConn) net.PacketConn {
-	if n.Sim != nil {
-		transport = netsim.Wrap(transport, *n.Sim)
-	}
-	if n.Wrap != nil {
-		transport = n.Wrap(transport)
-	}
-	return transport
 }
 
 // Host starts a session.

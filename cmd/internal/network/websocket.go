@@ -10,6 +10,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/internal/address"
+	"github.com/p2pnet/p2pnet/internal/detour"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/ws"
 )
@@ -24,16 +25,27 @@ func (n *Options) transportTo(ctx context.Context, target string) (net.PacketCon
 	conn, err := ws.Dial(dialing, strings.Trim(target, " \t\r\n\"'"), ws.Config{})
 	switch {
 	case err == nil:
-		return struct {
-			net.PacketConn
-			p2pnet.Resolver
-		}{n.impair(conn), conn}, nil
+		return withResolver(n.impair(conn), conn), nil
 	case errors.Is(err, p2pnet.ErrBadTarget):
 		return nil, problem.Usage(err)
 	case ctx.Err() == nil && dialing.Err() != nil:
 		err = fmt.Errorf("%w from %s after %v", p2pnet.ErrNoAnswer, target, n.ConnectTimeout)
 	}
 	return nil, problem.Hint(err, "the host must run with --ws, and let that TCP port in; wss:// needs a TLS proxy in front of it")
+}
+
+// withResolver gives a wrapped transport its resolver back, and hides no detour from the session.
+func withResolver(transport net.PacketConn, resolver p2pnet.Resolver) net.PacketConn {
+	if conn, ok := transport.(*detour.Conn); ok {
+		return struct {
+			*detour.Conn
+			p2pnet.Resolver
+		}{conn, resolver}
+	}
+	return struct {
+		net.PacketConn
+		p2pnet.Resolver
+	}{transport, resolver}
 }
 
 // WebSocketAddress completes the value of --ws.

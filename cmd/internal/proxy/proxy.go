@@ -2,7 +2,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -19,7 +18,7 @@ import (
 // Options are the flags of proxy.
 type Options struct {
 	Listen, To         string
-	Link               *netsim.Link
+	Sim                netsim.Schedule
 	Interval, Duration time.Duration
 }
 
@@ -40,8 +39,10 @@ func Run(ctx context.Context, out *ui.Output, o Options) error {
 	if _, err := strconv.ParseUint(o.Listen, 10, 16); err == nil {
 		o.Listen = net.JoinHostPort("127.0.0.1", o.Listen)
 	}
-	link := *cmp.Or(o.Link, &netsim.Link{})
-	proxy, err := netsim.ListenProxy(o.Listen, o.To, link)
+	if o.Sim == nil {
+		o.Sim = netsim.Schedule{{}}
+	}
+	proxy, err := netsim.ListenProxy(o.Listen, o.To, o.Sim[0].Up)
 	if _, bad := errors.AsType[*net.AddrError](err); bad {
 		return problem.Hint(problem.Usage(err), "give --listen and --to as HOST:PORT, such as 127.0.0.1:7777")
 	} else if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "listen" {
@@ -49,8 +50,9 @@ func Run(ctx context.Context, out *ui.Output, o Options) error {
 	} else if err != nil {
 		return err
 	}
-	out.Event("listening", proxyListeningEvent{proxy.Addr().String(), o.To, link.String()},
-		ui.Sprintf("Forwarding %s to %s with %s", ui.Bold(proxy.Addr()), o.To, link))
+	proxy.SetSchedule(o.Sim)
+	out.Event("listening", proxyListeningEvent{proxy.Addr().String(), o.To, o.Sim.String()},
+		ui.Sprintf("Forwarding %s to %s with %s", ui.Bold(proxy.Addr()), o.To, o.Sim))
 
 	ctx, cancel := network.Lasting(ctx, o.Duration)
 	defer cancel()

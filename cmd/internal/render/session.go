@@ -178,6 +178,8 @@ func (p *Printer) consoleText(e events.Event) ui.Text {
 		return ui.Sprintf("* The relay is back, and the code is %s", ui.Bold(e.Code))
 	case events.WebSocket:
 		return ui.Sprintf("Over WebSocket: p2pnet join %s", e.URL)
+	case events.Sim:
+		return ui.Sprintf("* The link is now %s", e.Sim)
 	case events.Help:
 		table := ui.NewTable("", "")
 		for _, command := range e.Commands {

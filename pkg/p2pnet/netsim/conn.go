@@ -41,9 +41,14 @@ func newConn(under medium, link Link, stream uint64, perPath bool) *Conn {
 
 // SetLink impairs what this endpoint sends and, separately, what it receives, so
 // a round trip takes twice the Delay. Datagrams already under way keep their fate.
-func (c *Conn) SetLink(link Link) {
-	c.out.setLink(link)
-	c.in.setLink(link)
+func (c *Conn) SetLink(link Link) { c.SetSchedule(Schedule{{Up: link, Down: link}}) }
+
+// SetSchedule is SetLink for a path that differs by direction or changes over time.
+// Either replaces the phases that are still to come.
+func (c *Conn) SetSchedule(s Schedule) {
+	up, down := s.changes()
+	c.out.setChanges(up)
+	c.in.setChanges(down)
 }
 
 // ReadFrom waits for the next datagram. Like UDP, it cuts one that is longer than p.

@@ -2,6 +2,7 @@ package netsim
 
 import (
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"sort"
@@ -36,6 +37,7 @@ type line struct {
 
 	mu         sync.Mutex
 	link       Link
+	changes    []change // those to come, timed from start
 	models     map[string]*Model
 	made       uint64     // models so far
 	held       []datagram // by due time
@@ -54,10 +56,28 @@ func newLine(link Link, stream uint64, perPath bool, deliver func(datagram)) *li
 	}
 }
 
-// setLink keeps each model's queue and order, so later datagrams do not pass those under way.
-func (l *line) setLink(link Link) {
+// setChanges takes over changes, whose times count from now.
+func (l *line) setChanges(changes []change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	now := time.Since(l.start)
+	for i := range changes {
+		changes[i].at = now + min(changes[i].at, math.MaxInt64-now)
+	}
+	l.changes = changes
+	l.applyChanges(now)
+}
+
+// applyChanges needs no timer, since a link matters only when a datagram is sent.
+func (l *line) applyChanges(now time.Duration) {
+	for len(l.changes) > 0 && l.changes[0].at <= now {
+		l.setLink(l.changes[0].link)
+		l.changes = l.changes[1:]
+	}
+}
+
+// setLink keeps each model's queue and order, so later datagrams do not pass those under way.
+func (l *line) setLink(link Link) {
 	l.link = link
 	for _, key := range slices.Sorted(maps.Keys(l.models)) {
 		m := l.models[key]
@@ -98,8 +118,10 @@ func (l *line) send(data []byte, remote net.Addr) {
 		return
 	}
 	d := datagram{data: data, remote: remote}
+	now := time.Since(l.start)
+	l.applyChanges(now)
 	var copies int
-	d.due, copies = l.modelFor(remote).Send(time.Since(l.start), len(data))
+	d.due, copies = l.modelFor(remote).Send(now, len(data))
 	if l.heldCost+d.cost() > maxHeld {
 		copies = 0
 	}

@@ -1,6 +1,7 @@
 // Package netsim simulates bad networks, for testing games and p2pnet itself.
 //
-// A [Link] describes delay, loss and the like. It can be applied in four ways:
+// A [Link] describes delay, loss and the like, and a [Schedule] gives each direction
+// a link of its own and changes them over time. A link can be applied in four ways:
 //
 //   - [Network] is an in-memory network whose endpoints are net.PacketConns. It
 //     runs on virtual time under testing/synctest.

@@ -113,6 +113,13 @@ func (p *Proxy) Addr() netip.AddrPort {
 	return unmap(local.AddrPort())
 }
 
+// SetSchedule replaces the link of every client. Up is from the clients to the server.
+func (p *Proxy) SetSchedule(s Schedule) {
+	up, down := s.changes()
+	p.front.in.setChanges(up)
+	p.front.out.setChanges(down)
+}
+
 // Stats returns the totals so far.
 func (p *Proxy) Stats() ProxyStats {
 	p.mu.Lock()

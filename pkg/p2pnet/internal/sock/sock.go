@@ -92,6 +92,9 @@ type Interrupter interface {
 
 // New takes over conn.
 func New(conn net.PacketConn) Socket {
+	if conn, ok := conn.(adoptable); ok {
+		return newReroutable(conn)
+	}
 	_ = conn.SetDeadline(time.Time{}) // not every transport has deadlines
 	if udp, ok := conn.(*net.UDPConn); ok {
 		growBuffer(udp.SetReadBuffer)
