@@ -101,7 +101,10 @@ func noticeText(n capturefile.Notice) ui.Text {
 		}
 		return "left"
 	case capturefile.Ended:
-		return ui.Sprintf("the session ended for the recording peer (%s)%s", n.Reason, message)
+		if n.Reason == p2pnet.ReasonEnded {
+			return "saw the session end"
+		}
+		return ui.Sprintf("is disconnected (%s)%s", n.Reason, message)
 	case capturefile.PathChanged:
 		return ui.Sprintf("is now reached by the path: %s", n.Via)
 	case capturefile.Dropped:
