@@ -5,96 +5,115 @@ import "math"
 const (
 	windowSamples = 2 * FrameSamples
 
-	// Pitch periods, from 400 Hz down to 73 Hz.
-	shortestPitch = 40
-	longestPitch  = 220
-
 	// Until someone has spoken, assume a microphone with ordinary gain.
 	usualVoiceLevel = -30 // dBFS
+
+	// Breath on a microphone is loud below these frequencies, in Hz. A sound without a pitch has
+	// nothing else to tell it from breath, so more of its bass is left out.
+	pitchedFrom   = 250
+	unpitchedFrom = 450
 )
 
-// The detector's thresholds, at the default sensitivity.
+// The detector's thresholds, at the default sensitivity. Levels are in dB.
 const (
-	voicedPeriodicity = 0.35 // above this a frame has a pitch
-	sustainedShare    = 0.25 // of the window's peak energy, that its end must keep
-	unvoicedFrames    = 75   // how long after a pitch any sound still counts as speech
+	belowVoice      = 30 // a sound further below the voice than this is a rustle, or someone far away
+	mostAboveFloor  = 27 // the threshold is never higher, so that a microphone with little gain is heard
+	openMargin      = 10 // how much lower the threshold is once speech has begun
+	sensitivitySpan = 15 // how far a sensitivity of 1 or -1 moves it
 
-	headroomShare = 0.4  // how far from the floor to the voice a sound must rise to open the gate
-	maxThreshold  = 18.0 // dB above the floor, however loud the voice is
-	openShare     = 0.45 // of the threshold, to keep the gate open
+	leastHarmonicity = 0.22 // above this a sound has a pitch
+	unpitchedFrames  = 50   // how long after a pitch a sound without one still counts as speech
 )
 
-var (
-	// hann is scaled as a spectrum requires.
-	hann = func() (w [windowSamples]float64) {
-		for i := range w {
-			w[i] = math.Sqrt(8.0/3/windowSamples) * (1 - math.Cos(2*math.Pi*(float64(i)+0.5)/windowSamples)) / 2
-		}
-		return w
-	}()
-	// hannOverlap is the window's own autocorrelation: the most that a periodic signal can reach at each lag.
-	hannOverlap = func() (r [longestPitch + 1]float64) {
-		for lag := range r {
-			for i := range windowSamples - lag {
-				r[lag] += hann[i] * hann[i+lag]
-			}
-		}
-		return r
-	}()
+// hann is scaled as a spectrum requires.
+var hann = func() (w [windowSamples]float64) {
+	for i := range w {
+		w[i] = math.Sqrt(8.0/3/windowSamples) * (1 - math.Cos(2*math.Pi*(float64(i)+0.5)/windowSamples)) / 2
+	}
+	return w
+}()
+
+// A verdict is what the detector makes of a frame.
+type verdict uint8
+
+const (
+	notSpeech verdict = iota
+	// A word may start with 200 ms of "s" or "f", which is more than pre-roll holds. Such a sound
+	// opens the gate, but only a pitch earns the full hangover.
+	maybeSpeech
+	isSpeech
 )
 
-// A detector tells speech from other sound. Speech starts with a sound that stands above the noise
-// floor, has a pitch and does not die away at once. Its consonants and murmurs have no pitch, so
-// for a while after each pitch, standing above the floor is enough.
+// A detector tells speech from other sound. Speech stands above the noise floor, is not far below
+// the recent level of the voice, does not die away at once, and has a pitch at least once a second.
 type detector struct {
-	strictness   float64 // scales the thresholds: 1 by default
-	window       [windowSamples]float32
-	started      bool
-	work         [fftSize]complex128
-	power        spectrum
-	noise        noiseFloor
-	voiceLevel   float64 // dBFS of recent loud vowels
-	unvoicedLeft int     // frames left in which sound without a pitch counts as speech
+	sensitivity float64
+	window      [windowSamples]float32
+	started     bool
+	work        [fftSize]complex128
+	power       spectrum
+	noise       noiseFloor
+	harmonics   harmonics
+	envelope    envelope
+
+	voiceLevel    float64 // dBFS of recent loud vowels
+	unpitchedLeft int     // frames left in which sound without a pitch counts as speech
 }
 
 func newDetector(sensitivity float64) *detector {
-	return &detector{strictness: math.Pow(1.8, -sensitivity), voiceLevel: usualVoiceLevel}
+	return &detector{sensitivity: sensitivity, voiceLevel: usualVoiceLevel}
 }
 
-// hear takes the next frame and reports whether it is speech. A gate that is open has lower thresholds.
-func (d *detector) hear(frame []float32, open bool) bool {
+// hear takes the next frame. A gate that is open has lower thresholds.
+func (d *detector) hear(frame []float32, open bool) verdict {
 	copy(d.window[:], d.window[FrameSamples:])
 	copy(d.window[FrameSamples:], frame)
+	d.envelope.add(frame)
 	if !d.started {
 		d.started = true // half a window would set the floor too low
-		return false
+		return notSpeech
 	}
 	d.analyse()
 	d.noise.update(&d.power)
-	d.unvoicedLeft = max(d.unvoicedLeft-1, 0)
+	harmonicity := d.harmonics.measure(&d.power, &d.noise.power, &d.work)
+	d.unpitchedLeft = max(d.unpitchedLeft-1, 0)
 
-	snr := d.power.above(&d.noise.power)
-	if snr <= steadySNR {
-		return false
-	}
-	voiced := d.sustained() && d.periodicity() > voicedPeriodicity*min(d.strictness, 1.3)
-	if voiced {
+	switch {
+	case d.power.above(&d.noise.power) <= steadySNR:
+		return notSpeech
+	case d.isVowel(harmonicity, open):
 		d.followVoice()
+		d.unpitchedLeft = unpitchedFrames
+		return isSpeech
+	case d.unpitchedLeft > 0 && d.envelope.holds(consonantShare) && d.unpitchedAbove(d.leastLevel()-openMargin, steadySNR):
+		return isSpeech
+	case d.envelope.holds(onsetShare) && d.unpitchedAbove(d.leastLevel(), 2*steadySNR):
+		return maybeSpeech
 	}
-	// A quiet room has rustles and distant voices far above its floor, while in a loud one speech
-	// barely clears it. So the threshold stands part of the way from the floor to the voice.
-	threshold := max(steadySNR, min(headroomShare*(d.voiceLevel-d.noise.power.speechLevel()), maxThreshold)) * d.strictness
-	if open {
-		threshold *= openShare
-	}
-	if snr <= threshold {
-		return false
-	}
-	if voiced {
-		d.unvoicedLeft = unvoicedFrames
-	}
-	return d.unvoicedLeft > 0
+	return notSpeech
 }
+
+func (d *detector) isVowel(harmonicity float64, open bool) bool {
+	least := d.leastLevel()
+	if open {
+		least -= openMargin
+	}
+	pitched := harmonicity > leastHarmonicity*(1-0.2*d.sensitivity)
+	return pitched && d.power.levelFrom(pitchedFrom) > least && d.envelope.holdsLikeVowel()
+}
+
+// unpitchedAbove reports whether the sound exceeds a level, and the floor by snr.
+func (d *detector) unpitchedAbove(level, snr float64) bool {
+	return d.power.levelFrom(unpitchedFrom) > max(level, d.noise.power.levelFrom(unpitchedFrom)+snr)
+}
+
+// leastLevel is the level in dBFS below which a sound is too faint to be the talker's.
+func (d *detector) leastLevel() float64 {
+	return min(d.voiceLevel-belowVoice, d.noise.power.levelFrom(pitchedFrom)+mostAboveFloor) - sensitivitySpan*d.sensitivity
+}
+
+// threshold is about the level in dBFS at which a vowel opens the gate.
+func (d *detector) threshold() float64 { return max(d.leastLevel(), d.noise.level()+steadySNR) }
 
 func (d *detector) analyse() {
 	clear(d.work[windowSamples:])
@@ -110,42 +129,9 @@ func (d *detector) analyse() {
 
 // followVoice rises within a syllable and falls over seconds of speech.
 func (d *detector) followVoice() {
-	level, rate := d.power.speechLevel(), 0.01
+	level, rate := d.power.levelFrom(bandEdges[0]), 0.01
 	if level > d.voiceLevel {
 		rate = 0.2
 	}
 	d.voiceLevel += rate * (level - d.voiceLevel)
-}
-
-// sustained reports whether both halves of the newest frame are near the loudest 10 ms of the
-// window. A key or a knock may ring with a pitch, but it starts at its peak and decays.
-func (d *detector) sustained() bool {
-	var energy [4]float32
-	for i := 1; i < windowSamples; i++ {
-		slope := d.window[i] - d.window[i-1] // keeps rumble from hiding a click
-		energy[i*len(energy)/windowSamples] += slope * slope
-	}
-	return min(energy[2], energy[3]) > sustainedShare*max(energy[0], energy[1], energy[2], energy[3])
-}
-
-// periodicity is the highest peak, from 0 to about 1, in the autocorrelation of what stands above the
-// floor, so hum does not count. Magnitudes are used rather than powers, and tilted towards the treble,
-// so that many harmonics outweigh one resonance.
-func (d *detector) periodicity() float64 {
-	clear(d.work[:])
-	total := 0.0
-	for k := bin(80); k < bin(4000); k++ {
-		excess := math.Sqrt(max(0, d.power[k]-d.noise.power[k]) * float64(k))
-		d.work[k] = complex(excess, 0)
-		// Some of the floor is counted, or the few bins that exceed it by chance would look like a tone.
-		total += excess + 0.3*math.Sqrt(d.noise.power[k]*float64(k))
-	}
-	fft(&d.work)
-	best := 0.0
-	for lag := shortestPitch; lag <= longestPitch; lag++ {
-		if r := real(d.work[lag]); r > real(d.work[lag-1]) && r >= real(d.work[lag+1]) {
-			best = max(best, r/total*hannOverlap[0]/hannOverlap[lag])
-		}
-	}
-	return best
 }

@@ -45,9 +45,9 @@ func (s *spectrum) above(floor *spectrum) float64 {
 	return math.Sqrt(total / float64(bands))
 }
 
-// speechLevel is the level in dBFS of the frequencies that carry speech.
-func (s *spectrum) speechLevel() float64 {
-	return decibels(s.sum(bin(100), bin(4000)) / float64(len(s)))
+// levelFrom is the level in dBFS of the frequencies that carry speech, from hz up.
+func (s *spectrum) levelFrom(hz float64) float64 {
+	return decibels(s.sum(bin(hz), bin(bandEdges[len(bandEdges)-1])) / float64(len(s)))
 }
 
 func bin(hz float64) int { return int(hz * fftSize / SampleRate) }

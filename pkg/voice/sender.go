@@ -34,6 +34,7 @@ const DefaultHangover = 500 * time.Millisecond
 
 const (
 	preRollFrames = 3
+	onsetHangover = 15              // frames that the gate waits for a pitch, after a sound that may start a word
 	gateFade      = 2 * millisecond // an abrupt edge would click
 	clipLevel     = 0.99
 )
@@ -54,12 +55,13 @@ type SenderConfig struct {
 
 // A Frame describes 20 ms of a Sender's input.
 type Frame struct {
-	Start   time.Duration // in the input
-	Level   float64       // RMS, in dBFS, no lower than -100
-	Floor   float64       // the steady noise, in dBFS
-	Clipped float64       // the share of the input's samples that were at full scale, from 0 to 1
-	Sent    bool
-	PreRoll time.Duration // if this frame opened the gate, how much earlier input went before it
+	Start     time.Duration // in the input
+	Level     float64       // RMS, in dBFS, no lower than -100
+	Floor     float64       // the steady noise, in dBFS
+	Threshold float64       // about the Level at which a voice opens the gate
+	Clipped   float64       // the share of the input's samples that were at full scale, from 0 to 1
+	Sent      bool
+	PreRoll   time.Duration // if this frame opened the gate, how much earlier input went before it
 }
 
 // A Sender turns microphone samples into packets for [Speaker.Receive]. When its gate opens it
@@ -163,11 +165,12 @@ func (s *Sender) nextFrame(final bool) {
 	wasOpen, muted := s.open.Load(), s.muted.Load()
 	open := s.wantsOpen(samples, wasOpen) && !muted
 	report := Frame{
-		Start:   time.Duration(s.frames) * FrameDuration,
-		Level:   decibels(meanSquare(samples)),
-		Floor:   s.detector.noise.level(),
-		Clipped: float64(s.clipped) / float64(max(s.taken, 1)),
-		Sent:    open || wasOpen,
+		Start:     time.Duration(s.frames) * FrameDuration,
+		Level:     decibels(meanSquare(samples)),
+		Floor:     s.detector.noise.level(),
+		Threshold: s.detector.threshold(),
+		Clipped:   float64(s.clipped) / float64(max(s.taken, 1)),
+		Sent:      open || wasOpen,
 	}
 	var silence [gateFade]float32
 	switch {
@@ -202,10 +205,13 @@ func (s *Sender) nextFrame(final bool) {
 
 // wantsOpen runs the detector under every gate, so that meters have a noise floor to show.
 func (s *Sender) wantsOpen(samples []float32, open bool) bool {
-	speech := s.detector.hear(samples, open)
 	s.hold = max(s.hold-1, 0)
-	if speech {
+	switch s.detector.hear(samples, open) {
+	case isSpeech:
 		s.hold = max(s.hangover, 1)
+	case maybeSpeech:
+		s.hold = max(s.hold, min(s.hangover, onsetHangover), 1)
+	case notSpeech:
 	}
 	return s.config.Gate == AlwaysOpen || s.talk.Load() || s.config.Gate == VoiceActivated && s.hold > 0
 }
