@@ -25,7 +25,7 @@ var (
 		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
 		"internal/lag/lagtest", "internal/scripttest", "internal/mixed/game", "internal/mixed/game/main",
 	}
-	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice"}
+	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice", "pkg/voice/internal/enhance"}
 )
 
 // packageRows reads the table of packages in the manual. A bare name is a sibling of the path before it.

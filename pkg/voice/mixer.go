@@ -41,6 +41,7 @@ type Mixer struct {
 	mu       sync.Mutex
 	speakers []*Speaker // replaced, never changed, so that Read can use it unlocked
 	listener geom.Pose
+	played   *Reference // nil until someone asks for it
 
 	voice    [FrameSamples]float32
 	channels []mixChannel
@@ -81,6 +82,16 @@ func NewMixer(config MixerConfig) (*Mixer, error) {
 // Earshot is the distance from which a voice is silent: the Far in force.
 func (m *Mixer) Earshot() float64 { return m.config.Far }
 
+// Reference returns what Read gives from now on, for [SenderConfig.EchoCancel]. Only the Mixer writes to it.
+func (m *Mixer) Reference() *Reference {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.played == nil {
+		m.played, _ = NewReference(m.config.Rate, m.config.Stereo) // NewMixer has accepted the rate
+	}
+	return m.played
+}
+
 // Add returns a new voice in the mix.
 func (m *Mixer) Add() *Speaker {
 	s := &Speaker{gain: 1}
@@ -110,6 +121,9 @@ func (m *Mixer) SetListener(pose geom.Pose) {
 // Read fills dst with the next samples of the mix, any number at a time, in whole pairs if stereo.
 // Call it at the pace of playback, in silence too: the samples read are the jitter buffers' clock.
 func (m *Mixer) Read(dst []float32) {
+	m.mu.Lock()
+	played := m.played
+	m.mu.Unlock()
 	width := len(m.channels)
 	for len(dst) >= width {
 		// Mix no further ahead than dst needs: a packet may yet arrive for the time after it.
@@ -125,6 +139,9 @@ func (m *Mixer) Read(dst []float32) {
 			channel.ready = channel.ready[:copy(channel.ready, channel.ready[n:])]
 		}
 		m.limitPeaks(dst[:n*width])
+		if played != nil {
+			played.Write(dst[:n*width])
+		}
 		dst = dst[n*width:]
 	}
 	clear(dst)

@@ -49,6 +49,18 @@ type SenderConfig struct {
 	Sensitivity float64
 	// Hangover keeps the gate open after speech. Zero is [DefaultHangover], and a negative value is none.
 	Hangover time.Duration
+
+	// HighPass removes a constant offset, and rumble below 60 Hz. Each of the next three turns it on too.
+	HighPass bool
+	// EchoCancel removes what the microphone hears of the loudspeakers. It needs a Reference.
+	EchoCancel bool
+	// Denoise turns steady noise down, such as a fan. It and EchoCancel delay the sound by 10 ms in all.
+	Denoise bool
+	// AutoGain brings speech to -23 dBFS. It does not raise the noise in pauses.
+	AutoGain bool
+	// Reference is what the loudspeakers play.
+	Reference *Reference
+
 	// OnFrame, if set, is called by Write for every frame, sent or not. It is for meters and logs.
 	OnFrame func(Frame)
 }
@@ -56,12 +68,19 @@ type SenderConfig struct {
 // A Frame describes 20 ms of a Sender's input.
 type Frame struct {
 	Start     time.Duration // in the input
-	Level     float64       // RMS, in dBFS, no lower than -100
+	Level     float64       // RMS as the gate hears it, in dBFS, no lower than -100
 	Floor     float64       // the steady noise, in dBFS
 	Threshold float64       // about the Level at which a voice opens the gate
 	Clipped   float64       // the share of the input's samples that were at full scale, from 0 to 1
 	Sent      bool
 	PreRoll   time.Duration // if this frame opened the gate, how much earlier input went before it
+
+	// Input is the level before any stage, in dBFS. Level is after the removal of echo and noise, and before Gain.
+	Input float64
+	// What each stage did to this frame, in dB. While there is echo, all that was removed counts as echo.
+	EchoRemoved, NoiseRemoved, Gain float64
+	// EchoDelay is how long after its Reference an echo arrives. It is zero while none is found.
+	EchoDelay time.Duration
 }
 
 // A Sender turns microphone samples into packets for [Speaker.Receive]. When its gate opens it
@@ -72,11 +91,13 @@ type Sender struct {
 	config    SenderConfig
 	send      func(packet []byte)
 	resampler *Resampler
+	stages    *stages
 	detector  *detector
 
 	talk, muted, open atomic.Bool
 
 	input          []float32 // scratch, at the input's rate
+	resampled      []float32 // scratch
 	pending        []float32 // less than a frame, between calls
 	taken, clipped int       // input samples since the last frame
 	frames         int64
@@ -96,6 +117,8 @@ func NewSender(config SenderConfig, send func(packet []byte)) (*Sender, error) {
 		return nil, fmt.Errorf("%w: codec %v", ErrBadConfig, config.Codec)
 	case !(math.Abs(config.Sensitivity) <= 1):
 		return nil, fmt.Errorf("%w: sensitivity %v is outside -1 to 1", ErrBadConfig, config.Sensitivity)
+	case config.EchoCancel && config.Reference == nil:
+		return nil, fmt.Errorf("%w: EchoCancel needs a Reference, such as Mixer.Reference", ErrBadConfig)
 	}
 	config.Rate = cmp.Or(config.Rate, SampleRate)
 	resampler, err := NewResampler(config.Rate, SampleRate)
@@ -106,9 +129,11 @@ func NewSender(config SenderConfig, send func(packet []byte)) (*Sender, error) {
 		config:    config,
 		send:      send,
 		resampler: resampler,
+		stages:    newStages(config),
 		detector:  newDetector(config.Sensitivity),
 		hangover:  int(min(cmp.Or(config.Hangover, DefaultHangover), 24*time.Hour) / FrameDuration),
 		input:     make([]float32, config.Rate/500),
+		resampled: make([]float32, 0, FrameSamples),
 		pending:   make([]float32, 0, 2*FrameSamples),
 		wire:      make([]byte, 0, packetHeader+config.Codec.size()),
 	}, nil
@@ -138,7 +163,7 @@ func (s *Sender) Write(samples []float32) {
 			}
 		}
 		s.taken += len(piece)
-		s.pending = s.resampler.Append(s.pending, piece)
+		s.pending = s.stages.append(s.pending, s.resampler.Append(s.resampled, piece))
 		if len(s.pending) >= FrameSamples {
 			s.nextFrame(false)
 		}
@@ -148,7 +173,8 @@ func (s *Sender) Write(samples []float32) {
 // Flush ends the input: it fills the last frame with silence and closes the gate.
 func (s *Sender) Flush() {
 	tail := math.Round(s.resampler.Delay().Seconds() * float64(s.config.Rate))
-	s.pending = s.resampler.Append(s.pending, make([]float32, int(tail)))
+	s.pending = s.stages.append(s.pending, s.resampler.Append(s.resampled, make([]float32, int(tail))))
+	s.pending = s.stages.flush(s.pending)
 	for len(s.pending) > 0 {
 		s.pending = append(s.pending, make([]float32, max(0, FrameSamples-len(s.pending)))...)
 		s.nextFrame(len(s.pending) == FrameSamples)
@@ -163,15 +189,21 @@ func (s *Sender) nextFrame(final bool) {
 	s.pending = s.pending[:copy(s.pending, s.pending[FrameSamples:])]
 
 	wasOpen, muted := s.open.Load(), s.muted.Load()
-	open := s.wantsOpen(samples, wasOpen) && !muted
+	heard := s.detector.hear(samples, wasOpen) // under every gate, so that meters have a noise floor to show
 	report := Frame{
 		Start:     time.Duration(s.frames) * FrameDuration,
 		Level:     decibels(meanSquare(samples)),
 		Floor:     s.detector.noise.level(),
 		Threshold: s.detector.threshold(),
 		Clipped:   float64(s.clipped) / float64(max(s.taken, 1)),
-		Sent:      open || wasOpen,
 	}
+	onlyEcho := s.stages.describe(&report)
+	if onlyEcho {
+		heard = notSpeech
+	}
+	s.stages.level(samples, &report, heard == isSpeech, onlyEcho)
+	open := s.wantsOpen(heard) && !muted
+	report.Sent = open || wasOpen
 	var silence [gateFade]float32
 	switch {
 	case open && !wasOpen:
@@ -203,10 +235,9 @@ func (s *Sender) nextFrame(final bool) {
 	}
 }
 
-// wantsOpen runs the detector under every gate, so that meters have a noise floor to show.
-func (s *Sender) wantsOpen(samples []float32, open bool) bool {
+func (s *Sender) wantsOpen(heard verdict) bool {
 	s.hold = max(s.hold-1, 0)
-	switch s.detector.hear(samples, open) {
+	switch heard {
 	case isSpeech:
 		s.hold = max(s.hangover, 1)
 	case maybeSpeech:

@@ -1,8 +1,8 @@
 // Package voice is the signal processing of a voice chat, in pure Go and with no network.
 //
-// A [Sender] turns microphone samples into packets: it resamples, decides what is speech and
-// encodes it. A [Mixer] turns packets into loudspeaker samples: each of its [Speaker] values
-// buffers against jitter, conceals losses and has a place in the world.
+// A [Sender] turns microphone samples into packets: it resamples, may remove echo and noise,
+// decides what is speech and encodes it. A [Mixer] turns packets into loudspeaker samples: each of
+// its [Speaker] values buffers against jitter, conceals losses and has a place in the world.
 //
 // Samples are float32 from -1 to 1. Nothing here reads a clock: time is the count of samples
 // written or read, so the same code runs in real time on a device and at full speed on a file.

@@ -24,7 +24,7 @@ type Config struct {
 	// World, if set, has the avatars from which voices come.
 	World *world.World
 	// Sender is for this player's voice, and Mixer for the others'. The host's Mixer.Far is the earshot
-	// beyond which it forwards nothing.
+	// beyond which it forwards nothing. Without a Reference, Sender.EchoCancel cancels what the Mixer plays.
 	Sender voice.SenderConfig
 	Mixer  voice.MixerConfig
 	// Listener, if set, gives the pose of the ears in each Update, such as a camera's. The default is this
@@ -67,10 +67,13 @@ func New(s *p2pnet.Session, config Config) (*Chat, error) {
 	c := &Chat{session: s, config: config, players: map[p2pnet.PeerID]*player{}}
 	frames := p2pnet.NewEvent[[]byte]("p2pnet.voicechat.frame", p2pnet.Unreliable, p2pnet.Background)
 	var senderErr, mixerErr error
+	c.mixer, mixerErr = voice.NewMixer(config.Mixer)
+	if mixerErr == nil && config.Sender.EchoCancel && config.Sender.Reference == nil {
+		config.Sender.Reference = c.mixer.Reference()
+	}
 	c.sender, senderErr = voice.NewSender(config.Sender, func(packet []byte) {
 		_ = frames.RaiseToOthers(s, packet) // a frame that cannot go now is one more lost frame
 	})
-	c.mixer, mixerErr = voice.NewMixer(config.Mixer)
 	if err := errors.Join(senderErr, mixerErr); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,62 @@
+package enhance
+
+import "math"
+
+const (
+	// maxDrift is 1000 parts in a million, in samples a block. Sound cards differ by a tenth of that.
+	maxDrift = 1e-3 * BlockSize
+
+	firstRateVar = maxDrift * maxDrift / 8
+	// How much the variances grow in each block.
+	offsetWander = 1e-7
+	rateWander   = 1e-9
+)
+
+// drift follows the difference between the loudspeaker's clock and the microphone's. An echo that slides
+// by one sample is already lost at high frequencies, and ordinary cards slide that far in a second.
+//
+// It is a Kalman filter of two values: how far the echo is ahead of its prediction, and how fast that grows.
+type drift struct {
+	offset, rate                   float64 // samples, and samples a block
+	offsetVar, covariance, rateVar float64
+	// The echo shows a correction only after its own delay. These are the latest ones, newest first.
+	slips [maxLag + 1]float64
+}
+
+// reset keeps the rate, but lets it change quickly again.
+func (d *drift) reset() {
+	*d = drift{rate: d.rate, rateVar: firstRateVar}
+	for i := range d.slips {
+		d.slips[i] = d.rate
+	}
+}
+
+// follow compares the predicted echo, which is lag blocks late, with its error.
+// It returns how many samples more than a block the far sound should move on.
+func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
+	d.offset += d.rate - d.slips[lag]
+	d.offsetVar = min(d.offsetVar+2*d.covariance+d.rateVar+offsetWander, 1)
+	d.rateVar = min(d.rateVar+rateWander, firstRateVar)
+	d.covariance = min(d.covariance+d.rateVar, 0.999*math.Sqrt(d.offsetVar*d.rateVar))
+
+	// A small shift in time turns each bin by an angle in proportion to its frequency.
+	var turned, information float64
+	for k := 2; k < bins*3/4; k++ {
+		frequency := 2 * math.Pi * float64(k) / fftSize
+		weight := 0.4 * frequency / (f.errorPower[k] + f.doubt[k]) // neighbouring bins and blocks say much the same
+		turned += weight * imag(f.error[k]*conj(echo[k]))
+		information += weight * frequency * norm(echo[k])
+	}
+	shrink := 1 / (1 + information*d.offsetVar)
+	surprise := (turned - information*d.offset) * shrink
+	d.offset += d.offsetVar * surprise
+	d.rate = max(-maxDrift, min(d.rate+d.covariance*surprise, maxDrift))
+	d.rateVar -= d.covariance * d.covariance * information * shrink
+	d.offsetVar *= shrink
+	d.covariance *= shrink
+
+	owed := d.offset + d.rate*float64(lag) - sum(d.slips[:lag])
+	copy(d.slips[1:], d.slips[:])
+	d.slips[0] = d.rate + max(-maxDrift, min(owed, maxDrift))
+	return d.slips[0]
+}
