@@ -35,8 +35,7 @@ func startOnVirtualDevice(t *testing.T, mic, spk string, args ...string) *script
 func TestLoopbackGoesFromMicrophoneToSpeaker(t *testing.T) {
 	t.Parallel()
 	mic, spk := filepath.Join(t.TempDir(), "mic.raw"), filepath.Join(t.TempDir(), "spk.raw")
-	raw, err := binary.Append(nil, binary.NativeEndian, resampled(t, utterance()[12000:], virtualRate))
-	if err := errors.Join(err, os.WriteFile(mic, raw, 0o600)); err != nil {
+	if err := os.WriteFile(mic, voicetest.RawStereo(resampled(t, utterance()[12000:], virtualRate), 1, 1), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	p := startOnVirtualDevice(t, mic, spk, "voice-loopback", "--json", "--for", "2s")
@@ -44,7 +43,7 @@ func TestLoopbackGoesFromMicrophoneToSpeaker(t *testing.T) {
 	mustContain(t, &p.Stderr, "headphones")
 	expectEvent(t, p.Stdout.String(), "speech", "start>0.15", "start<0.25", "end>1.7", "end<1.85")
 
-	raw, err = os.ReadFile(spk)
+	raw, err := os.ReadFile(spk)
 	played := make([]float32, len(raw)/4)
 	if _, decodeErr := binary.Decode(raw, binary.NativeEndian, played); errors.Join(err, decodeErr) != nil {
 		t.Fatal(err, decodeErr)

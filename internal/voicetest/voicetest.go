@@ -2,6 +2,7 @@
 package voicetest
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 )
@@ -35,6 +36,15 @@ func Level(x []float32) float64 {
 		sum += float64(v) * float64(v)
 	}
 	return 10 * math.Log10(sum/float64(max(len(x), 1)))
+}
+
+// RawStereo is x with a gain in each of two channels, as the microphone of [ALSAConfig] reads it.
+func RawStereo(x []float32, left, right float32) (raw []byte) {
+	for _, v := range x {
+		raw = binary.NativeEndian.AppendUint32(raw, math.Float32bits(v*left))
+		raw = binary.NativeEndian.AppendUint32(raw, math.Float32bits(v*right))
+	}
+	return raw
 }
 
 // ALSAConfig is a file for ALSA_CONFIG_PATH whose default device records from one raw file and plays

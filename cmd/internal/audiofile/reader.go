@@ -12,6 +12,8 @@ import (
 
 	wav "github.com/tphakala/go-wav"
 	"github.com/tphakala/go-wav/pcm"
+
+	"github.com/p2pnet/p2pnet/internal/downmix"
 )
 
 const (
@@ -28,6 +30,8 @@ type Reader struct {
 	decoder  *pcm.Decoder
 	rate     int
 	channels int
+	mixer    *downmix.Mixer
+	instant  []float32 // one sample of each channel
 }
 
 // NewReader reads the header of what open returns, and closes that in the end. Once ctx ends, it stops waiting for open and for reads.
@@ -57,7 +61,20 @@ func NewReader(ctx context.Context, open func() (io.ReadCloser, error)) (*Reader
 		}
 		return nil, err
 	}
-	return &Reader{pipe: pipe, decoder: decoder, rate: decoder.Info().SampleRate, channels: decoder.Info().Channels}, nil
+	rate, channels := decoder.Info().SampleRate, decoder.Info().Channels
+	return &Reader{
+		pipe: pipe, decoder: decoder, rate: rate, channels: channels,
+		mixer: downmix.New(rate, channels, 0), instant: make([]float32, channels),
+	}, nil
+}
+
+// UseChannel reads one channel alone, counted from 1. Channel 0 is the usual mix.
+func (r *Reader) UseChannel(channel int) error {
+	if channel < 0 || channel > r.channels {
+		return fmt.Errorf("there is no channel %d: the file has %d", channel, r.channels)
+	}
+	r.mixer = downmix.New(r.rate, r.channels, channel)
+	return nil
 }
 
 // Rate is the sample rate, in Hz.
@@ -90,18 +107,17 @@ func (r *Reader) Run(ctx context.Context, write func([]float32)) error {
 	}
 }
 
-// fill reads into the buffer raw, and averages the channels into samples.
+// fill reads into the buffer raw, and mixes the channels into samples.
 func (r *Reader) fill(samples []float32, raw []byte) (n int, err error) {
 	width := sampleBytes * r.channels
 	for n < len(samples) && err == nil {
 		var got int
 		got, err = io.ReadFull(r.decoder, raw[:min(len(raw), (len(samples)-n)*width)])
 		for data := raw[:got]; len(data) >= width; data = data[width:] {
-			sum := 0.0
-			for i := 0; i < width; i += sampleBytes {
-				sum += float64(int32(binary.LittleEndian.Uint32(data[i:])))
+			for i := range r.instant {
+				r.instant[i] = float32(int32(binary.LittleEndian.Uint32(data[i*sampleBytes:]))) / (1 << 31)
 			}
-			samples[n] = float32(sum / (1 << 31) / float64(r.channels))
+			samples[n] = r.mixer.Mix(r.instant)
 			n++
 		}
 	}

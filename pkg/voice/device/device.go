@@ -14,7 +14,8 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"strings"
+
+	"github.com/p2pnet/p2pnet/internal/downmix"
 )
 
 var (
@@ -60,7 +61,8 @@ type Info struct {
 	DefaultInput, DefaultOutput bool
 }
 
-// List returns the devices of this machine.
+// List returns the devices that this machine has now. Looking for them interrupts the open ones for a
+// moment, so call it when a player opens a menu, and not on a timer.
 func List() ([]Info, error) {
 	var devices []Info
 	w := newWorker()
@@ -76,15 +78,22 @@ func List() ([]Info, error) {
 }
 
 // An Input is an open microphone.
-type Input struct{ stream *stream }
+type Input struct {
+	stream  *stream
+	channel int // counted from 1; 0 mixes them
+}
 
 // OpenInput opens the microphone with that name, or with that in its name, in any letter case. "" is the default one.
-func OpenInput(name string) (*Input, error) {
-	s, err := openStream(input, func() (*port, error) { return openPort(input, name) })
+// It mixes the device's first two inputs, leaving out one that is silent and turning over one that is inverted.
+func OpenInput(name string) (*Input, error) { return OpenInputChannel(name, 0) }
+
+// OpenInputChannel is [OpenInput] for one input of the device, counted from 1. Channel 0 is the usual mix.
+func OpenInputChannel(name string, channel int) (*Input, error) {
+	s, err := openStream(input, func() (*port, error) { return openPort(input, name, channel) })
 	if err != nil {
 		return nil, err
 	}
-	return &Input{s}, nil
+	return &Input{s, channel}, nil
 }
 
 // Name is the device's full name.
@@ -98,8 +107,11 @@ func (in *Input) Rate() int { return in.stream.port.info.Rate }
 func (in *Input) Run(ctx context.Context, write func(samples []float32)) error {
 	p := in.stream.port
 	mono := make([]float32, len(p.buffer)/p.channels)
+	mixer := downmix.New(p.info.Rate, p.channels, in.channel)
 	return in.stream.run(ctx, func() {}, func() {
-		downmix(mono, p.buffer)
+		for i := range mono {
+			mono[i] = mixer.Mix(p.buffer[i*p.channels:][:p.channels])
+		}
 		write(mono)
 	})
 }
@@ -112,7 +124,7 @@ type Output struct{ stream *stream }
 
 // OpenOutput opens the output with that name, or with that in its name, in any letter case. "" is the default one.
 func OpenOutput(name string) (*Output, error) {
-	s, err := openStream(output, func() (*port, error) { return openPort(output, name) })
+	s, err := openStream(output, func() (*port, error) { return openPort(output, name, 0) })
 	if err != nil {
 		return nil, err
 	}
@@ -132,15 +144,15 @@ func (out *Output) Run(ctx context.Context, read func(samples []float32)) error 
 	stereo := make([]float32, 2*len(p.buffer)/p.channels)
 	return out.stream.run(ctx, func() {
 		read(stereo)
-		downmix(p.buffer, stereo)
+		fitStereo(p.buffer, stereo)
 	}, func() {})
 }
 
 // Close releases the device. It is safe from any goroutine.
 func (out *Output) Close() error { return out.stream.close() }
 
-// downmix copies src, or averages its pairs if dst is half as long.
-func downmix(dst, src []float32) {
+// fitStereo copies src, or averages its pairs if dst is half as long.
+func fitStereo(dst, src []float32) {
 	if len(dst) == len(src) {
 		copy(dst, src)
 		return
@@ -148,51 +160,4 @@ func downmix(dst, src []float32) {
 	for i := range dst {
 		dst[i] = (src[2*i] + src[2*i+1]) / 2
 	}
-}
-
-// A direction is named as messages name it.
-type direction string
-
-const (
-	input  direction = "microphone"
-	output direction = "speaker"
-)
-
-// of returns a device's channels in this direction, and whether it is the default for it.
-func (d direction) of(info Info) (channels int, isDefault bool) {
-	if d == input {
-		return info.Inputs, info.DefaultInput
-	}
-	return info.Outputs, info.DefaultOutput
-}
-
-// choose returns the index of the device that a name means.
-func choose(devices []Info, d direction, name string) (int, error) {
-	var fits []string
-	found := -1
-	for i, info := range devices {
-		channels, isDefault := d.of(info)
-		switch {
-		case channels == 0:
-		case name == "" && isDefault, name != "" && strings.EqualFold(info.Name, name):
-			return i, nil
-		case name != "" && strings.Contains(strings.ToLower(info.Name), strings.ToLower(name)):
-			// Windows lists each device once for every sound system: take the first system's.
-			if found < 0 {
-				found = i
-			}
-			if info.System == devices[found].System {
-				fits = append(fits, info.Name)
-			}
-		}
-	}
-	switch {
-	case len(fits) == 1:
-		return found, nil
-	case len(fits) > 1:
-		return 0, fmt.Errorf("%w is named %q, and it is part of several names: %q", ErrNotFound, name, fits)
-	case name == "":
-		return 0, fmt.Errorf("%w is set up as the default", ErrNotFound)
-	}
-	return 0, fmt.Errorf("%w of that kind has %q in its name", ErrNotFound, name)
 }

@@ -25,7 +25,7 @@ func fake(t *testing.T, d direction, channels int, transfer func(buffer []float3
 
 func TestFailingDeviceIsNamed(t *testing.T) {
 	unplugged := errors.New("unplugged")
-	in := Input{fake(t, input, 1, func([]float32) error { return unplugged })}
+	in := Input{stream: fake(t, input, 1, func([]float32) error { return unplugged })}
 	err := in.Run(t.Context(), func([]float32) { t.Error("got samples") })
 	if !errors.Is(err, unplugged) || !strings.Contains(err.Error(), `microphone "Fake"`) {
 		t.Errorf("got %v", err)
@@ -58,7 +58,7 @@ func TestBlockedDeviceHangsNoCall(t *testing.T) {
 
 func TestDeviceWithoutAClockRunsNearRealTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		in := Input{fake(t, input, 1, func([]float32) error { return nil })}
+		in := Input{stream: fake(t, input, 1, func([]float32) error { return nil })}
 		time.AfterFunc(10*time.Second, func() { _ = in.Close() })
 		blocks := 0
 		if err := in.Run(t.Context(), func([]float32) { blocks++ }); err != nil || blocks < 1000 || blocks > 1030 {
@@ -68,11 +68,11 @@ func TestDeviceWithoutAClockRunsNearRealTime(t *testing.T) {
 }
 
 func TestChannelsAreMatchedToTheDevice(t *testing.T) {
-	pairs, want := []float32{1, 0, 0.5, 0}, []float32{0.5, 0.25}
+	pairs, want := []float32{1, 0.5, 0.5, 0}, []float32{0.75, 0.25}
 	var recorded, played []float32
 
 	ctx, stop := context.WithCancel(t.Context())
-	in := Input{fake(t, input, 2, func(buffer []float32) error { copy(buffer, pairs); return nil })}
+	in := Input{stream: fake(t, input, 2, func(buffer []float32) error { copy(buffer, pairs); return nil })}
 	inErr := in.Run(ctx, func(samples []float32) { recorded = slices.Clone(samples); stop() })
 
 	full := errors.New("full")
@@ -81,6 +81,18 @@ func TestChannelsAreMatchedToTheDevice(t *testing.T) {
 
 	if inErr != nil || !errors.Is(outErr, full) || !slices.Equal(recorded, want) || !slices.Equal(played, want) {
 		t.Errorf("recorded %v (%v), played %v (%v)", recorded, inErr, played, outErr)
+	}
+}
+
+func TestEnoughChannelsAreOpened(t *testing.T) {
+	for _, c := range []struct {
+		inputs, channel int
+		want            []int
+	}{{1, 0, []int{1, 1}}, {128, 0, []int{2, 1}}, {2, 1, []int{2, 1}}, {4, 3, []int{3, 4}}, {2, 3, nil}, {2, -1, nil}} {
+		got, err := channelCounts(Info{Inputs: c.inputs}, input, c.channel)
+		if !slices.Equal(got, c.want) || errors.Is(err, ErrNotFound) != (c.want == nil) {
+			t.Errorf("%+v: got %v, %v", c, got, err)
+		}
 	}
 }
 
