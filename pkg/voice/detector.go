@@ -85,7 +85,7 @@ func (d *detector) hear(frame []float32, open bool) verdict {
 		d.followVoice()
 		d.unpitchedLeft = unpitchedFrames
 		return isSpeech
-	case d.unpitchedLeft > 0 && d.envelope.holds(consonantShare) && d.unpitchedAbove(d.leastLevel()-openMargin, steadySNR):
+	case d.unpitchedLeft > 0 && d.envelope.holds(consonantShare) && d.unpitchedAbove(d.holdingLevel(), steadySNR):
 		return isSpeech
 	case d.envelope.holds(onsetShare) && d.unpitchedAbove(d.leastLevel(), 2*steadySNR):
 		return maybeSpeech
@@ -96,7 +96,7 @@ func (d *detector) hear(frame []float32, open bool) verdict {
 func (d *detector) isVowel(harmonicity float64, open bool) bool {
 	least := d.leastLevel()
 	if open {
-		least -= openMargin
+		least = d.holdingLevel()
 	}
 	pitched := harmonicity > leastHarmonicity*(1-0.2*d.sensitivity)
 	return pitched && d.power.levelFrom(pitchedFrom) > least && d.envelope.holdsLikeVowel()
@@ -110,6 +110,12 @@ func (d *detector) unpitchedAbove(level, snr float64) bool {
 // leastLevel is the level in dBFS below which a sound is too faint to be the talker's.
 func (d *detector) leastLevel() float64 {
 	return min(d.voiceLevel-belowVoice, d.noise.power.levelFrom(pitchedFrom)+mostAboveFloor) - sensitivitySpan*d.sensitivity
+}
+
+// holdingLevel takes the place of leastLevel once speech has begun. At a low sensitivity it is hardly
+// lower, or the voices that it is meant to keep out would hold the gate open.
+func (d *detector) holdingLevel() float64 {
+	return d.leastLevel() - openMargin*(1+min(d.sensitivity, 0)*0.8)
 }
 
 // threshold is about the level in dBFS at which a vowel opens the gate.

@@ -132,19 +132,21 @@ func at48kHz(tb testing.TB, x []float32) []float32 {
 }
 
 // chainDelay measures how long after its capture a click is played, by devices that move 10 ms at a time
-// at 48 kHz. The click lies in the pre-roll, where the delay is greatest, or 2 s into the speech.
-func chainDelay(tb testing.TB, clickAt float64) time.Duration {
+// at 48 kHz. The gate opens at 1 s.
+func chainDelay(tb testing.TB, stages bool, clickAt float64) time.Duration {
 	const rate, block = 48000, 480
 	input := mixAt(room(4), 1, scaled(vowels(3, 140), -10))
 	input[int(clickAt*SampleRate)] = 0.9
 	mixer := newMixer(tb, MixerConfig{Rate: rate})
-	sender := newSender(tb, SenderConfig{Rate: rate, Codec: PCM16}, sendTo(tb, mixer.Add()))
+	config := SenderConfig{Rate: rate, Codec: PCM16, Gate: PushToTalk, Denoise: stages, EchoCancel: stages, Reference: mixer.Reference()}
+	sender := newSender(tb, config, sendTo(tb, mixer.Add()))
 	var played []float32
 	out := make([]float32, block)
 	for captured := range slices.Chunk(at48kHz(tb, input), block) {
 		// While a block is captured, the one that was mixed before it plays.
 		mixer.Read(out)
 		played = append(played, out...)
+		sender.SetTalk(len(played) > rate)
 		sender.Write(captured)
 	}
 	if slices.Max(played) < 0.5 {
@@ -153,9 +155,20 @@ func chainDelay(tb testing.TB, clickAt float64) time.Duration {
 	return time.Duration((float64(slices.Index(played, slices.Max(played)))/rate - clickAt) * float64(time.Second))
 }
 
+// chainDelays measures in the first frame of pre-roll, where the delay is greatest, and 2 s into the speech.
+func chainDelays(tb testing.TB, stages bool) (first, later time.Duration) {
+	start := 0.925
+	if stages {
+		start += FrameDuration.Seconds()
+	}
+	return chainDelay(tb, stages, start), chainDelay(tb, stages, 3)
+}
+
 func TestChainDelayIsShort(t *testing.T) {
-	if first, later := chainDelay(t, 0.965), chainDelay(t, 3); first > 100*time.Millisecond || later > 70*time.Millisecond {
-		t.Errorf("%v at the start of speech, %v later", first, later)
+	for _, stages := range []bool{false, true} {
+		if first, later := chainDelays(t, stages); first > 100*time.Millisecond || later > 70*time.Millisecond {
+			t.Errorf("stages %v: %v at the start of speech, %v later", stages, first, later)
+		}
 	}
 }
 
@@ -241,10 +254,14 @@ func BenchmarkMix16Speakers(b *testing.B) {
 }
 
 func BenchmarkChainDelay(b *testing.B) {
-	var first, later time.Duration
-	for b.Loop() {
-		first, later = chainDelay(b, 0.965), chainDelay(b, 3)
+	for name, stages := range map[string]bool{"plain": false, "stages": true} {
+		b.Run(name, func(b *testing.B) {
+			var first, later time.Duration
+			for b.Loop() {
+				first, later = chainDelays(b, stages)
+			}
+			b.ReportMetric(first.Seconds()*1000, "ms-at-onset")
+			b.ReportMetric(later.Seconds()*1000, "ms-later")
+		})
 	}
-	b.ReportMetric(first.Seconds()*1000, "ms-at-onset")
-	b.ReportMetric(later.Seconds()*1000, "ms-later")
 }

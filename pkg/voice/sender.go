@@ -84,7 +84,7 @@ type Frame struct {
 }
 
 // A Sender turns microphone samples into packets for [Speaker.Receive]. When its gate opens it
-// first sends the 60 ms before, so that the soft start of a word is heard.
+// first sends the 60 ms before, so that the soft start of a word is heard; with EchoCancel or Denoise, the 40 ms.
 //
 // Write and Flush are for one goroutine at a time. The other methods are safe from any.
 type Sender struct {
@@ -220,7 +220,7 @@ func (s *Sender) nextFrame(final bool) {
 		end := samples[FrameSamples-gateFade:]
 		crossfade(end, end, silence[:])
 	}
-	s.unsent = min(s.unsent+1, preRollFrames)
+	s.unsent = min(s.unsent+1, s.preRoll())
 	if report.Sent || muted {
 		s.unsent = 0
 	}
@@ -233,6 +233,14 @@ func (s *Sender) nextFrame(final bool) {
 	if s.config.OnFrame != nil {
 		s.config.OnFrame(report)
 	}
+}
+
+// preRoll is in frames. Pre-roll is heard late, so it gives up a frame for the delay of the stages.
+func (s *Sender) preRoll() int {
+	if s.config.EchoCancel || s.config.Denoise {
+		return preRollFrames - 1
+	}
+	return preRollFrames
 }
 
 func (s *Sender) wantsOpen(heard verdict) bool {
