@@ -18,15 +18,16 @@ func newVoiceLoopbackCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "voice-loopback",
 		Short: "Hear and see what others would get from your microphone",
-		Long: `Run the voice chain of a session on this machine alone: capture, speech
-detection, packets, jitter buffer and playback. Wear headphones, or the
-microphone hears the speaker.
+		Long: `Run the voice chain of a session on this machine alone: capture, removal of
+echo and noise, speech detection, gain, packets, jitter buffer and playback.
+Headphones let you judge the sound best.
 
 From a file to a file or to none it runs as fast as it can. An output file is
 16 kHz 16-bit WAV, stereo with --distance, and lines up in time with the input.
 With --vad ptt, Enter starts and stops talking.`,
 		Example: `  p2pnet voice-loopback --record me.wav
   p2pnet voice-loopback --input me.wav --output none --sensitivity 7
+  p2pnet voice-loopback --input mic.wav --far speaker.wav --output clean.wav
   p2pnet voice-loopback --sim bad --distance 10 --filter radio`,
 		Args: namedArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,6 +41,7 @@ With --vad ptt, Enter starts and stops talking.`,
 	flags.SortFlags = false
 	flags.StringVar(&o.Input, "input", sound.Mic, "read from `mic|FILE|-`")
 	flags.StringVar(&o.Output, "output", sound.Speaker, "play to `speaker|FILE|none`")
+	flags.StringVar(&o.Far, "far", "", "cancel the echo of `FILE`, which the loudspeaker played during the input")
 	flags.BoolVar(&listDevices, "list-devices", false, "show the audio devices and exit")
 	flags.StringVar(&o.Record, "record", "", "save the ungated input to `FILE`")
 	flags.BoolVar(&o.Levels, "levels", false, "print the level over time")

@@ -373,6 +373,8 @@ voice-loopback:
   #chunk: 0
   # listen from M metres away
   #distance: ""
+  # cancel the echo of FILE, which the loudspeaker played during the input
+  #far: ""
   # stop after D of input
   #for: 0
   # read from mic|FILE|-

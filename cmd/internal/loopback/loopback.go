@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ const maxChunk = 1 << 24
 type Options struct {
 	sound.Tuning
 	Input, Output, Record string
+	Far                   string
 	Levels                bool
 	Distance              *float64
 	Chunk                 int
@@ -42,10 +44,12 @@ type loopback struct {
 	stdin  io.Reader
 	out    *ui.Output
 	in     sound.End
+	far    *farFile          // nil without --far
 	saved  *audiofile.Writer // of the input
 	meter  *voiceMeter
 	sender *voice.Sender
-	taken  int64 // input samples
+	write  func([]float32) // to sender
+	taken  int64           // input samples
 	fail   context.CancelCauseFunc
 }
 
@@ -60,6 +64,12 @@ func Run(ctx context.Context, stdin io.Reader, out *ui.Output, o Options) error 
 	if err := sound.RefuseShared(stdin, o.Input, o.Output, o.Record); err != nil {
 		return err
 	}
+	if err := sound.RefuseShared(stdin, o.Far, o.Output, o.Record); err != nil {
+		return err
+	}
+	if o.Far == sound.Stdin && o.Input == sound.Stdin {
+		return problem.Usagef("--input and --far cannot both be stdin")
+	}
 	if o.Link == nil {
 		o.Link = netsim.Schedule{{}}
 	}
@@ -70,6 +80,14 @@ func Run(ctx context.Context, stdin io.Reader, out *ui.Output, o Options) error 
 		return err
 	}
 	defer l.in.Close()
+	if o.Far != "" {
+		far, err := openFar(ctx, o.Far, stdin)
+		if err != nil {
+			return err
+		}
+		defer far.close()
+		l.far = far
+	}
 	play := l.playToFile
 	if o.Output == sound.Speaker {
 		play = l.playToSpeaker
@@ -122,7 +140,7 @@ func (l *loopback) playToFile(ctx context.Context) (*voice.Speaker, error) {
 		return nil, err
 	}
 	defer r.file.Close()
-	err = l.capture(ctx, func(packet []byte) { link.send(r.now, packet) }, func() {
+	err = l.capture(ctx, nil, func(packet []byte) { link.send(r.now, packet) }, func() {
 		if err := r.step(voice.FrameSamples); err != nil {
 			l.fail(err)
 		}
@@ -141,8 +159,10 @@ func (l *loopback) playToSpeaker(ctx context.Context) (*voice.Speaker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.Input == sound.Mic {
+	if l.Input == sound.Mic && l.EchoCancel == sound.Off {
 		l.out.Logf("Playing to %s. %s, or the microphone will hear it and howl.", ui.Accent(out.Name()), ui.Bold("Wear headphones"))
+	} else if l.Input == sound.Mic {
+		l.out.Logf("Playing to %s. Its echo is cancelled, but headphones let you judge the sound best.", ui.Accent(out.Name()))
 	}
 	start, played := time.Now(), make(chan error, 1)
 	// Playback outlasts a --for, so that the end is heard.
@@ -155,7 +175,7 @@ func (l *loopback) playToSpeaker(ctx context.Context) (*voice.Speaker, error) {
 		l.fail(err)
 		played <- err
 	}()
-	err = l.capture(ctx, func(packet []byte) { link.send(time.Since(start), packet) }, func() {})
+	err = l.capture(ctx, mixer, func(packet []byte) { link.send(time.Since(start), packet) }, func() {})
 	if err == nil && (ctx.Err() == nil || errors.Is(context.Cause(ctx), errEnough)) {
 		time.Sleep(min(l.Link[0].Up.Delay+link.speaker.Stats().Delay+300*time.Millisecond, 2*time.Second))
 	}
@@ -163,9 +183,26 @@ func (l *loopback) playToSpeaker(ctx context.Context) (*voice.Speaker, error) {
 	return link.speaker, cmp.Or(<-played, err)
 }
 
+// senderConfig takes the echo's reference from --far, or else from the mixer that plays aloud, if there is one.
+func (l *loopback) senderConfig(aloud *voice.Mixer) voice.SenderConfig {
+	live := l.Input == sound.Mic
+	config := l.SenderConfig(sound.Source{Rate: l.in.Rate(), Microphone: live, Echo: l.far != nil || live && aloud != nil})
+	switch {
+	case !config.EchoCancel:
+	case l.far != nil:
+		config.Reference = l.far.reference
+	case aloud != nil:
+		config.Reference = aloud.Reference()
+	default:
+		l.out.Warnf("--echo-cancel does nothing without --far or a speaker")
+		config.EchoCancel = false
+	}
+	return config
+}
+
 // capture runs the input through a sender until it ends, the run is stopped or something fails.
-func (l *loopback) capture(ctx context.Context, send func([]byte), eachFrame func()) (err error) {
-	config := l.SenderConfig(l.in.Rate())
+func (l *loopback) capture(ctx context.Context, aloud *voice.Mixer, send func([]byte), eachFrame func()) (err error) {
+	config := l.senderConfig(aloud)
 	config.OnFrame = func(f voice.Frame) {
 		l.meter.frame(f)
 		eachFrame()
@@ -173,18 +210,25 @@ func (l *loopback) capture(ctx context.Context, send func([]byte), eachFrame fun
 	if l.sender, err = voice.NewSender(config, send); err != nil {
 		return err
 	}
+	l.write = l.sender.Write
+	if l.Input != sound.Mic {
+		l.write = sound.WithoutOffset(l.in.Rate(), l.write)
+	}
 	if l.saved, err = sound.Create(l.Record, l.in.Rate(), 1); err != nil {
 		return err
 	}
 	if mic, ok := l.in.(*device.Input); ok {
 		l.out.Logf("Listening to %s at %d Hz. Ctrl-C stops.", ui.Accent(mic.Name()), mic.Rate())
 	}
-	if l.Gate == voice.PushToTalk && l.Input != sound.Stdin {
+	if l.Gate == voice.PushToTalk && l.Input != sound.Stdin && l.Far != sound.Stdin {
 		l.out.Logf("Press Enter to start or stop talking.")
 		go l.followEnterKey()
 	}
 	err = l.in.Run(ctx, l.take)
 	l.sender.Flush()
+	if l.far != nil && l.far.err != nil {
+		err = cmp.Or(err, fmt.Errorf("--far: %w", l.far.err))
+	}
 	return cmp.Or(err, l.saved.Close())
 }
 
@@ -193,11 +237,17 @@ func (l *loopback) take(samples []float32) {
 		samples = samples[:int(left)]
 		l.fail(errEnough)
 	}
-	l.taken += int64(len(samples))
 	if err := l.saved.Write(samples); err != nil {
 		l.fail(err)
 	}
-	l.sender.Write(samples)
+	// However long --chunk is, the far sound must not run ahead of the input.
+	for piece := range slices.Chunk(samples, l.in.Rate()/100) {
+		l.taken += int64(len(piece))
+		if l.far != nil {
+			l.far.playUntil(l.taken, l.in.Rate())
+		}
+		l.write(piece)
+	}
 }
 
 func (l *loopback) length() time.Duration {

@@ -113,16 +113,23 @@ func ExplainDevice(err error) error {
 
 // Tuning holds the flags that voice-loopback shares with the session commands.
 type Tuning struct {
-	Gate                      voice.Gate
-	Codec                     voice.Codec
-	Sensitivity               float64 // as the library takes it
-	Hangover                  time.Duration
-	Filters                   bridge.Filters
-	InputDevice, OutputDevice string
+	Gate                          voice.Gate
+	Codec                         voice.Codec
+	Sensitivity                   float64 // as the library takes it
+	Hangover                      time.Duration
+	EchoCancel, Denoise, AutoGain Stage
+	Filters                       bridge.Filters
+	InputDevice, OutputDevice     string
 }
 
-// SenderConfig is for an input of that sample rate.
-func (t Tuning) SenderConfig(rate int) voice.SenderConfig {
+// SenderConfig is for that input. To cancel echo, it still needs a Reference.
+func (t Tuning) SenderConfig(in Source) voice.SenderConfig {
 	hangover := cmp.Or(t.Hangover, -1) // to the library, 0 is the default
-	return voice.SenderConfig{Rate: rate, Gate: t.Gate, Codec: t.Codec, Sensitivity: t.Sensitivity, Hangover: hangover}
+	return voice.SenderConfig{
+		Rate: in.Rate, Gate: t.Gate, Codec: t.Codec, Sensitivity: t.Sensitivity, Hangover: hangover,
+		HighPass:   in.Microphone,
+		EchoCancel: t.EchoCancel.runs(in.Echo),
+		Denoise:    t.Denoise.runs(in.Microphone),
+		AutoGain:   t.AutoGain.runs(in.Microphone),
+	}
 }

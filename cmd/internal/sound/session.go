@@ -127,7 +127,11 @@ func (h *Headset) Start(ctx context.Context, s *p2pnet.Session, chat *voicechat.
 	start := sync.OnceFunc(func() {
 		if h.microphone != nil {
 			h.running.Go(func() {
-				h.goOnWithout(h.microphone.Run(ctx, chat.Sender().Write))
+				write := chat.Sender().Write
+				if h.Input != Mic {
+					write = WithoutOffset(h.microphone.Rate(), write)
+				}
+				h.goOnWithout(h.microphone.Run(ctx, write))
 				chat.Sender().Flush()
 			})
 		}
@@ -144,9 +148,17 @@ func (h *Headset) Start(ctx context.Context, s *p2pnet.Session, chat *voicechat.
 			start()
 		}
 	})
-	if h.microphone != nil && h.speaker != nil && h.Input == Mic && h.Output == Speaker {
+	if h.source().Echo && h.EchoCancel == Off {
 		h.Out.Logf("%s", ui.Dim("Voice is on. Wear headphones, or the others will hear themselves."))
 	}
+}
+
+func (h *Headset) source() Source {
+	if h.microphone == nil {
+		return Source{}
+	}
+	live := h.Input == Mic
+	return Source{Rate: h.microphone.Rate(), Microphone: live, Echo: live && h.speaker != nil && h.Output == Speaker}
 }
 
 func (h *Headset) mixerRate() int {
@@ -158,9 +170,6 @@ func (h *Headset) mixerRate() int {
 
 // Voice returns the settings of a voice chat between these ends.
 func (h *Headset) Voice() bridge.Voice {
-	chat := voicechat.Config{Sender: h.SenderConfig(0), Mixer: voice.MixerConfig{Rate: h.mixerRate(), Stereo: true}}
-	if h.microphone != nil {
-		chat.Sender.Rate = h.microphone.Rate()
-	}
+	chat := voicechat.Config{Sender: h.SenderConfig(h.source()), Mixer: voice.MixerConfig{Rate: h.mixerRate(), Stereo: true}}
 	return bridge.Voice{On: h.On, HasInput: h.microphone != nil, Chat: chat, Filters: h.Filters}
 }
