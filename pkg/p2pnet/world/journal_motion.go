@@ -18,6 +18,7 @@ type notedMotion struct {
 // journalMotion collects samples, at most one of each object, for the next piece.
 type journalMotion struct {
 	waiting []waitingSample
+	order   []int // scratch space: indexes are quicker to sort than samples
 }
 
 type waitingSample struct {
@@ -46,8 +47,12 @@ func (m *journalMotion) forget(o *Object) {
 
 // appendTo empties the list.
 func (m *journalMotion) appendTo(b []byte) []byte {
-	slices.SortStableFunc(m.waiting, func(a, b waitingSample) int { return cmp.Compare(a.id, b.id) })
+	m.order = m.order[:0]
 	for i := range m.waiting {
+		m.order = append(m.order, i)
+	}
+	slices.SortFunc(m.order, func(i, k int) int { return cmp.Or(cmp.Compare(m.waiting[i].id, m.waiting[k].id), i-k) })
+	for _, i := range m.order {
 		if s := &m.waiting[i]; s.object != nil {
 			b, s.object.noted.waiting = s.appendTo(b), 0
 		}
