@@ -72,7 +72,7 @@ func Read(from io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.Header.parse(h.kind, body); err != nil {
+	if err := f.parse(h.kind, body); err != nil {
 		return nil, h.malformed(err)
 	}
 	f.Began = time.UnixMilli(f.Epoch).Add(f.Clock)

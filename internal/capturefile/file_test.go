@@ -30,9 +30,10 @@ func sample() (data []byte, ends []int) {
 	state, _ := (&State{Host: 1, Peers: []Peer{{ID: 1, Name: "ada"}}}).Chunk(clockAtStart)
 	write(state)
 	var second Second
-	for i := range time.Duration(5) {
-		second.Add(MessageEntry, clockAtStart+i*time.Second+time.Millisecond, AppendMessage(nil, &tap.Message{Name: "move", From: 1, Data: []byte{byte(i)}}))
-		write(second.Cut(clockAtStart + (i+1)*time.Second))
+	for i := range 5 {
+		start := clockAtStart + time.Duration(i)*time.Second
+		second.Add(MessageEntry, start+time.Millisecond, AppendMessage(nil, &tap.Message{Name: "move", From: 1, Data: []byte{byte(i)}}))
+		write(second.Cut(start + time.Second))
 	}
 	_ = w.End()
 	return out.Bytes(), append(ends, out.Len())

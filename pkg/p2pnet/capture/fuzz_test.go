@@ -66,7 +66,7 @@ func FuzzChunks(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		sessiontest.Run(t, func(_ *testing.T, r *sessiontest.Rig) {
 			r.Frame = 100 * time.Millisecond
 			stage := hostGame(r, p2pnet.Config{})
 			playback, err := capture.Replay(stage.Session, stage.world, path, capture.ReplayConfig{})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,7 +45,7 @@ func record(t *testing.T, p *player) *recording {
 
 func (c *recording) end(r *sessiontest.Rig) {
 	r.Check(c.recorder.Close())
-	c.world, c.zones, c.peers, c.player.Stalled = viewOf(c.Snapshot()), zonesOf(c.player.world), c.Peers(), true
+	c.world, c.zones, c.peers, c.Stalled = viewOf(c.Snapshot()), zonesOf(c.player.world), c.Peers(), true
 }
 
 func (c *recording) checkReplay(t *testing.T, r *sessiontest.Rig, cfg capture.ReplayConfig) {
@@ -316,7 +317,7 @@ func TestReplayRefusesWhatItCannotDo(t *testing.T) {
 // This is the manual's regression test, on a capture that has the bug.
 func TestACaptureDrivesASession(t *testing.T) {
 	path := tempFile(t)
-	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+	sessiontest.Run(t, func(_ *testing.T, r *sessiontest.Rig) {
 		host := hostGame(r, p2pnet.Config{})
 		bo := joinGame(r, host, badLink, p2pnet.Config{})
 		recorder, hero := must(capture.Start(bo.Session, bo.world, capture.Config{})), must(host.world.Spawn(world.Spec{Kind: "hero"}, nil))
@@ -337,6 +338,31 @@ func TestACaptureDrivesASession(t *testing.T) {
 		}
 		if at := playback.Position().Round(time.Second); at != 30*time.Second {
 			t.Errorf("the bug shows at %v", at)
+		}
+	})
+}
+
+func TestSavingBesideTheGameDisturbsNeitherFile(t *testing.T) {
+	sessiontest.Run(t, func(t *testing.T, r *sessiontest.Rig) {
+		dice, host := rand.New(rand.NewPCG(1, 1)), hostGame(r, p2pnet.Config{})
+		bo := joinGame(r, host, badLink, p2pnet.Config{})
+		whole, recent := &recording{player: host, path: tempFile(t)}, tempFile(t)
+		whole.recorder = must(capture.Start(host.Session, host.world, capture.Config{Path: whole.path, Keep: 5 * time.Second}))
+		var saves sync.WaitGroup
+		for range 30 {
+			saves.Go(func() { must(0, whole.recorder.Save(recent)) })
+			play(r, dice, 700*time.Millisecond, host, bo)
+		}
+		saves.Wait()
+		whole.end(r)
+		r.Check(whole.recorder.Save(recent))
+		for _, path := range []string{whole.path, recent} {
+			playback, _, viewer := replay(r, path, badLink, capture.ReplayConfig{Speed: 10})
+			finish(t, r, playback)
+			checkSame(t, "the viewer", viewOf(viewer.Snapshot()), whole.world)
+		}
+		if kept := open(t, recent).Duration; kept < 5*time.Second || kept > 16*time.Second {
+			t.Errorf("%v are kept", kept)
 		}
 	})
 }

@@ -76,12 +76,12 @@ func (p *motionPacker) pack(noted []byte, emit func([]byte)) {
 		p.source.Add(trail, s.Sample)
 		p.due.Add(uint64(s.id), trail)
 	}
-	for from, count := 0, 0; from < p.due.Len(); from += count {
-		var data []byte
+	for from := 0; from < p.due.Len(); {
 		if p.made > maxFromHost { // the reader keeps no baselines for so many
 			_ = p.encoder.Acknowledge(nil)
 		}
-		data, count = p.encoder.Write(&p.due, from, maxJournalMessage)
+		data, count := p.encoder.Write(&p.due, from, maxJournalMessage)
+		from += count
 		emit(data)
 		_ = p.encoder.Acknowledge([]byte{data[0], data[1], 0}) // its number, and that none is missing
 	}
