@@ -75,7 +75,7 @@ type Frame struct {
 	Sent      bool
 	PreRoll   time.Duration // if this frame opened the gate, how much earlier input went before it
 
-	// Input is the level before any stage, in dBFS. Level is after the removal of echo and noise, and before Gain.
+	// Input is the level before any stage, in dBFS. Level and Floor are without the echo, but before Denoise and AutoGain.
 	Input float64
 	// What each stage did to this frame, in dB. While there is echo, all that was removed counts as echo.
 	EchoRemoved, NoiseRemoved, Gain float64
@@ -189,19 +189,10 @@ func (s *Sender) nextFrame(final bool) {
 	s.pending = s.pending[:copy(s.pending, s.pending[FrameSamples:])]
 
 	wasOpen, muted := s.open.Load(), s.muted.Load()
-	heard := s.detector.hear(samples, wasOpen) // under every gate, so that meters have a noise floor to show
-	report := Frame{
-		Start:     time.Duration(s.frames) * FrameDuration,
-		Level:     decibels(meanSquare(samples)),
-		Floor:     s.detector.noise.level(),
-		Threshold: s.detector.threshold(),
-		Clipped:   float64(s.clipped) / float64(max(s.taken, 1)),
-	}
-	onlyEcho := s.stages.describe(&report)
-	if onlyEcho {
-		heard = notSpeech
-	}
-	s.stages.level(samples, &report, heard == isSpeech, onlyEcho)
+	// The detector runs under every gate, so that meters have a noise floor to show.
+	heard, report := s.stages.finish(samples, s.detector, wasOpen)
+	report.Start = time.Duration(s.frames) * FrameDuration
+	report.Clipped = float64(s.clipped) / float64(max(s.taken, 1))
 	open := s.wantsOpen(heard) && !muted
 	report.Sent = open || wasOpen
 	var silence [gateFade]float32

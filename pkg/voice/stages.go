@@ -19,7 +19,8 @@ type stages struct {
 }
 
 type blockInfo struct {
-	input, filtered float64 // mean squares, before and after the high-pass filter
+	input, filtered float64                    // mean squares, before and after the high-pass filter
+	room            [enhance.BlockSize]float32 // for the detector
 	enhance.Report
 }
 
@@ -71,17 +72,17 @@ func (s *stages) appendBlock(dst []float32) []float32 {
 		s.highPass.Apply(samples)
 	}
 	info.filtered = meanSquare(samples)
+	copy(info.room[:], samples)
 	if s.cleaner != nil {
-		var block enhance.Block
+		info, s.held = s.held, info
+		var block, room enhance.Block
 		for i, v := range samples {
 			block[i] = float64(v)
 		}
-		report := s.cleaner.Clean(&block)
-		for i, v := range &block {
-			samples[i] = float32(v)
+		info.Report = s.cleaner.Clean(&block, &room)
+		for i := range samples {
+			samples[i], info.room[i] = float32(block[i]), float32(room[i])
 		}
-		info, s.held = s.held, info
-		info.Report = report
 		if !s.primed {
 			s.primed = true
 			return dst
@@ -91,27 +92,36 @@ func (s *stages) appendBlock(dst []float32) []float32 {
 	return append(dst, samples...)
 }
 
-// describe fills in what the stages did to the next frame, whose Level is set.
-// It reports whether the frame holds nothing but echo and noise.
-func (s *stages) describe(f *Frame) (onlyEcho bool) {
+// finish takes the next frame of what append gave. It lets the detector judge it, applies gain control, and describes it.
+// The detector comes first because a changing gain would look like a changing noise floor.
+func (s *stages) finish(samples []float32, d *detector, open bool) (verdict, Frame) {
 	var blocks [FrameSamples / enhance.BlockSize]blockInfo
 	n := copy(blocks[:], s.done)
 	s.done = s.done[:copy(s.done, s.done[n:])]
-	first, second := blocks[0], blocks[1]
-	f.Input, f.EchoDelay = decibels((first.input+second.input)/2), second.EchoDelay
-	removed := max(decibels((first.filtered+second.filtered)/2)-f.Level, 0)
-	switch {
-	case first.Echoing || second.Echoing:
-		f.EchoRemoved = removed
-	case s.denoise:
-		f.NoiseRemoved = removed
-	}
-	return first.OnlyEcho && second.OnlyEcho
-}
+	first, second := &blocks[0], &blocks[1]
+	var room [FrameSamples]float32
+	copy(room[:], first.room[:])
+	copy(room[enhance.BlockSize:], second.room[:])
 
-// level applies gain control to a frame that the detector has heard.
-func (s *stages) level(samples []float32, f *Frame, speech, onlyEcho bool) {
-	if s.gain != nil {
-		f.Gain = s.gain.Apply(samples, speech, !onlyEcho && f.Level > f.Floor+audibleRise)
+	heard, onlyEcho := d.hear(room[:], open), first.OnlyEcho && second.OnlyEcho
+	if onlyEcho {
+		heard = notSpeech
 	}
+	f := Frame{
+		Input:     decibels((first.input + second.input) / 2),
+		Level:     decibels(meanSquare(room[:])),
+		Floor:     d.noise.level(),
+		Threshold: d.threshold(),
+		EchoDelay: second.EchoDelay,
+	}
+	before, after := decibels((first.filtered+second.filtered)/2), decibels(meanSquare(samples))
+	if first.Echoing || second.Echoing {
+		f.EchoRemoved = max(before-after, 0)
+	} else if s.denoise {
+		f.NoiseRemoved = max(before-after, 0)
+	}
+	if s.gain != nil {
+		f.Gain = s.gain.Apply(samples, heard == isSpeech, !onlyEcho && f.Level > f.Floor+audibleRise)
+	}
+	return heard, f
 }

@@ -18,13 +18,13 @@ var window = func() (w [2]Block) {
 
 // A Cleaner removes echo, steady noise or both. They share one transform, so the sound is one block late in all.
 type Cleaner struct {
-	canceller  *canceller // nil if echo is left alone
-	suppressor suppressor
-	in, out    emphasis
-	previous   Block
-	overlap    Block
-	residual   powers // of the previous block
-	echoLeft   int
+	canceller   *canceller // nil if echo is left alone
+	suppressor  suppressor
+	emphasis    emphasis
+	previous    Block
+	clean, room synthesis
+	residual    powers // of the previous block
+	echoLeft    int
 }
 
 // A Report says what a Cleaner found in a block.
@@ -47,8 +47,10 @@ func NewCleaner(tape *Tape, denoise bool) *Cleaner {
 }
 
 // Clean takes the next block, and replaces it with the one before it, cleaned.
-func (c *Cleaner) Clean(block *Block) Report {
-	c.in.apply(block[:])
+// It sets room to the same sound without the echo but with the noise. That suits a speech detector
+// better, because what is left of suppressed noise comes and goes as a voice does.
+func (c *Cleaner) Clean(block, room *Block) Report {
+	c.emphasis.apply(block[:])
 	var echo, residual, heard powers
 	if c.canceller != nil {
 		c.canceller.cancel(block, c.suppressor.near())
@@ -57,11 +59,8 @@ func (c *Cleaner) Clean(block *Block) Report {
 	s := c.analyse(block)
 	heard.set(&s)
 	c.suppressor.choose(&heard, &echo, &residual)
-	for k, gain := range &c.suppressor.gain {
-		s[k] = scale(s[k], gain)
-	}
-	c.synthesise(block, &s)
-	c.out.undo(block[:])
+	c.clean.next(block, s, &c.suppressor.gain)
+	c.room.next(room, s, &c.suppressor.echoGain)
 
 	c.echoLeft = max(c.echoLeft-1, 0)
 	if c.suppressor.duck > 0 {
@@ -102,10 +101,21 @@ func (c *Cleaner) analyse(block *Block) (s spectrum) {
 	return s
 }
 
-func (c *Cleaner) synthesise(block *Block, s *spectrum) {
+// A synthesis turns overlapping spectra back into sound.
+type synthesis struct {
+	overlap  Block
+	emphasis emphasis
+}
+
+// next sets block to the older half of s, with a gain for each bin.
+func (y *synthesis) next(block *Block, s spectrum, gain *powers) {
+	for k, g := range gain {
+		s[k] = scale(s[k], g)
+	}
 	var older, newer Block
 	s.invert(&older, &newer)
 	for i := range block {
-		block[i], c.overlap[i] = c.overlap[i]+older[i]*window[0][i], newer[i]*window[1][i]
+		block[i], y.overlap[i] = y.overlap[i]+older[i]*window[0][i], newer[i]*window[1][i]
 	}
+	y.emphasis.undo(block[:])
 }

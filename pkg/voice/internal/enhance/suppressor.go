@@ -24,9 +24,10 @@ const (
 // A suppressor chooses a gain for each bin, against steady noise and against what the canceller left.
 // It is gentle while the local player talks, to keep the words clear, and goes deep in between.
 type suppressor struct {
-	denoise bool
-	noise   noiseTracker
-	gain    powers
+	denoise  bool
+	noise    noiseTracker
+	gain     powers
+	echoGain powers // against echo alone, and no lower than leaves the noise
 
 	voice    powers  // the estimated power of the local voice in the last block
 	presence float64 // from 0 in a pause to 1 in speech
@@ -35,7 +36,7 @@ type suppressor struct {
 	duck     float64 // from 0 to 1: how fully all sound counts as echo
 }
 
-// choose sets gain from the power that is heard, the echo before it was cancelled, and the residual echo.
+// choose sets the gains from the power that is heard, the echo before it was cancelled, and the residual echo.
 func (s *suppressor) choose(heard, echo, residual *powers) {
 	s.noise.update(heard, residual, s.presence)
 	s.listen(heard, echo, residual)
@@ -45,6 +46,7 @@ func (s *suppressor) choose(heard, echo, residual *powers) {
 		gain := x / (1 + x)
 		// Echo is turned down until the noise is what is left, so that the background stays even.
 		floor := math.Sqrt(noise / (noise + residualWeight*residual[k]))
+		s.echoGain[k] = max(gain, floor)
 		if s.denoise {
 			gain *= floorGain + (1-floorGain)*s.presence
 			floor *= floorGain
