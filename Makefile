@@ -52,7 +52,7 @@ cross: ## Compile for Windows, macOS and, the library and the bridge only, WebAs
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build $(UNOPTIMIZED) ./...
 	CGO_ENABLED=0 GOOS=js GOARCH=wasm $(GO) build ./pkg/... ./internal/bridge/...
 
-generate: ## Rewrite man/, completions/ and configs/all.yaml from the commands
+generate: ## Rewrite man/, completions/, configs/all.yaml and the list of events from the code
 	$(GO) run ./cmd/internal/generate
 
 check-generated: ## Fail if "make generate" would change anything

@@ -60,6 +60,7 @@ func (e RestoreError) Unwrap() error { return e.error }
 func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	d, timeout := b.Dispatcher, cmp.Or(config.Timeout, 30*time.Second)
 	b.captures.close() // of a session that has given way to this one
+	d.PeerIs = newPeerNames(s).is
 	w, err := world.New(s, config.World)
 	if err != nil {
 		return err

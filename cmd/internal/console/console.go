@@ -16,6 +16,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge"
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -28,6 +29,7 @@ var ErrSuperseded = errors.New("the session gave way to another")
 type Options struct {
 	Strict    bool // the first command that fails ends the console with an error
 	ExitOnEOF bool
+	Script    *Script // or nil
 }
 
 // A Console is the game loop of host, join and play. It belongs to one goroutine.
@@ -43,7 +45,7 @@ type Console struct {
 // New returns a console that reads stdin, and a context that also ends when Ctrl-C is typed.
 func New(ctx context.Context, stdin io.Reader, out *ui.Output, options Options) (*Console, context.Context) {
 	ctx, interrupt := context.WithCancel(ctx)
-	c := &Console{options: options, printer: render.Printer{Out: out}, input: input{stdin: stdin, ctx: ctx, interrupt: interrupt}}
+	c := &Console{options: options, printer: render.Printer{Out: out}, input: input{stdin: stdin, ctx: ctx, interrupt: interrupt, script: options.Script}}
 	c.Bridge = bridge.New(c.printer.Print)
 	c.Bridge.TextOnly = !out.JSON
 	return c, ctx
@@ -99,6 +101,12 @@ func (c *Console) loop(ctx context.Context, superseded func() bool) {
 		if c.Bridge.Synced() && c.Bridge.InFlight() == 0 {
 			lines = c.lines()
 		}
+		select { // the next line goes first, so that a /never is in place before the answer to the last comes
+		case line, open := <-lines:
+			c.run(line, open)
+			continue
+		default:
+		}
 		select {
 		case line, open := <-lines:
 			c.run(line, open)
@@ -111,21 +119,37 @@ func (c *Console) loop(ctx context.Context, superseded func() bool) {
 }
 
 func (c *Console) run(line textio.Line, open bool) {
-	if !open {
-		c.input.lines, c.input.ended = make(chan textio.Line), true // nothing more will come
-		line.Text = "/quit"
-	}
-	if open || c.options.ExitOnEOF {
+	if open {
 		c.Bridge.Submit(c.request(line))
+		return
+	}
+	script := c.input.script
+	c.input.script, c.input.lines = nil, nil
+	if script != nil && script.file != nil && !c.options.ExitOnEOF {
+		return // stdin comes next
+	}
+	c.input.lines, c.input.ended = make(chan textio.Line), true // nothing more will come
+	if c.options.ExitOnEOF {
+		c.Bridge.Submit(c.request(textio.Line{Text: "/quit"}))
 	}
 }
 
 func (c *Console) request(line textio.Line) command.Request {
-	return command.Request{Line: line.Text, Err: line.Err, Done: func(err error) {
-		if err != nil && c.failure == nil {
-			c.failure = fmt.Errorf("line %d: %w", line.Number, err)
+	r, script := command.Request{Line: line.Text, Err: line.Err}, c.input.script
+	if script != nil {
+		r.Origin = script.origin(line)
+	}
+	r.Done = func(err error) {
+		done := events.ScriptLine{Line: line.Number}
+		if err != nil {
+			done.Error = err.Error()
+			c.failure = cmp.Or(c.failure, fmt.Errorf("line %d: %w", line.Number, err))
 		}
-	}}
+		if script != nil {
+			c.Bridge.Emit(done)
+		}
+	}
+	return r
 }
 
 func (c *Console) strictFailure() error {

@@ -17,6 +17,7 @@ type input struct {
 	ctx       context.Context
 	interrupt func()
 
+	script *Script // until its end
 	lines  <-chan textio.Line
 	editor *Editor // only while a person types at a terminal
 	ended  bool
@@ -28,6 +29,8 @@ func (c *Console) lines() <-chan textio.Line {
 		return in.lines
 	}
 	switch keyboard := tty.Keyboard(in.stdin); {
+	case in.script != nil:
+		in.lines = textio.StreamLines(in.ctx, in.script.lines(in.stdin))
 	case keyboard == nil:
 		in.lines = textio.Stream(in.ctx, in.stdin)
 	case !out.Interactive():
@@ -50,7 +53,7 @@ func (c *Console) closeEditor() {
 // unread yields the lines of a script that should have run, but had no turn. A program may
 // keep its pipe open, or write for ever, so only what comes within a moment counts.
 func (c *Console) unread(yield func(command.Request) bool) {
-	if c.input.ended || c.Bridge.Quitting() || c.strictFailure() != nil || tty.Keyboard(c.input.stdin) != nil {
+	if c.input.ended || c.Bridge.Quitting() || c.strictFailure() != nil || c.input.script == nil && tty.Keyboard(c.input.stdin) != nil {
 		return
 	}
 	for moment := time.After(100 * time.Millisecond); ; {

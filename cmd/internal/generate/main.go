@@ -1,5 +1,5 @@
 // Command generate writes the files that follow from the command tree: man/,
-// completions/ and configs/all.yaml. Run it from the top of the repository.
+// completions/ and configs/all.yaml, and the bridge's list of events. Run it from the top of the repository.
 package main
 
 import (
@@ -63,7 +63,8 @@ func run(check bool) error {
 
 func generate(root *cobra.Command) (map[string][]byte, error) {
 	var bash, zsh, fish, powershell bytes.Buffer
-	err := errors.Join(root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh),
+	eventList, err := everyEvent()
+	err = errors.Join(err, root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh),
 		root.GenFishCompletion(&fish, true), root.GenPowerShellCompletionWithDesc(&powershell))
 	files := map[string][]byte{
 		"completions/p2pnet.bash": bash.Bytes(),
@@ -71,6 +72,7 @@ func generate(root *cobra.Command) (map[string][]byte, error) {
 		"completions/p2pnet.fish": fish.Bytes(),
 		"completions/p2pnet.ps1":  powershell.Bytes(),
 		"configs/all.yaml":        everyKey(root),
+		eventsDir + "/all.go":     eventList,
 	}
 	for _, c := range append(documented(root), root) {
 		files["man/"+pageName(c)+".1"] = manPage(c)

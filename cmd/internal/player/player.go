@@ -33,6 +33,7 @@ type Options struct {
 	Sound   sound.Options
 
 	Identity string // a file
+	Script   string // a file
 	Duration time.Duration
 
 	// For host alone.
@@ -102,6 +103,12 @@ func (o *Options) configure(ctx context.Context) (err error) {
 }
 
 func (o *Options) run(ctx context.Context, from origin) (err error) {
+	if o.Script != "" {
+		if o.Console.Script, err = console.OpenScript(o.Script); err != nil {
+			return err
+		}
+		defer o.Console.Script.Close()
+	}
 	c, interruption := console.New(ctx, o.Stdin, o.Network.Out, o.Console)
 	defer c.Close()
 	ctx = interruption

@@ -89,11 +89,14 @@ func Lines(r io.Reader) iter.Seq[Line] {
 
 // Stream is Lines for a reader that may block past the end of ctx. The channel
 // is closed at the end of the input.
-func Stream(ctx context.Context, r io.Reader) <-chan Line {
+func Stream(ctx context.Context, r io.Reader) <-chan Line { return StreamLines(ctx, Lines(r)) }
+
+// StreamLines is Stream for any source of lines.
+func StreamLines(ctx context.Context, source iter.Seq[Line]) <-chan Line {
 	lines := make(chan Line)
 	go func() {
 		defer close(lines)
-		for line := range Lines(r) {
+		for line := range source {
 			select {
 			case lines <- line:
 			case <-ctx.Done():

@@ -1,167 +1,145 @@
 package command
 
 import (
-	"crypto/sha256"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/p2pnet/p2pnet/internal/bridge/events"
 )
 
 const (
-	awaitUsage   = "EVENT [KEY=VALUE]... [D]"
+	awaitUsage   = "EVENT [CONDITION]... [D]"
+	neverUsage   = "EVENT [CONDITION]... D"
 	awaitTimeout = 10 * time.Second
-	historyDepth = 16384 // events of one name
-	longValue    = 256   // bytes, above which a field is remembered by its digest
 )
 
-// history holds the events that no /await has taken yet.
-type history struct {
-	mu     sync.Mutex
-	events map[string][]*pastEvent
-	count  uint64
-}
-
-// A pastEvent is parsed when first needed, since most never are.
-type pastEvent struct {
-	number uint64
-	line   []byte
-	fields map[string]string
-}
-
-func (h *history) record(name string, line []byte) {
-	event := &pastEvent{line: line}
-	if len(line) > 2*longValue {
-		event.parse()
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.events == nil {
-		h.events = map[string][]*pastEvent{}
-	}
-	h.count++
-	event.number = h.count
-	past := h.events[name]
-	h.events[name] = append(past[max(0, len(past)-historyDepth+1):], event)
-}
-
-func (e *pastEvent) parse() {
-	if e.fields != nil {
-		return
-	}
-	var members map[string]any
-	_ = json.Unmarshal(e.line, &members) // we wrote it ourselves
-	e.line, e.fields = nil, map[string]string{}
-	for key, value := range members {
-		e.fields[key] = canonical(value)
-	}
-}
-
-// canonical is one text for all spellings of a JSON value.
-func canonical(value any) string {
-	text, isString := value.(string)
-	if !isString {
-		encoded, _ := json.Marshal(value) // it came from JSON
-		text = string(encoded)
-	}
-	if len(text) > longValue {
-		digest := sha256.Sum256([]byte(text))
-		return string(digest[:])
-	}
-	return text
-}
-
-// A pattern is what an /await waits for.
+// A pattern is what an await waits for, or a never forbids.
 type pattern struct {
-	event   string
-	fields  map[string][]string // any of these values
-	timeout time.Duration
-	checked uint64 // the newest event known not to match
-	lastID  uint64 // what id=$ stands for
-	terms   []string
-}
-
-func (p *pattern) require(key, value string) {
-	if key == "id" && unquote(value) == "$" {
-		value = fmt.Sprint(p.lastID)
-	}
-	p.terms = append(p.terms, fmt.Sprintf("%.40s=%.40s", key, value))
-	p.fields[key] = []string{canonical(unquote(value))}
-	var parsed any
-	if json.Unmarshal([]byte(value), &parsed) == nil {
-		p.fields[key] = append(p.fields[key], canonical(parsed))
-	}
+	event      string
+	conditions []condition
+	duration   *time.Duration
 }
 
 func (p *pattern) matches(e *pastEvent) bool {
-	if e.number <= p.checked {
-		return false
+	if len(p.conditions) == 0 {
+		return true
 	}
-	for key, wanted := range p.fields {
-		e.parse()
-		if value, ok := e.fields[key]; !ok || !slices.Contains(wanted, value) {
-			return false
-		}
-	}
-	return true
+	members := e.members()
+	return !slices.ContainsFunc(p.conditions, func(c condition) bool { return !c.holds(members, c.path) })
 }
 
-func (p *pattern) readText(text string) error {
-	p.event, text = cutWord(text)
-	if p.event == "" {
-		return errors.New("EVENT is missing; usage: /await " + awaitUsage)
+func (p *pattern) String() string {
+	var terms []string
+	for _, c := range p.conditions {
+		terms = append(terms, c.text)
+	}
+	if terms == nil {
+		return p.event + " event"
+	}
+	return p.event + " event with " + strings.Join(slices.Sorted(slices.Values(terms)), " ")
+}
+
+func (d *Dispatcher) readPattern(r arguments, synopsis string) (*pattern, error) {
+	if r.members != nil {
+		return d.patternOfJSON(r.members)
+	}
+	event, text := cutWord(r.text)
+	if event == "" {
+		return nil, errors.New("EVENT is missing; usage: " + synopsis)
+	}
+	p := &pattern{event: strings.ToLower(event)}
+	if err := events.CheckName(p.event); err != nil {
+		return nil, err
 	}
 	for word, rest := cutWord(text); word != ""; word, rest = cutWord(rest) {
-		if key, value, ok := strings.Cut(word, "="); ok {
-			p.require(key, value)
-		} else if setText(reflect.ValueOf(&p.timeout).Elem(), word) != nil {
-			return fmt.Errorf(`%.40q is neither KEY=VALUE nor a duration; quote a value with spaces, as in text="hi there"`, word)
+		var duration time.Duration
+		if setText(reflect.ValueOf(&duration).Elem(), word) == nil {
+			p.duration = &duration
+			continue
 		}
+		c, err := d.parseCondition(p.event, word)
+		if err != nil {
+			return nil, err
+		}
+		p.conditions = append(p.conditions, c)
 	}
-	return nil
+	return p, nil
 }
 
-func (p *pattern) readJSON(members map[string]json.RawMessage) error {
+func (d *Dispatcher) patternOfJSON(members map[string]json.RawMessage) (*pattern, error) {
+	p := new(pattern)
 	if json.Unmarshal(members["event"], &p.event) != nil {
-		return errors.New(`"event" is missing`)
+		return nil, errors.New(`"event" is missing`)
 	}
-	for key, value := range members {
-		if key != "timeout_ms" {
-			p.require(key, string(value))
-		} else if err := setJSON(reflect.ValueOf(&p.timeout).Elem(), value); err != nil {
-			return fmt.Errorf("bad %q: %w", key, err)
+	err := events.CheckName(p.event)
+	add := func(c condition, bad error) { p.conditions, err = append(p.conditions, c), bad }
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		var words []string
+		switch value := members[key]; {
+		case err != nil, key == "event":
+		case key == "timeout_ms", key == "duration_ms":
+			p.duration = new(time.Duration)
+			if bad := setJSON(reflect.ValueOf(p.duration).Elem(), value); bad != nil {
+				err = fmt.Errorf("bad %q: %w", key, bad)
+			}
+		case key != "where":
+			add(d.newCondition(p.event, key, "=", string(value)))
+		case json.Unmarshal(value, &words) != nil:
+			err = errors.New(`bad "where": expected a list of conditions, such as ["rtt_ms<100"]`)
+		}
+		for i := 0; i < len(words) && err == nil; i++ {
+			add(d.parseCondition(p.event, words[i]))
 		}
 	}
-	return nil
+	return p, err
 }
 
-func (d *Dispatcher) await(call *Call, r arguments) error {
-	p := &pattern{fields: map[string][]string{}, timeout: awaitTimeout, lastID: d.lastID}
-	var err error
-	if r.members != nil {
-		err = p.readJSON(r.members)
-	} else {
-		err = p.readText(r.text)
-	}
-	what := fmt.Sprintf("%.40s event", p.event)
-	if p.terms != nil {
-		what += " with " + strings.Join(slices.Sorted(slices.Values(p.terms)), " ")
-	}
-	call.Await(what, max(p.timeout, 1), func() (bool, error) { return d.history.take(p), nil })
-	return err
+func (d *Dispatcher) await(r arguments) (func(*Call) error, error) {
+	p, err := d.readPattern(r, "/await "+awaitUsage)
+	return func(call *Call) error {
+		timeout := awaitTimeout
+		if p.duration != nil {
+			timeout = max(*p.duration, 1)
+		}
+		var checked uint64
+		call.Await(p.String(), timeout, func() (bool, error) { return d.history.take(p, &checked), nil })
+		return nil
+	}, err
 }
 
-func (h *history) take(p *pattern) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	i := slices.IndexFunc(h.events[p.event], p.matches)
-	if i >= 0 {
-		h.events[p.event] = slices.Delete(h.events[p.event], i, i+1)
+// happened reports whether the arguments of an await name an event that has come already.
+func (d *Dispatcher) happened(r arguments) bool {
+	p, err := d.readPattern(r, "")
+	return err == nil && d.history.take(p, new(uint64))
+}
+
+func (d *Dispatcher) never(r arguments) (func(*Call) error, error) {
+	p, err := d.readPattern(r, "/never "+neverUsage)
+	switch {
+	case err != nil, p.duration != nil:
+	case r.members != nil:
+		err = errors.New(`"duration_ms" is missing`)
+	default:
+		err = errors.New("D is missing; usage: /never " + neverUsage)
 	}
-	p.checked = h.count
-	return i >= 0
+	return func(call *Call) error {
+		start := time.Now()
+		caught := d.history.watch(p, start.Add(*p.duration))
+		call.Await("", 0, func() (bool, error) {
+			elapsed := time.Since(start)
+			if line := caught(); line != nil {
+				return true, fmt.Errorf("there must be no %v for %v, but one came after %v: %.200s",
+					p, *p.duration, elapsed.Round(time.Millisecond), bytes.TrimSpace(line))
+			}
+			return elapsed >= *p.duration, nil
+		})
+		return nil
+	}, err
 }

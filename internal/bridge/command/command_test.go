@@ -116,14 +116,13 @@ func TestBadLineGetsOneErrorThatNamesTheCause(t *testing.T) {
 func TestAwaitTakesEachEarlierEventOnce(t *testing.T) {
 	long := strings.Repeat("long", 1000)
 	for script, fails := range map[string]bool{
-		"a\nb\n/await chat text=b\n/await chat text=a":                 false,
-		"a\n/await chat\n/await chat":                                  true,
-		"a\n/await chat text=b":                                        true,
-		"a\n/await chat other=":                                        true,
-		"a b\n/await chat text=\"a b\" 0s":                             false,
-		"/move 1 2 3 4\n/await move pos=[2.0,3,4] id=1":                false,
+		"a\nb\n/await chat text=b\n/await chat text=a": false,
+		"a\n/await chat\n/await chat":                  true,
+		"a\n/await chat text=b":                        true,
+		"a b\n/await chat text=\"a b\" 0s":             false,
+
 		"7\n{\"cmd\":\"await\",\"event\":\"chat\",\"text\":\"7\"}":     false,
-		"a\n{\"cmd\":\"await\",\"event\":\"set\",\"timeout_ms\":1000}": true,
+		"a\n{\"cmd\":\"await\",\"event\":\"var\",\"timeout_ms\":1000}": true,
 		fmt.Sprintf("%s\n/await chat text=%[1]s", long):                false,
 		fmt.Sprintf("%s\n/await chat text=%[1]s!", long):               true,
 	} {
@@ -138,7 +137,7 @@ func TestAwaitTakesEachEarlierEventOnce(t *testing.T) {
 func TestWaitsLastAsLongAsTheySay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		play("/wait 3s\n/await never 2s\n/await never")
+		play("/wait 3s\n/await start 2s\n/await start")
 		if took := time.Since(start); took < 15*time.Second || took > 15500*time.Millisecond {
 			t.Errorf("took %v", took)
 		}
@@ -156,7 +155,7 @@ func TestHistoryForgetsTheOldestEvents(t *testing.T) {
 }
 
 func FuzzScript(f *testing.F) {
-	f.Add("/move 1 2 3 4 1s\n/set \"a b\" {}\n/await set value={} 1s")
+	f.Add("/move 1 2 3 4 1s\n/set \"a b\" {}\n/await var value.a.*>=1 key!=\"a b\" 1s\n/never spawn pos[0]<1 owner=bo 1s")
 	f.Add(`{"cmd":"zone","action":"add","ref":[1],"on":"on"}`)
 	f.Fuzz(func(t *testing.T, script string) {
 		synctest.Test(t, func(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 // A Command is one command, in both its text and its JSON form.
 type Command struct {
 	name, usage, help string
-	run               func(*Call, arguments) error
+	prepare           func(arguments) (run func(*Call) error, err error) // only reads the arguments
 }
 
 // arguments are what a command is given: the rest of a text line, or the members of a JSON one.
@@ -55,16 +55,16 @@ func Define[A any](name, help string, run func(*Call, A) error) Command {
 		}
 	}
 	c := Command{name: name, usage: strings.Join(labels, " "), help: help}
-	c.run = func(call *Call, r arguments) error {
+	c.prepare = func(r arguments) (func(*Call) error, error) {
 		var args A
 		if r.members != nil {
 			if err := fillFromJSON(reflect.ValueOf(&args).Elem(), params, r.members); err != nil {
-				return err
+				return nil, err
 			}
 		} else if err := fillFromText(reflect.ValueOf(&args).Elem(), params, r.text); err != nil {
-			return fmt.Errorf("%w; usage: %s", err, c.synopsis())
+			return nil, fmt.Errorf("%w; usage: %s", err, c.synopsis())
 		}
-		return run(call, args)
+		return func(call *Call) error { return run(call, args) }, nil
 	}
 	return c
 }

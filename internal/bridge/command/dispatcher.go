@@ -23,6 +23,8 @@ const maxInFlight = 4096
 type Dispatcher struct {
 	// TextOnly makes a line that starts with a brace chat, like any other plain line.
 	TextOnly bool
+	// PeerIs, if set, lets a condition give a peer by name. Any goroutine that calls Emit may call it.
+	PeerIs func(id uint32, name string) bool
 
 	sink     func(events.Event)
 	commands []Command
@@ -33,18 +35,20 @@ type Dispatcher struct {
 
 // A Request is a line to run: a JSON object, a /command, or else the text for the command "chat".
 type Request struct {
-	Line string
-	Err  error       // why the line could not be read, which fails it
-	Done func(error) // if set, is called after the answer, and again at each FailLate
+	Line   string
+	Origin string      // if set, the place in a script, which its error names
+	Err    error       // why the line could not be read, which fails it
+	Done   func(error) // if set, is called after the answer, and again at each FailLate
 }
 
-// NewDispatcher returns a dispatcher with help, wait and await, which passes every event to sink.
+// NewDispatcher returns a dispatcher with help, wait, await and never, which passes every event to sink.
 func NewDispatcher(sink func(events.Event)) *Dispatcher {
 	d := &Dispatcher{sink: sink}
 	d.Add(
 		Define("help", "list the commands", d.help),
 		Define("wait", "pause the script for a time", wait),
 		Command{"await", awaitUsage, "pause the script until such an event", d.await},
+		Command{"never", neverUsage, "pause the script, and fail if such an event comes", d.never},
 	)
 	return d
 }
@@ -101,6 +105,7 @@ type Call struct {
 	ID uint64
 
 	done     func(error)
+	origin   string
 	name     string
 	json     bool
 	ref      json.RawMessage
@@ -119,8 +124,15 @@ func (c *Call) Await(what string, timeout time.Duration, poll func() (done bool,
 	}
 }
 
-// pauses reports whether the command is wait or await, which need no session.
-func (c *Call) pauses() bool { return c.name == "wait" || c.name == "await" }
+// pauses reports whether the command is wait, await or never, which need no session.
+func (c *Call) pauses() bool { return c.name == "wait" || c.name == "await" || c.name == "never" }
+
+func (c *Call) explain(err error) string {
+	if c.origin == "" {
+		return err.Error()
+	}
+	return c.origin + ": " + err.Error()
+}
 
 func (c *Call) outcome() (done bool, err error) {
 	if c.poll == nil {
@@ -141,7 +153,7 @@ func (d *Dispatcher) InFlight() int { return len(d.inFlight) }
 
 // Submit starts a command. If it fails at once it is answered at once, and otherwise by Poll.
 func (d *Dispatcher) Submit(r Request) {
-	call := &Call{done: r.Done}
+	call := &Call{done: r.Done, origin: r.Origin}
 	if err := d.start(call, r); err != nil {
 		d.answer(call, err)
 		return
@@ -171,7 +183,7 @@ func (d *Dispatcher) answer(call *Call, err error) {
 	switch {
 	case dropped && !call.json:
 	case err != nil:
-		d.Emit(events.CommandError{Ref: call.ref, Cmd: call.name, Message: err.Error()})
+		d.Emit(events.CommandError{Ref: call.ref, Cmd: call.name, Message: call.explain(err)})
 	case call.json:
 		d.Emit(events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID})
 	}
@@ -187,7 +199,7 @@ func (d *Dispatcher) answer(call *Call, err error) {
 // A JSON command has had its one answer, so only its Request.Done hears of it.
 func (d *Dispatcher) FailLate(call *Call, err error) {
 	if !call.json {
-		d.Emit(events.CommandError{Cmd: call.name, Message: err.Error()})
+		d.Emit(events.CommandError{Cmd: call.name, Message: call.explain(err)})
 	}
 	if call.done != nil {
 		call.done(err)
@@ -197,7 +209,7 @@ func (d *Dispatcher) FailLate(call *Call, err error) {
 // A droppedError ends a command without counting as its failure. A JSON command still gets its answer.
 type droppedError struct{ error }
 
-// Drop gives up on the commands in flight, except wait and await, when their session gives way to another.
+// Drop gives up on the commands in flight, except those that only pause, when their session gives way to another.
 func (d *Dispatcher) Drop(why error) {
 	d.Poll()
 	d.settle(func(call *Call) (bool, error) { return !call.pauses(), droppedError{why} })
@@ -221,18 +233,22 @@ func (d *Dispatcher) End(last events.Event, why error, interrupted bool, queued 
 }
 
 // Refuse fails requests that no session is left for, up to a quit, which has nothing left to do.
-// Each JSON command gets its answer, while a person is told of the first line only.
+// An await of an event that has come needs none. Each JSON command gets its answer, while a person is told of the first line only.
 func (d *Dispatcher) Refuse(queued iter.Seq[Request], why error) {
 	neverRan := fmt.Errorf("the line never ran: %w", why)
 	why = neverRan
 	for r := range queued {
-		call := &Call{done: r.Done}
-		if _, err := d.parse(call, r.Line); err == nil && call.name == "quit" {
+		call := &Call{done: r.Done, origin: r.Origin}
+		switch args, err := d.parse(call, r.Line); {
+		case err == nil && call.name == "quit":
 			d.answer(call, nil)
 			return
+		case err == nil && call.name == "await" && d.happened(args):
+			d.answer(call, nil)
+		default:
+			d.answer(call, why)
+			why = droppedError{neverRan}
 		}
-		d.answer(call, why)
-		why = droppedError{neverRan}
 	}
 }
 
@@ -271,17 +287,33 @@ func (d *Dispatcher) start(call *Call, r Request) error {
 	if r.Err != nil {
 		return r.Err
 	}
-	args, err := d.parse(call, r.Line)
-	switch i := d.index(call.name); {
+	run, err := d.prepare(call, r.Line)
+	switch {
 	case err != nil:
 		return err
-	case i < 0:
-		return d.unknown(call.name)
 	case len(d.inFlight) >= maxInFlight:
 		return fmt.Errorf("%d commands are in flight already", maxInFlight)
-	default:
-		return d.commands[i].run(call, args)
 	}
+	return run(call)
+}
+
+func (d *Dispatcher) prepare(call *Call, line string) (run func(*Call) error, err error) {
+	args, err := d.parse(call, line)
+	if err != nil {
+		return nil, err
+	}
+	i := d.index(call.name)
+	if i < 0 {
+		return nil, d.unknown(call.name)
+	}
+	return d.commands[i].prepare(args)
+}
+
+// Check reads a line without running it, and returns the name of its command.
+func (d *Dispatcher) Check(line string) (name string, err error) {
+	call := new(Call)
+	_, err = d.prepare(call, line)
+	return call.name, err
 }
 
 func (d *Dispatcher) unknown(name string) error {
