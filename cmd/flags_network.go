@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
+	"github.com/p2pnet/p2pnet/cmd/internal/threshold"
 	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
@@ -47,6 +48,12 @@ func parseBindIP(text string) (netip.Addr, error) {
 func relayVars(cmd *cobra.Command, config *relay.Config, usage string) {
 	cmd.Flags().StringVar(&config.Addr, "relay", "", usage)
 	cmd.Flags().StringVar(&config.Token, "relay-token", "", "the relay's `TOKEN`")
+}
+
+// limitVars defines the thresholds of ping and bots.
+func limitVars(cmd *cobra.Command, limits *threshold.Limits, what string) {
+	parsedVar(cmd, &limits.Loss, "max-loss", "exit 1 if more than `PCT` percent of the "+what+" are lost", threshold.ParseLoss)
+	parsedVar(cmd, &limits.P99, "max-p99", "exit 1 if the 99th percentile of the round trip is over `D`", threshold.ParseP99)
 }
 
 // simVar defines --sim. Without the flag, *schedule stays nil.

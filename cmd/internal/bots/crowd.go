@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"sync"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/threshold"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -32,12 +34,14 @@ type Options struct {
 	Count             int
 	Rate, Speed, Area float64
 	Duration          time.Duration
+	Limits            threshold.Limits
 }
 
 // A crowd is the bots of one command. Each bot has its own socket, session and goroutine.
 type crowd struct {
 	Options
 	measuring chan struct{} // closed once every bot has joined or failed to
+	probes    probes
 
 	mu       sync.Mutex
 	tallies  map[p2pnet.PeerID]botTally // of every bot that joined
@@ -69,6 +73,7 @@ func Run(ctx context.Context, o Options) error {
 	bots.Wait()
 
 	summary := c.summary()
+	summary.P99 = c.probes.p99()
 	c.Network.Out.Live("")
 	c.Network.Out.Event("summary", summary, summary.table())
 	if c.Speed > 0 && summary.Duration >= events.Millis(shortestSighting) && summary.Sent < leastRateShare*c.Rate {
@@ -76,12 +81,17 @@ func Run(ctx context.Context, o Options) error {
 	}
 	switch {
 	case c.firstErr == nil:
-		return nil
+		return summary.check(c.Limits)
 	case joined < c.Count:
 		return fmt.Errorf("only %d of %d bots joined: %w", joined, c.Count, c.firstErr)
 	}
 	return fmt.Errorf("%d of %d bots were dropped: %w", summary.Dropped, c.Count, c.firstErr)
 }
+
+var joinedLine = regexp.MustCompile(`^\d+ of \d+ bots? joined\.$`)
+
+// SaysJoined reports whether a line of stderr is the one with which Run starts to measure.
+func SaysJoined(line string) bool { return joinedLine.MatchString(line) }
 
 // gather starts the bots, and returns when each plays or has failed. The first goes alone, so that a
 // wrong target or password is tried only once.
@@ -99,6 +109,9 @@ func (c *crowd) gather(ctx context.Context, bots *sync.WaitGroup) {
 			c.joined(ctx, b, err)
 			settled.Done()
 			<-joining
+			if err == nil && c.Limits.P99 != nil {
+				bots.Go(func() { c.probes.send(ctx, b.session, c.measuring) })
+			}
 			if err == nil {
 				c.left(b.play(ctx, c.measuring, c.isBot, c.publish))
 			}

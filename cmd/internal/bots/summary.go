@@ -1,9 +1,11 @@
 package bots
 
 import (
+	"errors"
 	"math"
 	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/threshold"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -28,7 +30,15 @@ type botTally struct {
 	bytesIn, bytesOut uint64
 	rtt               time.Duration // the mean of its readings
 	lossIn, lossOut   float64
+	in, out           packetCount
 }
+
+// A packetCount is signed, because a packet that arrives late is taken off the count of the lost.
+type packetCount struct{ sent, lost int64 }
+
+func (c *packetCount) add(sent, lost int64) { c.sent, c.lost = c.sent+sent, c.lost+lost }
+
+func (c packetCount) share() float64 { return float64(max(c.lost, 0)) / float64(max(c.sent, 1)) }
 
 // A botMeter counts the samples that a bot gets of other players' avatars, and its traffic.
 type botMeter struct {
@@ -83,6 +93,7 @@ func newBotMeter(w *world.World, isBot func(p2pnet.PeerID) bool) *botMeter {
 	w.OnCorrect(func(*world.Object, string) { m.past.corrections++ })
 	m.readLink()
 	m.past.bytesIn, m.past.bytesOut, m.past.sent = 0, 0, 0
+	m.past.in, m.past.out = packetCount{}, packetCount{}
 	return m
 }
 
@@ -112,6 +123,9 @@ func (m *botMeter) readLink() {
 		}
 		m.past.bytesIn += link.BytesIn - m.link.BytesIn
 		m.past.bytesOut += link.BytesOut - m.link.BytesOut
+		missed := int64(link.PacketsMissed - m.link.PacketsMissed)
+		m.past.in.add(int64(link.PacketsIn-m.link.PacketsIn)+missed, missed)
+		m.past.out.add(int64(link.PacketsOut-m.link.PacketsOut), int64(link.PacketsLost-m.link.PacketsLost))
 		m.link, m.rttSum, m.readings = link, m.rttSum+link.RTT, m.readings+1
 		m.past.rtt, m.past.lossIn, m.past.lossOut = m.rttSum/m.readings, link.LossIn, link.LossOut
 	}
@@ -146,6 +160,18 @@ type botsSummary struct {
 	WorstRTT     float64  `json:"max_rtt_ms"`
 	LossIn       float64  `json:"loss_in_pct"`
 	LossOut      float64  `json:"loss_out_pct"`
+	Loss         float64  `json:"loss_pct"` // of the whole run, in the worse direction
+	P99          *float64 `json:"p99_ms,omitempty"`
+}
+
+func (s botsSummary) check(limits threshold.Limits) error {
+	if s.P99 != nil {
+		return limits.Check(s.Loss, *s.P99)
+	}
+	if limits.P99 != nil {
+		return errors.New("no probe came back, so --max-p99 is not met")
+	}
+	return limits.Check(s.Loss, 0)
 }
 
 func (c *crowd) summary() botsSummary {
@@ -165,6 +191,8 @@ func (c *crowd) summary() botsSummary {
 		sum.samples, sum.moving, sum.sent = sum.samples+t.samples, sum.moving+t.moving, sum.sent+t.sent
 		sum.rtt, sum.lossIn, sum.lossOut = sum.rtt+t.rtt, sum.lossIn+t.lossIn, sum.lossOut+t.lossOut
 		s.BytesIn, s.BytesOut, s.Corrections = s.BytesIn+t.bytesIn, s.BytesOut+t.bytesOut, s.Corrections+t.corrections
+		sum.in.add(t.in.sent, t.in.lost)
+		sum.out.add(t.out.sent, t.out.lost)
 		s.WorstRTT = max(s.WorstRTT, events.Millis(t.rtt))
 		if slowest := ratio(t.slowest, 1); t.hasSlowest && (s.LeastSamples == nil || slowest < *s.LeastSamples) {
 			s.LeastSamples = &slowest
@@ -178,6 +206,7 @@ func (c *crowd) summary() botsSummary {
 	s.Sent = ratio(float64(sum.sent), sum.asClient.Seconds())
 	s.RateIn, s.RateOut = ratio(float64(s.BytesIn), longest.Seconds()), ratio(float64(s.BytesOut), longest.Seconds())
 	s.LossIn, s.LossOut = events.Percent(sum.lossIn/measured), events.Percent(sum.lossOut/measured)
+	s.Loss = events.Percent(max(sum.in.share(), sum.out.share()))
 	return s
 }
 
@@ -211,6 +240,12 @@ func (s botsSummary) table() ui.Text {
 	row("Received", "%s/s each, %s/s in all, %.1f%% lost", ui.Size(s.RateIn/each), ui.Size(s.RateIn), s.LossIn)
 	row("Sent", "%s/s each, %s/s in all, %.1f%% lost", ui.Size(s.RateOut/each), ui.Size(s.RateOut), s.LossOut)
 	row("RTT", "%.1f ms; %.1f ms at worst", s.RTT, s.WorstRTT)
+	if s.P99 != nil {
+		row("Probes", "99%% back within %.1f ms", *s.P99)
+	}
+	if s.Loss > 0 {
+		row("Loss", "%.1f%% over the whole run, in the worse direction", s.Loss)
+	}
 	if s.Corrections > 0 {
 		row("Refused", "%s snapped back by the host", ui.Count(s.Corrections, "move"))
 	}

@@ -2,14 +2,17 @@
 package ping
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/threshold"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -22,10 +25,11 @@ const (
 
 // Options are the flags of ping.
 type Options struct {
-	Count    int
+	Count    int // 0 for no end
 	Interval time.Duration
 	Size     int
 	Channel  p2pnet.Channel
+	Limits   threshold.Limits
 }
 
 type pinger struct {
@@ -35,7 +39,13 @@ type pinger struct {
 
 	waiting map[int]time.Time // when each probe that is under way was sent
 	lost    int
-	replies []probeOutcome
+	replies threshold.Recent[reply]
+	host    p2pnet.Stats // the latest that a reply has carried
+}
+
+type reply struct {
+	seq int
+	rtt time.Duration
 }
 
 // Run shows each round trip, and then the summary.
@@ -69,31 +79,34 @@ func (p *pinger) run(ctx context.Context, target string) error {
 	if err := p.session.CheckSize(p.Channel, p.Size); err != nil {
 		return err
 	}
-	p.out.Print(ui.Sprintf("Pinging %s with %s of %s", target, ui.Count(p.Count, p.Channel.String()+" probe"), ui.Count(p.Size, "byte")))
+	probes := ui.Sprintf("%v probes", p.Channel)
+	if p.Count > 0 {
+		probes = ui.Count(p.Count, p.Channel.String()+" probe")
+	}
+	p.out.Print(ui.Sprintf("Pinging %s with %s of %s", target, probes, ui.Count(p.Size, "byte")))
 	err := p.probeAll(ctx)
 	p.giveUp()
-	p.summarize()
+	summary := p.summarize()
 	switch {
 	case err != nil:
 		return err
-	case ctx.Err() != nil && len(p.replies) == 0:
+	case ctx.Err() != nil && p.replies.Total() == 0:
 		return problem.Unfinished(ctx, ctx.Err(), "any probe had come back")
 	case ctx.Err() != nil:
-		return nil
 	case p.session.Err() != nil && network.Outcome(p.session.Session) != nil:
 		return network.Outcome(p.session.Session)
-	case len(p.replies) == 0:
+	case p.replies.Total() == 0:
 		return problem.Hint(errors.New("no probe came back"), "try --channel reliable, or a smaller --size")
 	case p.session.Err() != nil:
-		return p.session.Ended()
+		err = p.session.Ended()
 	}
-	return nil
+	return cmp.Or(err, p.Limits.Check(summary.Loss, summary.P99))
 }
 
 // giveUp counts the probes that are still under way as lost, except those that a working link may yet return.
 func (p *pinger) giveUp() {
 	for _, seq := range slices.Sorted(maps.Keys(p.waiting)) {
-		if len(p.replies) == 0 || time.Since(p.waiting[seq]) >= probeLostAfter {
+		if p.replies.Total() == 0 || time.Since(p.waiting[seq]) >= probeLostAfter {
 			p.lose(seq)
 		}
 	}
@@ -113,9 +126,10 @@ func (p *pinger) probeAll(ctx context.Context) error {
 	next := time.NewTimer(0)
 	defer next.Stop()
 	p.waiting = map[int]time.Time{}
-	for sent, start := 0, time.Now(); sent < p.Count || len(p.waiting) > 0; {
+	count := cmp.Or(p.Count, math.MaxInt)
+	for sent, start := 0, time.Now(); sent < count || len(p.waiting) > 0; {
 		due := next.C
-		if sent == p.Count || len(p.waiting) == mostProbesOut {
+		if sent == count || len(p.waiting) == mostProbesOut {
 			due = nil
 		}
 		select {
@@ -194,7 +208,10 @@ func (p *pinger) record(o probeOutcome) error {
 		p.lose(o.seq)
 		return nil
 	}
-	p.replies = append(p.replies, o)
+	p.replies.Add(reply{o.seq, o.RTT})
+	if o.Host.PacketsOut > p.host.PacketsOut {
+		p.host = o.Host
+	}
 	text := ui.Sprintf("probe %-3d %8s", o.seq, ui.Latency(o.RTT))
 	if o.Resends > 0 {
 		text += "  " + ui.Warn(ui.Count(o.Resends, "resend"))

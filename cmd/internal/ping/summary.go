@@ -8,6 +8,7 @@ import (
 
 	"github.com/guptarohit/asciigraph"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/threshold"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -29,27 +30,24 @@ type pingSummary struct {
 	ResendInterval float64 `json:"resend_interval_ms"`
 }
 
-func (p *pinger) summarize() {
-	slices.SortFunc(p.replies, func(a, b probeOutcome) int { return cmp.Compare(a.seq, b.seq) })
-	var mine, host p2pnet.Stats
+func (p *pinger) summarize() pingSummary {
+	mine, host := p2pnet.Stats{}, p.host
 	if links := p.session.Stats(); len(links) > 0 {
 		mine = links[0]
 	}
 	var rtts []time.Duration
-	for _, reply := range p.replies {
-		rtts = append(rtts, reply.RTT)
-		if reply.Host.PacketsOut > host.PacketsOut {
-			host = reply.Host
-		}
+	for _, r := range p.replies.Sorted(func(a, b reply) int { return cmp.Compare(a.seq, b.seq) }) {
+		rtts = append(rtts, r.rtt)
 	}
 	s := summarizeRTTs(rtts)
-	s.Received, s.Sent = len(rtts), len(rtts)+p.lost
+	s.Received, s.Sent = p.replies.Total(), p.replies.Total()+p.lost
 	s.Loss = events.Percent(float64(p.lost) / float64(max(s.Sent, 1)))
 	s.PacketLoss = events.Percent(float64(mine.PacketsLost+host.PacketsLost) / float64(max(mine.PacketsOut+host.PacketsOut, 1)))
 	s.Resends, s.Repeats = mine.Resends+host.Resends, mine.Repeats+host.Repeats
 	s.ResendInterval = events.Millis(mine.ResendInterval)
 	columns, _ := p.out.Size()
 	p.out.Event("summary", s, s.text()+plotRTTs(rtts, columns))
+	return s
 }
 
 func summarizeRTTs(rtts []time.Duration) pingSummary {
@@ -62,7 +60,7 @@ func summarizeRTTs(rtts []time.Duration) pingSummary {
 		swings += (rtt - rtts[max(i-1, 0)]).Abs()
 	}
 	sorted := slices.Sorted(slices.Values(rtts))
-	percentile := func(p int) float64 { return events.Millis(sorted[(len(sorted)*p+99)/100-1]) }
+	percentile := func(p int) float64 { return events.Millis(threshold.Percentile(sorted, p)) }
 	return pingSummary{
 		Min: events.Millis(sorted[0]), P50: percentile(50), P99: percentile(99), Max: percentile(100),
 		Avg:    events.Millis(total / time.Duration(len(rtts))),
