@@ -32,6 +32,7 @@ func commandGroups(a *app) []commandGroup {
 			newDecodeCodeCmd(a),
 		}},
 		{"Test a game", []*cobra.Command{
+			newScenarioCmd(a),
 			newBotsCmd(a),
 			newProxyCmd(a),
 			newVoiceLoopbackCmd(a),

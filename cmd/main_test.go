@@ -14,6 +14,7 @@ import (
 func TestMain(m *testing.M) {
 	testscript.Main(isolated{m}, map[string]func(){
 		"p2pnet":            func() { os.Exit(Main()) },
+		"door-game":         doorGame,
 		"print-environment": scripttest.PrintEnvironment,
 	})
 }

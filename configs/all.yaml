@@ -29,7 +29,7 @@
 # start D after everyone is ready
 #countdown: 3s
 
-# leave at the end of stdin
+# leave at the end of stdin, or of --script
 #exit-on-eof: false
 
 # play voices through a LIST of radio, echo
@@ -92,6 +92,9 @@
 
 # the relay's TOKEN
 #relay-token: ""
+
+# run the console lines in FILE before those of stdin; # starts a comment
+#script: ""
 
 # higher opens the gate sooner
 #sensitivity: 5

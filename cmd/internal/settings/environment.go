@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/yamlfile"
 	"github.com/p2pnet/p2pnet/internal/typo"
 )
 
@@ -26,7 +27,7 @@ func (s *Settings) checkEnvironment() error {
 		if !ours || slices.Contains(completionVariables, name) {
 			continue
 		}
-		if key, ok := meantKey(keyOf(rest), keys); !ok {
+		if key, ok := meantKey(yamlfile.Key(rest), keys); !ok {
 			// The environment is shared, so it may be a script's own.
 			s.warn(fmt.Sprintf("ignoring %s, which is not a setting", name))
 		} else if envName(key) != name {
