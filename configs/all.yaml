@@ -48,6 +48,9 @@
 # print one JSON event a line
 #json: false
 
+# exit 1 if the 99th percentile of the round trip is over D
+#max-p99: ""
+
 # admit N players, the host included; up to 256
 #max-players: 16
 
@@ -146,6 +149,8 @@ bots:
   #for: 0
   # the game's ID
   #game: ""
+  # exit 1 if more than PCT percent of the packets in either direction are lost
+  #max-loss: ""
   # use local UDP port N; 0 picks one
   #port: 0
   # send HZ samples a second of each avatar
@@ -257,10 +262,12 @@ ping:
   #bind: ""
   # the CHANNEL: unreliable, sequenced or reliable
   #channel: unreliable
-  # send COUNT probes
+  # send COUNT probes; 0 sends them until Ctrl-C
   #count: 10
   # wait INTERVAL between probes
   #interval: 200ms
+  # exit 1 if more than PCT percent of the probes are lost
+  #max-loss: ""
   # use local UDP port N; 0 picks one
   #port: 0
   # put BYTES in each probe
@@ -331,6 +338,14 @@ replay:
   #port: 7777
   # play X times as fast, from 0.01 to 1000
   #speed: 1
+
+scenario:
+  # keep a failure's logs and captures under DIR, not with the temporary files
+  #artifacts: ""
+  # only look for mistakes in the files
+  #check: false
+  # write the results to FILE as JUnit XML
+  #junit: ""
 
 send-rpc:
   # use only this local IP address
