@@ -20,7 +20,7 @@ which applies in each direction: delay=25ms adds 50 ms to a round trip.
 answers. The times of phases count from the proxy's start.`,
 		Example: `  p2pnet proxy --listen 127.0.0.1:7000 --to 127.0.0.1:7777 --sim wifi
   p2pnet proxy --listen :7000 --to 127.0.0.1:27015 --sim delay=80ms,loss=5%
-  p2pnet proxy --to 127.0.0.1:7777 --sim 'wifi; at 10s up.loss=100%; at 15s wifi'`,
+  p2pnet proxy --to 127.0.0.1:7777 --sim 'at 10s up.loss=100%; at 15s off'`,
 		Args: namedArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return proxy.Run(cmd.Context(), a.out, o) },
 	}

@@ -47,7 +47,7 @@ func TestConditions(t *testing.T) {
 		`/await rpc from=Cy`:                      none,
 		`/await stats rtt_ms<100 causes.*=jitter`: "",
 		`/await stats rtt_ms<40`:                  none,
-		`/await STATS name= away=false`:      "",
+		`/await STATS name= away=false`:           "",
 		`/await spawn pos=[2.0,3,4] pos[1]=3`:     "",
 		`/await spawn pos.2>3.5 vars.bag.1=key`:   "",
 		`/await spawn local_pos.0=0`:              none,
