@@ -165,6 +165,10 @@ func addTuningFlags(cmd *cobra.Command, v *sound.Tuning) {
 	choiceVar(cmd, &v.Gate, "vad", "send when speech is detected, always, or by push-to-talk", voice.VoiceActivated, voice.AlwaysOpen, voice.PushToTalk)
 	flags.Var((*sensitivityFlag)(&v.Sensitivity), "sensitivity", "higher opens the gate sooner")
 	flags.DurationVar(&v.Hangover, "hangover", voice.DefaultHangover, "keep sending for `D` after speech")
+	stages := []sound.Stage{sound.On, sound.Off, sound.Auto}
+	choiceVar(cmd, &v.EchoCancel, "echo-cancel", "remove the speaker's echo; auto is on for a microphone", stages...)
+	choiceVar(cmd, &v.Denoise, "denoise", "turn steady noise down; auto is on for a microphone", stages...)
+	choiceVar(cmd, &v.AutoGain, "auto-gain", "bring speech to one level; auto is on for a microphone", stages...)
 	choiceVar(cmd, &v.Codec, "codec", "send 64, 128 or 256 kbit/s", voice.ADPCM, voice.MuLaw, voice.PCM16)
 	parsedVar(cmd, &v.Filters, "filter", "play voices through a `LIST` of radio, echo", bridge.ParseFilters)
 	completeWith(cmd, "filter", "radio", "echo", "none")

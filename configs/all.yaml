@@ -11,6 +11,9 @@
 # only cut off then splits the session
 #any-survivor: false
 
+# bring speech to one level; auto is on for a microphone
+#auto-gain: auto
+
 # record the session to FILE, for inspect and replay
 #capture: ""
 
@@ -28,6 +31,12 @@
 
 # start D after everyone is ready
 #countdown: 3s
+
+# turn steady noise down; auto is on for a microphone
+#denoise: auto
+
+# remove the speaker's echo; auto is on for a microphone
+#echo-cancel: auto
 
 # leave at the end of stdin, or of --script
 #exit-on-eof: false
