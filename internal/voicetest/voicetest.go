@@ -22,11 +22,7 @@ func Vowels(seconds, pitch float64) []float32 {
 		}
 		x[i] = float32(sum * (0.6 + 0.4*math.Cos(4*turn)))
 	}
-	gain := float32(math.Pow(10, (-20-Level(x))/20))
-	for i := range x {
-		x[i] *= gain
-	}
-	return x
+	return AtLevel(x, -20)
 }
 
 // Level is the RMS of x in dBFS, and minus infinity for silence.

@@ -114,6 +114,7 @@ func (c *canceller) subtract(mic *Block, near bool) {
 		c.residual[k] = 1.2 * doubt // the filter is a little too sure of itself
 	}
 	c.leak.add(&c.residual, &c.steady)
+	c.drift.add(&c.residual, &c.echo)
 
 	c.steady.learn(&c.far, steadyWander, echoPath{})
 	c.quick.learn(&c.far, quickWander, c.path)

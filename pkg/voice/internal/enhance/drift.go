@@ -60,3 +60,11 @@ func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
 	d.slips[0] = d.rate + max(-maxDrift, min(owed, maxDrift))
 	return d.slips[0]
 }
+
+// add adds to residual the part of an echo that is missed because its prediction is early or late.
+func (d *drift) add(residual, echo *powers) {
+	for k, p := range echo {
+		frequency := 2 * math.Pi * float64(k) / fftSize
+		residual[k] += p * min(frequency*frequency*(d.offset*d.offset+d.offsetVar), 1)
+	}
+}

@@ -45,7 +45,9 @@ func (n *noiseTracker) update(now, echo *powers, voice float64) {
 			span[k] = n.smoothed[k]
 		}
 		if n.blocks <= noiseStartBlocks {
-			n.power[k] = n.smoothed[k]
+			if n.blocks == 1 || n.smoothed[k] < n.power[k] || echo[k] < n.power[k] {
+				n.power[k] = n.smoothed[k]
+			}
 			continue
 		}
 		if p < n.power[k] || echo[k] < n.power[k] {
