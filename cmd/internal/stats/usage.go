@@ -83,12 +83,19 @@ func (u *usage) follow(w *world.World) error {
 	}
 	journal := tap.Record(w, new(atomic.Uint64))
 	watcher := tap.Watcher{Change: func(c tap.Change) { u.splitter.NoteChange(&c) }, Sample: u.splitter.NoteSample}
+	apply := func(piece tap.Piece) {
+		if u.failure == nil {
+			u.failure = u.model.Apply(piece, watcher)
+		}
+	}
 	u.session.OnUpdate(func() {
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		for _, piece := range journal.Take(false) {
-			if u.failure == nil {
-				u.failure = u.model.Apply(piece, watcher)
+			if piece.Motion {
+				journal.PackMotion(piece.Data, func(data []byte) { apply(tap.Piece{Motion: true, Data: data, Time: piece.Time}) })
+			} else {
+				apply(piece)
 			}
 		}
 	})
