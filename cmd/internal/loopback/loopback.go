@@ -31,7 +31,7 @@ type Options struct {
 	sound.Tuning
 	Input, Output, Record string
 	Far                   string
-	Levels                bool
+	Levels, Calibrate     bool
 	Distance              *float64
 	Chunk                 int
 	Link                  netsim.Schedule // the voice goes up
@@ -75,11 +75,14 @@ func Run(ctx context.Context, stdin io.Reader, out *ui.Output, o Options) error 
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	l := &loopback{Options: o, stdin: stdin, out: out, meter: newVoiceMeter(out, o.Levels), fail: fail}
+	l := &loopback{Options: o, stdin: stdin, out: out, fail: fail}
 	if err := l.openInput(ctx); err != nil {
 		return err
 	}
 	defer l.in.Close()
+	if o.Calibrate {
+		return l.calibrate(ctx)
+	}
 	if o.Far != "" {
 		far, err := openFar(ctx, o.Far, stdin)
 		if err != nil {
@@ -102,14 +105,14 @@ func Run(ctx context.Context, stdin io.Reader, out *ui.Output, o Options) error 
 
 func (l *loopback) openInput(ctx context.Context) (err error) {
 	if l.Input == sound.Mic {
-		l.in, err = device.OpenInput(l.InputDevice)
+		l.in, err = device.OpenInputChannel(l.InputDevice, l.InputChannel)
 		return err
 	}
-	file, err := sound.Open(ctx, l.Input, l.stdin)
+	file, err := l.OpenInput(ctx, l.Input, l.stdin)
 	if err != nil {
 		return err
 	}
-	file.Chunk, file.Paced = l.Chunk, l.Output == sound.Speaker
+	file.Chunk, file.Paced = l.Chunk, l.Output == sound.Speaker && !l.Calibrate
 	l.in = file
 	return nil
 }
@@ -203,6 +206,7 @@ func (l *loopback) senderConfig(aloud *voice.Mixer) voice.SenderConfig {
 // capture runs the input through a sender until it ends, the run is stopped or something fails.
 func (l *loopback) capture(ctx context.Context, aloud *voice.Mixer, send func([]byte), eachFrame func()) (err error) {
 	config := l.senderConfig(aloud)
+	l.meter = newVoiceMeter(l.out, l.Levels, config)
 	config.OnFrame = func(f voice.Frame) {
 		l.meter.frame(f)
 		eachFrame()

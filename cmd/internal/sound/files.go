@@ -120,6 +120,20 @@ type Tuning struct {
 	EchoCancel, Denoise, AutoGain Stage
 	Filters                       bridge.Filters
 	InputDevice, OutputDevice     string
+	InputChannel                  int // counted from 1; 0 mixes them
+}
+
+// OpenInput is [Open] for a file that stands in for the microphone.
+func (t Tuning) OpenInput(ctx context.Context, path string, stdin io.Reader) (*audiofile.Reader, error) {
+	reader, err := Open(ctx, path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	if err := reader.UseChannel(t.InputChannel); err != nil {
+		reader.Close()
+		return nil, problem.Usagef("--input-channel: %w", err)
+	}
+	return reader, nil
 }
 
 // SenderConfig is for that input. To cancel echo, it still needs a Reference.

@@ -38,7 +38,7 @@ func (o *Options) Check(ctx context.Context, stdin io.Reader, out *ui.Output) er
 	}
 	// A named pipe can be read only once, so it is not tried here.
 	if info, err := os.Stat(o.Input); o.Input != Mic && o.Input != None && (err != nil || info.Mode().IsRegular()) {
-		file, err := Open(ctx, o.Input, stdin)
+		file, err := o.OpenInput(ctx, o.Input, stdin)
 		if err != nil {
 			return err
 		}
@@ -66,13 +66,13 @@ func (h *Headset) Open(ctx context.Context) error {
 	switch h.Input {
 	case None:
 	case Mic:
-		if mic, err := device.OpenInput(h.InputDevice); err != nil {
+		if mic, err := device.OpenInputChannel(h.InputDevice, h.InputChannel); err != nil {
 			h.goOnWithout(err)
 		} else {
 			h.microphone = mic
 		}
 	default:
-		file, err := Open(ctx, h.Input, nil)
+		file, err := h.OpenInput(ctx, h.Input, nil)
 		if err != nil {
 			return err
 		}
