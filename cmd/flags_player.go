@@ -161,6 +161,7 @@ func addTuningFlags(cmd *cobra.Command, v *sound.Tuning) {
 	flags := cmd.Flags()
 	v.Gate, v.Codec = voice.VoiceActivated, voice.ADPCM
 	flags.StringVar(&v.InputDevice, "input-device", "", "use the microphone with `NAME` in its name")
+	parsedVar(cmd, &v.InputChannel, "input-channel", "take only input `N` of the microphone or the file, counted from 1", parseChannel)
 	flags.StringVar(&v.OutputDevice, "output-device", "", "use the speaker with `NAME` in its name")
 	choiceVar(cmd, &v.Gate, "vad", "send when speech is detected, always, or by push-to-talk", voice.VoiceActivated, voice.AlwaysOpen, voice.PushToTalk)
 	flags.Var((*sensitivityFlag)(&v.Sensitivity), "sensitivity", "higher opens the gate sooner")
@@ -172,6 +173,14 @@ func addTuningFlags(cmd *cobra.Command, v *sound.Tuning) {
 	choiceVar(cmd, &v.Codec, "codec", "send 64, 128 or 256 kbit/s", voice.ADPCM, voice.MuLaw, voice.PCM16)
 	parsedVar(cmd, &v.Filters, "filter", "play voices through a `LIST` of radio, echo", bridge.ParseFilters)
 	completeWith(cmd, "filter", "radio", "echo", "none")
+}
+
+func parseChannel(text string) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || n < 1 {
+		return 0, errors.New("expected a number, 1 or more")
+	}
+	return n, nil
 }
 
 // sensitivityFlag shows the library's -1 to 1 as 0 to 10.

@@ -51,6 +51,9 @@
 # after a crash
 #identity: ""
 
+# take only input N of the microphone or the file, counted from 1
+#input-channel: ""
+
 # use the microphone with NAME in its name
 #input-device: ""
 
@@ -396,6 +399,8 @@ stats:
   #port: 0
 
 voice-loopback:
+  # listen to the room and to speech, and recommend settings
+  #calibrate: false
   # read a file this many SAMPLES at a time (default 10 ms)
   #chunk: 0
   # listen from M metres away
@@ -406,7 +411,7 @@ voice-loopback:
   #for: 0
   # read from mic|FILE|-
   #input: mic
-  # print the level over time
+  # print the level, the gate's threshold and what each stage does over time
   #levels: false
   # show the audio devices and exit
   #list-devices: false
