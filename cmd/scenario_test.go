@@ -149,6 +149,9 @@ func TestMistakeInAScenarioIsNamedWithItsLine(t *testing.T) {
 		"script: hello":                      "line 4: there is no script file",
 		"script: bo.txt":                     "bo.txt: line 4: unknown command /spwan; did you mean /spawn?",
 		"&loop {<<: *loop}":                  "line 4: << goes more than",
+		"sim: wifi\nexit: *none":             "line 5: unknown anchor",
+		"script:\n  - hi\n  - ho\n exit: 1":  "line 7: did not find expected key",
+		"{exec: game {target}}":              "line 4: did not find expected",
 		"\tsim: wifi":                        "line 4 has a tab",
 	} {
 		text := start + "    " + strings.ReplaceAll(keys, "\n", "\n    ") + "\n"

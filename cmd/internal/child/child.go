@@ -3,7 +3,6 @@ package child
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -32,14 +31,16 @@ type Process struct {
 // Start runs cmd, and passes each line of its output, which is only borrowed, to stdout or stderr. Call Wait.
 func Start(cmd *exec.Cmd, stdout, stderr func(line []byte)) (*Process, error) {
 	p := &Process{cmd: cmd}
-	outPipe, outErr := p.pipe(stdout)
-	defer outPipe.Close()
-	errPipe, errErr := p.pipe(stderr)
-	defer errPipe.Close()
-	err := errors.Join(outErr, errErr)
+	outPipe, err := p.pipe(stdout)
 	if err != nil {
 		return nil, err
 	}
+	defer outPipe.Close()
+	errPipe, err := p.pipe(stderr)
+	if err != nil {
+		return nil, err
+	}
+	defer errPipe.Close()
 	cmd.Stdout, cmd.Stderr = outPipe, errPipe
 	if p.Stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ type mistakeError struct {
 	message string
 }
 
-func (e mistakeError) Error() string { return e.place.String() + ": " + e.message }
+func (e mistakeError) Error() string { return fmt.Sprintf("%v: %s", e.place, e.message) }
 
 func (p place) mistake(format string, args ...any) error {
 	return mistakeError{p, fmt.Sprintf(format, args...)}

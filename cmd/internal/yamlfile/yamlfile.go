@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,17 +26,42 @@ func Read(r io.Reader, visit func(*yaml.Node) error) error {
 	if limited.N == 0 {
 		return errors.New("it is larger than 1 MiB")
 	}
-	for decoder := yaml.NewDecoder(strings.NewReader(string(text))); ; {
+	documents, err := parse(string(text))
+	if err != nil {
+		err = locate(err, string(text))
+	}
+	for i := 0; i < len(documents) && err == nil; i++ {
+		err = visit(documents[i])
+	}
+	if err != nil {
+		return explainBlanks(err, string(text))
+	}
+	return nil
+}
+
+func parse(text string) (tops []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
+			return tops, nil
 		} else if err != nil {
-			return explainBlanks(errors.New(strings.TrimPrefix(err.Error(), "yaml: ")), string(text))
+			return nil, err
 		}
-		if err := visit(document.Content[0]); err != nil {
-			return explainBlanks(err, string(text))
-		}
+		tops = append(tops, document.Content[0])
 	}
+}
+
+var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// locate finds the first line with which the text gives that error. The parser's own number
+// is often that of the enclosing block, and for some errors it gives none.
+func locate(err error, text string) error {
+	ends := lineBreak.FindAllStringIndex(text, -1)
+	before := sort.Search(len(ends), func(i int) bool {
+		_, partErr := parse(text[:ends[i][1]])
+		return partErr != nil && partErr.Error() == err.Error()
+	})
+	return fmt.Errorf("line %d: %s", before+1, errorPrefix.ReplaceAllString(err.Error(), ""))
 }
 
 var (

@@ -127,7 +127,7 @@ func (d *Dispatcher) never(r arguments) (func(*Call) error, error) {
 	case r.members != nil:
 		err = errors.New(`"duration_ms" is missing`)
 	default:
-		err = errors.New("D is missing; usage: /never " + neverUsage)
+		err = errors.New("the duration D is missing; usage: /never " + neverUsage)
 	}
 	return func(call *Call) error {
 		start := time.Now()

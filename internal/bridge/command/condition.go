@@ -49,22 +49,27 @@ func (d *Dispatcher) newCondition(event, key, operator, value string) (condition
 	if rest, doubled := strings.CutPrefix(value, "="); doubled && operator == "=" { // == means =, but a text may also start with =
 		c.equal, value = []string{canonical(value)}, rest
 	}
-	word := unquote(value)
-	if word == "$" && (c.path[len(c.path)-1] == "id" || kind == events.NumberField) {
-		word = fmt.Sprint(d.lastID)
-		value = word
+	if unquote(value) == "$" && kind == events.NumberField {
+		value = fmt.Sprint(d.lastID)
 	}
+	err = c.setValue(kind, value, d.PeerIs)
+	return c, err
+}
+
+// setValue refuses a value that a field of that kind could never have.
+func (c *condition) setValue(kind events.Kind, value string, peerIs func(id uint32, name string) bool) error {
+	word := unquote(value)
 	number, err := strconv.ParseFloat(word, 64)
 	isNumber, numeric := err == nil && !math.IsNaN(number) && !math.IsInf(number, 0), kind == events.NumberField || kind == events.PeerField
-	switch ordering := operator != "=" && operator != "!="; {
+	switch ordering := c.operator != "=" && c.operator != "!="; {
 	case ordering && !numeric && kind != events.AnyField:
-		return c, fmt.Errorf("%s is not a number, so only = and != can compare it", key)
+		return fmt.Errorf("%.80s is not a number, so only = and != can compare it", strings.Join(c.path, "."))
 	case kind == events.PeerField && !isNumber && !ordering:
-		c.isPeer = func(id float64) bool { return d.PeerIs != nil && d.PeerIs(uint32(id), word) }
+		c.isPeer = func(id float64) bool { return peerIs != nil && peerIs(uint32(id), word) }
 	case !isNumber && (ordering || numeric):
-		return c, errors.New(c.text + " needs a plain number, without a unit")
+		return errors.New(c.text + " needs a plain number, without a unit")
 	case kind == events.BoolField && word != "true" && word != "false":
-		return c, errors.New(c.text + " needs true or false")
+		return errors.New(c.text + " needs true or false")
 	case numeric:
 		c.equal = append(c.equal, canonical(number))
 	}
@@ -73,7 +78,7 @@ func (d *Dispatcher) newCondition(event, key, operator, value string) (condition
 	if json.Unmarshal([]byte(value), &parsed) == nil {
 		c.equal = append(c.equal, canonical(parsed))
 	}
-	return c, nil
+	return nil
 }
 
 // holds follows the path down from value. A field that is missing meets no condition.

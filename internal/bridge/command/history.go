@@ -49,7 +49,7 @@ func (h *history) record(name string, line []byte) {
 	h.count++
 	event, past := &pastEvent{number: h.count, line: line}, h.events[name]
 	h.events[name] = append(past[max(0, len(past)-historyDepth+1):], event)
-	h.guards = slices.DeleteFunc(h.guards, func(g *guard) bool { return g.caught != nil || time.Now().After(g.until) })
+	h.dropFinishedGuards()
 	for _, g := range h.guards {
 		if g.pattern.event == name && g.pattern.matches(event) {
 			g.caught = line
@@ -81,6 +81,7 @@ func (h *history) take(p *pattern, checked *uint64) bool {
 func (h *history) watch(p *pattern, until time.Time) (caught func() []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.dropFinishedGuards()
 	g := &guard{pattern: p, until: until}
 	h.guards = append(h.guards, g)
 	return func() []byte {
@@ -88,6 +89,10 @@ func (h *history) watch(p *pattern, until time.Time) (caught func() []byte) {
 		defer h.mu.Unlock()
 		return g.caught
 	}
+}
+
+func (h *history) dropFinishedGuards() {
+	h.guards = slices.DeleteFunc(h.guards, func(g *guard) bool { return g.caught != nil || time.Now().After(g.until) })
 }
 
 // members keeps the result only for a small event, since it takes many times the memory of the line.
