@@ -33,7 +33,7 @@ type client struct {
 	out    *sender
 	clock  *sessionClock
 
-	up      uplink
+	up      hostLink
 	dials   dialList
 	voter   voter
 	players playerList
@@ -44,12 +44,12 @@ type client struct {
 
 func newClient(c *core) *client {
 	k := &client{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, door: &c.door, claims: &c.claims, bans: &c.bans, out: &c.out, clock: &c.clock}
-	k.up = uplink{env: k.env, roster: k.roster, outbox: &k.out.outbox, lostAt: k.env.now, sync: newSyncer(k.env, k.mail)}
+	k.up = hostLink{env: k.env, roster: k.roster, outbox: &k.out.outbox, lostAt: k.env.now, sync: newSyncer(k.env, k.mail)}
 	k.dials = dialList{env: k.env, links: &c.links}
 	k.voter = voter{env: k.env, roster: k.roster, mail: k.mail, door: k.door, claims: k.claims, dials: &k.dials, up: &k.up}
 	k.players = playerList{env: k.env, roster: k.roster, mail: k.mail, calls: k.calls}
 	k.queries = queryTable{env: k.env, clock: k.clock, pending: map[uint64]*query{}}
-	k.out.outlet = outlet{uplink: &k.up}
+	k.out.outlet = outlet{hostLink: &k.up}
 	return k
 }
 

@@ -64,7 +64,7 @@ func (t *queryTable) onClockReply(body []byte) error {
 }
 
 // ask sends a query that is padded to size bytes.
-func (t *queryTable) ask(up *uplink, kind wire.Kind, channel wire.Channel, size int) (*query, error) {
+func (t *queryTable) ask(up *hostLink, kind wire.Kind, channel wire.Channel, size int) (*query, error) {
 	limits := &t.env.cfg.Limits
 	if err := limits.checkSize(channel, size); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 )
 
 // voter carries out an election: it shows package election what this peer sees, casts the votes
-// that it is told to, and counts those that it receives. The election itself is uplink.election.
+// that it is told to, and counts those that it receives. The election itself is hostLink.election.
 type voter struct {
 	env    *env
 	roster *roster
@@ -19,7 +19,7 @@ type voter struct {
 	door   *door
 	claims *claims
 	dials  *dialList
-	up     *uplink
+	up     *hostLink
 
 	vote        *dial
 	winner      *wire.OtherHost // whom the old host has yielded to, if it has
