@@ -91,14 +91,14 @@ func (f *filter) learn(far *farHistory, wander float64, path echoPath) {
 		inverse := 1 / (2 * (f.doubt[k] + leaked + f.errorPower[k]))
 		l.step[k], l.certainty[k] = scale(e, inverse), inverse/2
 	}
-	// Trimming takes two transforms, so only the strong early partitions have it in every block.
-	const always, period = leadPartitions + 2, 6
+	// Trimming takes two transforms, so the partitions have it in turn, and the strong early ones more often.
+	const early, earlyPeriod, period = leadPartitions + 2, 2, 12
 	f.turn = (f.turn + 1) % period
 	for p := range f.parts {
 		if x := far.at(f.first + p); x.energy > audibleFar {
 			f.parts[p].learn(x, far.stereo, &l, 0.05*f.expected(path, p))
 		}
-		if p < always || p%period == f.turn {
+		if p < early && p%earlyPeriod == f.turn%earlyPeriod || p%period == f.turn {
 			f.parts[p].trim(far.stereo)
 		}
 	}
