@@ -280,3 +280,35 @@ func TestEchoCancelNeedsAReference(t *testing.T) {
 
 // lastWhole is the last frame that the silence after the input did not reach.
 func (r *recording) lastWhole() Frame { return r.frames[len(r.frames)-3] }
+
+// hearingOneself plays what a Sender sends 80 ms later, as voice-loopback does. The microphone hears that at a gain.
+func hearingOneself(tb testing.TB, voice []float32, gain float32) *recording {
+	tb.Helper()
+	const playing, air = 80 * millisecond, 30 * millisecond
+	reference := allStages(tb, 0, false).Reference
+	r := record(tb, SenderConfig{Gate: AlwaysOpen, EchoCancel: true, Reference: reference})
+	for at := 0; at+160 <= len(voice); at += 160 {
+		played, mic := make([]float32, 160), slices.Clone(voice[at:][:160])
+		if at >= playing+air {
+			copy(played, r.sent[at-playing:])
+			for i := range mic {
+				mic[i] += gain * r.sent[at-playing-air+i]
+			}
+		}
+		reference.Write(played)
+		r.Write(mic)
+	}
+	r.Flush()
+	return r
+}
+
+func TestHearingOneselfNeitherCutsTheVoiceNorHowls(t *testing.T) {
+	voice := mixAt(hiss(8), 0.5, talk(6, 130, 1))
+	if got := snr(filtered(t, voice), hearingOneself(t, voice, 0).sent); got < 25 {
+		t.Errorf("with headphones, the voice is %.0f dB above its errors", got)
+	}
+	sent := hearingOneself(t, voice, 1.5).sent
+	if change, after := removed(voice, sent, 3, 6.5), level(during(sent, 7.2, 8)); math.Abs(change) > 3 || after > -60 {
+		t.Errorf("with a loudspeaker, the voice lost %.1f dB, and %.0f dBFS rang on", change, after)
+	}
+}

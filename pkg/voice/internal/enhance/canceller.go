@@ -6,7 +6,9 @@ const (
 	quickWander  = 2e-3
 
 	findEvery = 4 // blocks
-	findScore = 6 // standard deviations
+	// A path is found at findScore standard deviations. If it then falls below lostScore before it has
+	// reached provenScore, it was chance: two voices of one pitch match for a moment.
+	lostScore, findScore, provenScore = 4.5, 7, 12
 	// searchBlocks of far sound without a trace of it in the microphone mean that there is no echo.
 	searchBlocks = 150
 )
@@ -33,6 +35,7 @@ type canceller struct {
 
 	state         echoState
 	path          echoPath
+	proven        bool // there has been an echo that the filter could remove
 	steady, quick filter
 	lead          float64 // by how many dB the quick filter's error has been lower of late
 	slip          float64 // samples by which the next block of far sound is longer
@@ -71,7 +74,11 @@ func (c *canceller) cancel(mic *Block, near bool) {
 		c.bound.update(mic, &c.far)
 		c.echo, c.residual = c.bound.power, c.bound.power
 		if c.bound.heard > searchBlocks {
-			c.state, c.echo, c.residual = absent, powers{}, powers{}
+			c.state = absent
+		}
+		// A player who was talking first is not cut off for an echo that there may never be.
+		if c.state == absent || near && !c.proven {
+			c.echo, c.residual = powers{}, powers{}
 		}
 	}
 }
@@ -79,6 +86,10 @@ func (c *canceller) cancel(mic *Block, near bool) {
 // consultFinder starts the filters on a newly found path, unless they do well on the one that they have.
 func (c *canceller) consultFinder() {
 	path, score := c.finder.best()
+	c.proven = c.proven || score > provenScore && c.alarm.helping()
+	if c.state == found && !c.proven && score < lostScore {
+		c.state, c.alarm, c.drift = searching, alarm{}, drift{}
+	}
 	if score < findScore {
 		return
 	}

@@ -50,7 +50,12 @@ func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
 	shrink := 1 / (1 + information*d.offsetVar)
 	surprise := (turned - information*d.offset) * shrink
 	d.offset += d.offsetVar * surprise
-	d.rate = max(-maxDrift, min(d.rate+d.covariance*surprise, maxDrift))
+	d.rate += d.covariance * surprise
+	if math.Abs(d.rate) > maxDrift { // it has followed something that is not the echo
+		d.rate = 0
+		d.reset()
+		return 0
+	}
 	d.rateVar -= d.covariance * d.covariance * information * shrink
 	d.offsetVar *= shrink
 	d.covariance *= shrink

@@ -21,13 +21,19 @@ type noiseTracker struct {
 	smoothed powers
 	least    [noiseSpans]powers
 	blocks   int64
-	steady   int // blocks in a row in which little stood above least
+	silent   int64 // blocks of digital silence, which the others leave out
+	steady   int   // blocks in a row in which little stood above least
 }
 
 // update takes the next spectrum, how much of it may be echo, and how likely a voice is, from 0 to 1.
 func (n *noiseTracker) update(now, echo *powers, voice float64) {
 	if sum(now[:]) < quietest {
-		// A muted or starting microphone says nothing about the room.
+		// A muted or starting microphone says nothing about the room. But after a long
+		// silence the first sound may well be a word, which must not become the noise.
+		n.silent++
+		if n.silent == 2*noiseStartBlocks {
+			n.blocks = max(n.blocks, noiseStartBlocks)
+		}
 		for k, p := range &n.power {
 			n.power[k] = max(p, quietest)
 		}
