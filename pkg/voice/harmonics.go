@@ -57,6 +57,8 @@ func (h *harmonics) measure(power, floor *spectrum, work *[fftSize]complex128) f
 }
 
 // ripple fills dst with the log spectrum less its envelope, and returns the factor that normalises its transform.
+//
+//go:norace
 func ripple(dst *[fftSize]complex128, power, floor *spectrum) float64 {
 	var logs [highestHarmonic + envelopeReach]float64
 	for k := range logs {

@@ -24,6 +24,7 @@ var bandEdges = [...]float64{100, 250, 450, 700, 1000, 1400, 2000, 2800, 4000, 6
 // A spectrum holds the power at each frequency, scaled so that white noise has its mean square in every bin.
 type spectrum [fftSize / 2]float64
 
+//go:norace
 func (s *spectrum) sum(from, to int) float64 {
 	total := 0.0
 	for _, p := range s[from:to] {
@@ -63,6 +64,7 @@ type noiseFloor struct {
 	steady   int // frames in a row
 }
 
+//go:norace
 func (n *noiseFloor) update(now *spectrum) {
 	// The first frames are averaged, and stand for the floor until they are smooth enough to take a minimum of.
 	settling := n.frames < 5

@@ -3,7 +3,7 @@ package calibrate
 
 import (
 	"fmt"
-	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -62,7 +62,7 @@ func Run(r Recording, config voice.SenderConfig) (Result, error) {
 		return result, nil
 	}
 	gate, err := chooseGate(r, config, s)
-	result.Advice = append(gate, adviseOnLevels(frames, s)...)
+	result.Advice = slices.Concat(gate, adviseOnLevels(frames, s))
 	return result, err
 }
 
@@ -132,7 +132,7 @@ func adviseOnLevels(frames []voice.Frame, s scenes) (advice []Advice) {
 		clipped += f.Clipped / float64(len(frames))
 	}
 	if level-s.floor < audibleNoise {
-		advice = append(advice, Advice{"denoise", "on", fmt.Sprintf("Steady noise is only %.0f dB below your voice.", math.Max(level-s.floor, 0))})
+		advice = append(advice, Advice{"denoise", "on", fmt.Sprintf("Steady noise is only %.0f dB below your voice.", max(level-s.floor, 0))})
 	}
 	switch {
 	case level < quietVoice:
