@@ -219,33 +219,33 @@ func (b *backlog) drop() {
 }
 
 // watchBacklog starts watching the link to a viewer that has its snapshot.
-func (h *host) watchBacklog(v *viewer) {
-	to, changes := []*addressee{v.addressee}, h.changes
+func (f *feed) watchBacklog(v *viewer) {
+	to, changes := []*addressee{v.addressee}, f.changes
 	send := func(m *message) { _ = changes.Commit(outgoing{m, to}) } // it fails only once the session is over
-	v.backlog = backlog{replica: h.replica, peer: v.peer, send: send, atClose: send}
+	v.backlog = backlog{replica: f.replica, peer: v.peer, send: send, atClose: send}
 }
 
-func (h *host) updateBacklogs() {
-	h.overloaded = false
-	for v := range h.interest.all() {
+func (f *feed) updateBacklogs() {
+	f.overloaded = false
+	for v := range f.interest.all() {
 		if v.catchUp == nil {
 			v.backlog.update(v.addressee.compact)
-			h.overloaded = h.overloaded || v.backlog.overload != nil
+			f.overloaded = f.overloaded || v.backlog.overload != nil
 		}
 	}
 }
 
 // withRoomFor returns the viewers that m goes to now.
-func (h *host) withRoomFor(m *message, to []*viewer) []*viewer {
-	if !h.overloaded {
+func (f *feed) withRoomFor(m *message, to []*viewer) []*viewer {
+	if !f.overloaded {
 		return to
 	}
 	return slices.DeleteFunc(slices.Clone(to), func(v *viewer) bool { return v.backlog.holds(m) })
 }
 
-func (h *host) amendHeld(o *Object, c *cell) {
-	if h.overloaded {
-		for v := range h.interest.viewersOf(o) {
+func (f *feed) amendHeld(o *Object, c *cell) {
+	if f.overloaded {
+		for v := range f.interest.viewersOf(o) {
 			v.backlog.amend(o, c)
 		}
 	}

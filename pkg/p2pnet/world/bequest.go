@@ -47,16 +47,16 @@ func (b *bequest) take(v *viewer, o *Object, old traits) bool {
 }
 
 // openBequest comes before a departed player's objects are passed on, and send after that.
-func (h *host) openBequest(from p2pnet.PeerID) (send func()) {
+func (vs *views) openBequest(from p2pnet.PeerID) (send func()) {
 	b := &bequest{from: from, passed: map[*viewer]map[p2pnet.PeerID][]ObjectID{}}
-	h.bequest = b
-	at := &exactPose{Millis: h.now.Round(time.Millisecond).Milliseconds()}
+	vs.bequest = b
+	at := &exactPose{Millis: vs.now.Round(time.Millisecond).Milliseconds()}
 	return func() {
-		h.bequest = nil
-		for v := range h.interest.all() {
+		vs.bequest = nil
+		for v := range vs.interest.all() {
 			for _, owner := range slices.Sorted(maps.Keys(b.passed[v])) {
 				for _, runs := range encodeRuns(b.passed[v][owner]) {
-					h.send(&message{Op: opPass, Peer: from, Heir: owner, Pose: at, Data: runs}, v)
+					vs.send(&message{Op: opPass, Peer: from, Heir: owner, Pose: at, Data: runs}, v)
 				}
 			}
 		}

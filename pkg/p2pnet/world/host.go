@@ -11,54 +11,48 @@ import (
 
 // host is the state of the peer that decides. It joins the mechanisms below, and tells the clients of each change.
 type host struct {
-	*replica
+	*feed
+	*writeRelay
+	*barrier
 	ended error // why nothing can be changed any more
 
-	interest  interest
+	views     *views
+	varRelay  *varRelay
+	carried   *releasedFeed
 	scheduler scheduler
-	staging   staging
-	changes   *p2pnet.Batcher[outgoing]
 	quotas    *quotas
 	judge     judge
 	leftovers leftovers
-	barrier   barrier
-	inherited inheritance
-	bequest   *bequest // while a departed player's objects pass on
 
 	motionReaders map[p2pnet.PeerID]*compactReader
-
-	overloaded  bool         // some viewer's link is behind
-	earlyEvents uint64       // how many events have been numbered for players who are catching up
-	recipients  []*addressee // of the last message, which the next one shares if it can
-
-	// Scratch.
-	viewers    []*viewer
-	addressees []*addressee
 }
 
 func newHost(r *replica) *host {
+	f, q := newFeed(r), new(quotas)
 	h := &host{
-		replica:   r,
-		interest:  interest{store: r.store, zones: r.zones, radius: r.cfg.Radius, margin: r.cfg.Margin},
-		scheduler: scheduler{session: r.session, interval: r.interval, trails: &r.trails, budget: r.cfg.Budget, sessionBudget: r.cfg.SessionBudget, avatars: r.avatars},
-		staging:   newStaging(r.objectLimit()),
-		judge:     judge{rules: r.cfg.Rules, lastUpdate: r.now},
-		leftovers: leftovers{},
-		barrier:   newBarrier(r.now),
+		feed:       f,
+		writeRelay: &writeRelay{feed: f, quotas: q, staging: newStaging(r.objectLimit())},
+		barrier:    &barrier{feed: f},
+		varRelay:   &varRelay{feed: f, quotas: q},
+		carried:    &releasedFeed{f},
+		scheduler:  scheduler{session: r.session, interval: r.interval, trails: &r.trails, budget: r.cfg.Budget, sessionBudget: r.cfg.SessionBudget, avatars: r.avatars},
+		quotas:     q,
+		judge:      judge{rules: r.cfg.Rules, lastUpdate: r.now},
+		leftovers:  leftovers{},
 
 		motionReaders: map[p2pnet.PeerID]*compactReader{},
 	}
+	h.views = &views{feed: f, varRelay: h.varRelay, carried: h.carried, detach: h.detach}
 	h.scheduler.nearness = r.cfg.Nearness
-	h.scheduler.sendAsWrite = func(s *varStream, to *recipient) { h.sendAsWrite(s, s.writer, h.interest.viewers[to.slot]) }
-	// This cannot fail, since New has registered the event.
-	h.changes, _ = p2pnet.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
+	h.scheduler.sendAsWrite = func(s *varStream, to *recipient) { h.varRelay.sendAsWrite(s, s.writer, h.interest.viewers[to.slot]) }
+	h.barrier.reset()
 	h.openAccounts()
 	h.root.seenBy = nil
 	return h
 }
 
 func (h *host) openAccounts() {
-	h.quotas = newQuotas(h.store, h.self, h.session.Peers(), h.cfg.Limits, h.limits.Snapshot)
+	*h.quotas = *newQuotas(h.store, h.self, h.session.Peers(), h.cfg.Limits, h.limits.Snapshot)
 	for _, o := range h.objects {
 		h.quotas.add(o, h.access)
 	}
@@ -76,7 +70,7 @@ func (h *host) update(sampleMotion func()) {
 		h.publishInherited(allSeqs)
 		h.advanceScene()
 		h.detachOrphans()
-		h.interest.survey(h.now, h.reviewFor)
+		h.interest.survey(h.now, h.views.reviewFor)
 		h.updateBacklogs()
 		sampleMotion()
 		if h.scheduler.runIfDue(h.now) { // receipts wait for a round, so that they share its packets
@@ -114,52 +108,12 @@ func (h *host) serve(from p2pnet.PeerID, m *message) {
 	case m.Op == opWrite:
 		h.serveWrite(from, o, m)
 	case m.Op == opValue:
-		h.serveValue(from, o, m)
+		h.varRelay.serveValue(from, o, m)
 	case m.Op == opPose:
 		h.servePose(from, o, m)
 	case m.Op == opEvent:
 		h.serveEvent(from, o, m)
 	}
-}
-
-func (h *host) expel(peer p2pnet.PeerID, cause error) {
-	if err := h.session.Expel(peer, p2pnet.ReasonProtocol, reason(cause)); err != nil {
-		h.log.Debug("world: the peer to expel is gone", "peer", peer, "err", err)
-	}
-}
-
-// announce sends m to every client.
-func (h *host) announce(m *message) { h.send(m, slices.Collect(h.interest.all())...) }
-
-// send puts one of the host's messages into the session's queue, which takes it even when it is full.
-// It is encoded later, so what it points to must not be modified.
-func (h *host) send(m *message, to ...*viewer) {
-	if len(to) == 0 {
-		return
-	}
-	if h.inherited.mustPrecede(m) {
-		h.publishInherited(allSeqs)
-	}
-	if to = h.withRoomFor(m, to); len(to) == 0 {
-		return
-	}
-	if err := h.changes.Commit(outgoing{new(*m), h.reachable(to, m.size())}); err != nil {
-		h.log.Debug("world: a change was not sent", "err", err)
-	}
-}
-
-// reachable returns those whom a message of that size goes to. The list is never modified.
-func (h *host) reachable(to []*viewer, size int) []*addressee {
-	h.addressees = h.addressees[:0]
-	for _, v := range to {
-		if v.catchUp == nil || v.catchUp.admits(size) {
-			h.addressees = append(h.addressees, v.addressee)
-		}
-	}
-	if !slices.Equal(h.addressees, h.recipients) {
-		h.recipients = slices.Clone(h.addressees)
-	}
-	return h.recipients
 }
 
 // save returns what a client may see, and starts its stream of changes from this point.
@@ -212,7 +166,7 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 	delete(h.motionReaders, peer)
 	delete(h.leftovers, peer)
 	delete(h.barrier.loaded, peer)
-	defer h.openBequest(peer)()
+	defer h.views.openBequest(peer)()
 	h.putAway(peer)
 	for _, o := range h.ownedBy(peer) {
 		if o.traits.Avatar || o.traits.Temporary {
@@ -261,7 +215,7 @@ func (h *host) restore(s *section) error {
 
 	for _, o := range h.sorted() {
 		for v := range h.interest.viewersOf(o) {
-			h.hide(o, v, 0)
+			h.views.hide(o, v, 0)
 		}
 	}
 	for _, z := range slices.Backward(h.zones.records()) {
@@ -276,7 +230,7 @@ func (h *host) restore(s *section) error {
 		h.announce(&message{Op: opZone, Zone: &z})
 	}
 	for _, o := range h.sorted() {
-		h.review(o)
+		h.views.review(o)
 	}
 	h.restoreAbsentees(s.Absent)
 	finishScene()

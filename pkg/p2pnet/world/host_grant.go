@@ -200,7 +200,7 @@ func (h *host) place(r *record) *Object {
 	if r.Name == "" || o.registered {
 		h.announceSpawn(o)
 	}
-	h.review(o)
+	h.views.review(o)
 	if r.Avatar {
 		h.followAvatar(r.Owner)
 	}
@@ -229,7 +229,7 @@ func (h *host) despawn(o *Object) { h.despawnFor(o, nil) }
 
 // despawnFor names the key of the player that o is put away for, if it is.
 func (h *host) despawnFor(o *Object, key []byte) {
-	h.sendLastValues(o)
+	h.varRelay.sendLastValues(o)
 	o.despawned = true
 	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
 		h.sendExact(o)

@@ -9,27 +9,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// This file attaches and detaches on the host, and sees to it that a client who has a child has its parent too.
-
-// released reports whether a player runs the first release.
-func (h *host) released(peer p2pnet.PeerID) bool {
-	if v := h.interest.viewer(peer); v != nil {
-		return !v.addressee.compact
-	}
-	return peer != h.self && h.isPlayer(peer) && h.session.Revision(peer) < compactRevision
-}
-
-// checkRider says why that player cannot own a child of parent, if it cannot.
-func (h *host) checkRider(owner p2pnet.PeerID, parent *Object) error {
-	switch {
-	case parent == nil || owner == h.self:
-	case h.released(owner):
-		return errReleased(fmt.Sprint("the object's owner, peer ", owner, ","), "parents")
-	case h.interest.shutOut(parent, owner):
-		return fmt.Errorf("%w: a zone hides object %d from peer %d", ErrDenied, parent.id, owner)
-	}
-	return nil
-}
+// This file attaches and detaches on the host.
 
 // attach is the host's own Attach or, with a nil parent, Detach.
 func (h *host) attach(o, parent *Object) error {
@@ -62,16 +42,16 @@ func (h *host) publishParent(o *Object, p placement) {
 	h.unsettle(o)
 	h.moved(o)
 	h.sendExact(o)
-	h.reviewFamily(o)
+	h.views.reviewFamily(o)
 }
 
 // changeParent leaves each client that may go on seeing o with its new ancestors.
 func (h *host) changeParent(o *Object, p placement) {
 	h.needCurrentHeir()
 	h.reparent(o, p)
-	h.hideFamily(o)
+	h.views.hideFamily(o)
 	for v := range h.interest.viewersOf(o) {
-		h.showAncestors(o, v)
+		h.views.showAncestors(o, v)
 	}
 }
 
@@ -158,57 +138,4 @@ func (in *interest) shutOut(o *Object, peer p2pnet.PeerID) bool {
 // showsChild reports whether v should have one of o's children, and so needs o.
 func (in *interest) showsChild(o *Object, v *viewer) bool {
 	return slices.ContainsFunc(o.children(), func(child *Object) bool { return in.shows(child, v) })
-}
-
-// showAncestors sends v those that it lacks, oldest first.
-func (h *host) showAncestors(o *Object, v *viewer) {
-	if parent := o.Parent(); parent != nil {
-		h.showAncestors(parent, v)
-		if !v.has(parent) {
-			h.showAlone(parent, []*viewer{v})
-		}
-	}
-}
-
-// showFamily is show for an object in a tree. Its ancestors go first, and the descendants that it had kept hidden follow.
-func (h *host) showFamily(o *Object, to []*viewer) {
-	for _, v := range to {
-		h.showAncestors(o, v)
-	}
-	h.showAlone(o, to)
-	o.eachDescendant(func(d *Object) {
-		h.showAlone(d, slices.DeleteFunc(slices.Clone(to), func(v *viewer) bool { return v.has(d) || !h.interest.shows(d, v) }))
-	})
-}
-
-// reviewFamily shows o and its descendants to the clients that should have them.
-func (h *host) reviewFamily(o *Object) {
-	h.review(o)
-	o.eachDescendant(h.review)
-}
-
-// hideFamily takes o and its descendants from the clients that a new parent hides them from.
-func (h *host) hideFamily(o *Object) {
-	for _, child := range o.children() {
-		if h.checkRider(child.traits.Owner, o) != nil {
-			h.detach(child)
-		} else {
-			h.hideFamily(child)
-		}
-	}
-	h.hideWhereOutOfView(o, 0)
-}
-
-// hideChildren comes before o is hidden from v. What v owns gets off, since v keeps it.
-func (h *host) hideChildren(o *Object, v *viewer) {
-	if len(o.children()) == 0 || h.interest.shows(o, v) {
-		return
-	}
-	for _, child := range o.children() {
-		if child.traits.Owner == v.peer {
-			h.detach(child)
-		} else if v.has(child) {
-			h.hide(child, v, 0)
-		}
-	}
 }

@@ -5,35 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
-
-// barrier is the host's wait for the players to load a scene.
-type barrier struct {
-	since  time.Duration
-	loaded map[p2pnet.PeerID]bool
-}
-
-func newBarrier(now time.Duration) barrier { return barrier{now, map[p2pnet.PeerID]bool{}} }
-
-// stillLoading returns the clients that the barrier waits for. Those of the first release know of no scenes.
-func (h *host) stillLoading() (peers []p2pnet.PeerID) {
-	for _, p := range h.session.Peers() {
-		if p.ID != h.self && !h.barrier.loaded[p.ID] && h.knowsScenes(p.ID) {
-			peers = append(peers, p.ID)
-		}
-	}
-	return peers
-}
-
-// knowsScenes prefers what was known at the peer's snapshot, since a host that yields has no links before its world hears of that.
-func (h *host) knowsScenes(peer p2pnet.PeerID) bool {
-	if v := h.interest.viewer(peer); v != nil && v.addressee.compact {
-		return true
-	}
-	return h.session.Revision(peer) >= compactRevision
-}
 
 func (h *host) nextSceneID() sceneID { return sceneID{h.scene.Number + 1, h.self} }
 
@@ -57,37 +29,8 @@ func (h *host) startScene(name string, timeout time.Duration) {
 	}
 	next.Stage = sceneNew
 	h.enterScene(next, h.discard)
-	h.barrier = newBarrier(h.now)
+	h.barrier.reset()
 	h.publishScene()
-}
-
-func (h *host) publishScene() {
-	h.announce(&message{Op: opScene, Scene: new(h.scene.sceneRecord)})
-}
-
-func (h *host) serveLoaded(from p2pnet.PeerID, m *message) {
-	if m.Scene.sceneID == h.scene.sceneID && h.isPlayer(from) {
-		h.barrier.loaded[from] = true
-	}
-}
-
-func (h *host) advanceScene() {
-	s := &h.scene
-	if s.loading {
-		return
-	}
-	if before := s.Stage; before != sceneReady && h.playback == nil {
-		s.Stage = sceneBuilt
-		// The time-out counts only inside Update, where the answers that came during a long frame have been read.
-		expired := s.Timeout > 0 && h.now-h.barrier.since >= s.Timeout && h.callbacks.handling && before == sceneBuilt
-		if late := h.stillLoading(); len(late) == 0 || expired {
-			s.Stage, s.Late = sceneReady, late
-		}
-		if s.Stage != before {
-			h.publishScene()
-		}
-	}
-	h.reportReady()
 }
 
 // takeOverScene carries on from the last host. What that had not finished loading is begun again,
@@ -116,7 +59,7 @@ func (h *host) restoreScene(saved *sceneRecord) (finish func()) {
 	saved = cmp.Or(saved, new(sceneRecord))
 	h.needCurrentHeir()
 	h.enterScene(sceneRecord{sceneID: h.nextSceneID(), Name: saved.Name, Stage: sceneNew, Timeout: saved.Timeout}, h.discard)
-	h.barrier = newBarrier(h.now)
+	h.barrier.reset()
 	h.publishScene()
 	return func() {
 		if saved.Stage > sceneBuilt { // it was saved while the host was loading

@@ -147,31 +147,31 @@ func (h *host) replay(m *message) {
 }
 
 // publishInherited sends the inherited writes up to seq.
-func (h *host) publishInherited(seq uint64) {
-	rest := h.inherited.writes
-	h.inherited.writes = nil // or send would come back here
+func (f *feed) publishInherited(seq uint64) {
+	rest := f.inherited.writes
+	f.inherited.writes = nil // or send would come back here
 	for ; len(rest) > 0 && rest[0].message.Seq <= seq; rest = rest[1:] {
 		if w := rest[0]; !w.object.gone {
-			h.send(new(h.writeMessage(w.object, w.cell, h.self, w.message.Edits)), h.readers(w.object, w.cell)...)
+			f.send(new(f.writeMessage(w.object, w.cell, f.self, w.message.Edits)), f.readers(w.object, w.cell)...)
 		}
 	}
 	if len(rest) > 0 {
-		h.inherited.writes = rest
+		f.inherited.writes = rest
 	}
 }
 
 // sendListFirst sends a whole list, ahead of its first edit, to the players who are catching up. After a crash
 // their copy may differ from this host's, and an edit by index would then hit the wrong item.
-func (h *host) sendListFirst(o *Object, c *cell, list *value.Value) {
-	to := slices.DeleteFunc(h.readers(o, c), func(v *viewer) bool {
+func (f *feed) sendListFirst(o *Object, c *cell, list *value.Value) {
+	to := slices.DeleteFunc(f.readers(o, c), func(v *viewer) bool {
 		return v.catchUp == nil || v.catchUp.room <= 0 || v.catchUp.sentWhole[c]
 	})
 	for _, v := range to {
 		v.catchUp.sentWhole[c] = true
 	}
 	if len(to) > 0 && !list.Unset() {
-		m := h.writeMessage(o, c, h.self, []edit{{Data: list.Bytes()}})
-		m.Seq = h.seqs[o.traits.Owner]
-		h.send(&m, to...)
+		m := f.writeMessage(o, c, f.self, []edit{{Data: list.Bytes()}})
+		m.Seq = f.seqs[o.traits.Owner]
+		f.send(&m, to...)
 	}
 }

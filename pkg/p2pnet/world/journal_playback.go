@@ -158,7 +158,7 @@ func (p *playback) spawn(r *record) {
 	p.retimeRecord(r)
 	o := p.adopt(r)
 	o.recorded = true
-	p.review(o)
+	p.views.review(o)
 }
 
 // withdraw is a despawn with nothing that follows from it.
@@ -236,7 +236,7 @@ func (p *playback) followValue(o *Object, m *message) {
 	s := o.streamOf(c)
 	p.takeExact(s, m, m.Peer)
 	p.assign(o, c, m.Data, m.Peer)
-	p.sendValue(s, m.Peer)
+	p.varRelay.sendValue(s, m.Peer)
 }
 
 func (p *playback) followEvent(o *Object, m *message) {

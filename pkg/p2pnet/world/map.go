@@ -165,11 +165,11 @@ func (o *Object) DeleteEntry(name string, key []byte) error {
 }
 
 // wholeMap returns c's value if a client of the first release may have to be sent that in place of the edits.
-func (h *host) wholeMap(c *cell, edits []edit) []byte {
+func (f *feed) wholeMap(c *cell, edits []edit) []byte {
 	if !slices.ContainsFunc(edits, edit.Keyed) {
 		return nil
 	}
-	for v := range h.interest.all() {
+	for v := range f.interest.all() {
 		if !v.addressee.compact {
 			return c.Bytes()
 		}

@@ -12,10 +12,10 @@ import (
 
 func (w *World) onVars(from p2pnet.PeerID, data []byte) {
 	w.handle(func() {
-		if w.host != nil {
-			w.host.receiveVars(from, data)
-		} else {
+		if w.host == nil {
 			w.client.receiveVars(from, data)
+		} else if w.host.ended == nil {
+			w.host.varRelay.receiveVars(from, data)
 		}
 	})
 }

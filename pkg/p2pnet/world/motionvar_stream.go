@@ -212,7 +212,7 @@ func (w *World) sampleVars() {
 
 func (w *World) streamVar(s *varStream) {
 	if w.host != nil {
-		w.host.streamVar(s, s.fresh)
+		w.host.varRelay.streamVar(s, s.fresh)
 	} else if w.client.uplink.compact() {
 		w.client.uplink.vars.offer(s, w.replica.now)
 	}
@@ -224,7 +224,7 @@ func (w *World) settleVar(s *varStream) {
 	s.sample.Rest = s.sample.Rest || r.now-s.changedAt > r.interval*13/10
 	s.settled, s.fresh, s.sentMillis = true, false, s.sample.Millis
 	if w.host != nil {
-		w.host.sendValue(s, r.self)
+		w.host.varRelay.sendValue(s, r.self)
 	} else {
 		r.farewell.forget(s.farewellKey())
 		w.client.sendValue(s)

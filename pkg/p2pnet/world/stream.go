@@ -95,9 +95,9 @@ func (w *World) settle(o *Object) {
 
 // checkWithMover tells a client where its object has come to rest without its word. The last sample may have been one
 // of an earlier epoch with the same tag, and the client then answers with the true pose.
-func (h *host) checkWithMover(o *Object) {
-	if v := h.interest.viewer(o.traits.Owner); v != nil && v.addressee.compact && v.has(o) {
-		h.send(o.lastPose().message(), v)
+func (f *feed) checkWithMover(o *Object) {
+	if v := f.interest.viewer(o.traits.Owner); v != nil && v.addressee.compact && v.has(o) {
+		f.send(o.lastPose().message(), v)
 	}
 }
 
