@@ -91,7 +91,7 @@ func New(s *p2pnet.Session, cfg Config) (*Game, error) {
 	}
 	g.Voice, err = voicechat.New(s, voicechat.Config{
 		World:    w,
-		Sender:   voice.SenderConfig{Rate: cfg.MicRate, Gate: voice.PushToTalk},
+		Sender:   voice.SenderConfig{Rate: cfg.MicRate, Gate: voice.PushToTalk, EchoCancel: true, Denoise: true, AutoGain: true},
 		Mixer:    voice.MixerConfig{Rate: cfg.SpeakerRate, Stereo: true, Far: Earshot},
 		Listener: g.ears,
 	})

@@ -19,19 +19,19 @@ func Example() {
 	}
 	mic, err := device.OpenInput("")
 	must(err)
-	headphones, err := device.OpenOutput("")
+	speakers, err := device.OpenOutput("")
 	must(err)
 	s, err := p2pnet.Host(p2pnet.Config{Name: "Ada"})
 	must(err)
 	chat, err := voicechat.New(s, voicechat.Config{
-		Sender: voice.SenderConfig{Rate: mic.Rate()},
-		Mixer:  voice.MixerConfig{Rate: headphones.Rate(), Stereo: true},
+		Sender: voice.SenderConfig{Rate: mic.Rate(), EchoCancel: true, Denoise: true, AutoGain: true},
+		Mixer:  voice.MixerConfig{Rate: speakers.Rate(), Stereo: true},
 	})
 	must(err)
 	chat.OnSpeaking(func(id p2pnet.PeerID, speaking bool) { log.Println(id, "speaking:", speaking) })
 
 	ctx := context.Background()
 	go func() { log.Print(mic.Run(ctx, chat.Sender().Write)) }()
-	go func() { log.Print(headphones.Run(ctx, chat.Mixer().Read)) }()
+	go func() { log.Print(speakers.Run(ctx, chat.Mixer().Read)) }()
 	log.Print(s.Run(ctx))
 }
