@@ -15,6 +15,7 @@ func commandGroups(a *app) []commandGroup {
 			newJoinCmd(a),
 			newPlayCmd(a),
 			newBrowseCmd(a),
+			newAdminCmd(a),
 		}},
 		{"Inspect a session", []*cobra.Command{
 			newPingCmd(a),

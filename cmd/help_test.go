@@ -26,7 +26,7 @@ func TestEveryHelpHasExamplesAndFitsEightyColumns(t *testing.T) {
 }
 
 func TestExamplesUseOnlyFlagsThatExist(t *testing.T) {
-	invocation, flagName := regexp.MustCompile(`p2pnet ([a-z-]+)([^|\n]*)`), regexp.MustCompile(` --([a-z-]+)`)
+	invocation, flagName := regexp.MustCompile(`p2pnet ([a-z-]+)([^|\n]*)`), regexp.MustCompile(` --([a-z0-9-]+)`)
 	root := Tree()
 	for _, cmd := range append(root.Commands(), root) {
 		for _, example := range invocation.FindAllStringSubmatch(cmd.Example, -1) {

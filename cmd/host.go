@@ -50,12 +50,16 @@ a signal or --for, and then ends for everyone, unless it has --migrate or
 		cmd.Flags().BoolVar(&o.LAN, "lan", false, "let browse and play find the session on the local network")
 		lobbyVars(cmd, &o.Bridge.Lobby)
 	})
+	addServerFlags(a, cmd, o)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if o.Session.Limits.EventRate < 0 {
 			return problem.Usagef("--event-rate must not be negative")
 		}
 		if o.Bridge.World.Mirror > 0 && !o.Session.Migrate && !o.Session.AnySurvivor {
 			a.out.Warnf("--mirror does nothing without --migrate")
+		}
+		if cmd.Flags().Changed("save-every") && o.Server.Save == "" {
+			a.out.Warnf("--save-every does nothing without --save")
 		}
 		if advertise.IsValid() {
 			o.Session.Advertise = []netip.AddrPort{advertise}

@@ -48,6 +48,10 @@ Open --port and the range of --ports, both UDP, in the firewall.`,
 		flags.IntVar(&o.Config.Rate, "max-rate", 4<<20, "`BYTES` a second for each port and direction")
 		flags.DurationVar(&o.Config.Idle, "idle", 30*time.Second, "take a port back from a host silent for `D`")
 	})
+	flagHeading(cmd, serverHeading, func() {
+		monitoringVars(a, cmd, &o.Metrics)
+		flags.BoolVar(&o.Quiet, "quiet", false, "log no line for each port that is lent or taken back")
+	})
 	return cmd
 }
 

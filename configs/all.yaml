@@ -69,6 +69,9 @@
 # snap back what a player moves faster than M metres a second
 #max-speed: 0
 
+# serve /metrics and /healthz on TCP ADDR; a port alone is on loopback
+#metrics: ""
+
 # wait for N players
 #min-players: 2
 
@@ -127,6 +130,9 @@
 # drop a peer that has been silent for D
 #timeout: 30s
 
+# print the time on each line, and where peers come from
+#timestamps: false
+
 # write each packet, decrypted, to FILE as JSON; - prints readable lines to
 # stderr
 #trace: ""
@@ -148,6 +154,14 @@
 
 # also listen for WebSocket on TCP ADDR, such as :8080
 #ws: ""
+
+admin:
+  # the host's admin TOKEN
+  #admin-token: ""
+  # use only this local IP address
+  #bind: ""
+  # use local UDP port N; 0 picks one
+  #port: 0
 
 bots:
   # keep to a square M metres wide around the origin (default: 100 square metres
@@ -206,8 +220,12 @@ encode-code:
   #check: false
 
 host:
+  # let "p2pnet admin" run commands with this TOKEN, of at least 16 characters
+  #admin-token: ""
   # put IP[:PORT] in the code instead of a local address
   #advertise: ""
+  # keep the bans in FILE
+  #bans: ""
   # use only this local IP address
   #bind: ""
   # take no player's slot
@@ -230,12 +248,19 @@ host:
   #port: 7777
   # keep relayed players on the relay, and share no addresses
   #private: false
+  # print no chat, events or changes to the world
+  #quiet: false
   # send HZ samples a second of each object that I move
   #rate: 20
   # get a public port from the relay at ADDR
   #relay: ""
   # start from the world in FILE, saved by dump-snapshot --out
   #restore: ""
+  # keep the world in FILE: restore it if it exists, and save at /save and on
+  # exit
+  #save: ""
+  # with --save, also save every D
+  #save-every: 1m0s
   # show each link's statistics every D
   #stats: 0
   # learn the public address from the STUN server at ADDR
@@ -332,6 +357,8 @@ relay:
   #port: 7788
   # UDP ports to lend, as FIRST-LAST
   #ports: 20000-29999
+  # log no line for each port that is lent or taken back
+  #quiet: false
   # print the counters every D
   #stats: 0
   # serve only hosts that know this TOKEN

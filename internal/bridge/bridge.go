@@ -26,6 +26,8 @@ type Config struct {
 	Voice   Voice
 	Files   Files
 	Capture Capture
+	Saves   Saves
+	Bans    Bans
 	Impair  func(netsim.Schedule) // changes the link of the session's transports, for the command sim
 
 	Motion  float64       // Motion events a second; 0 for none
@@ -46,12 +48,15 @@ type Bridge struct {
 	lobby    *lobby.Lobby
 	voice    *voicechat.Chat
 	captures *captures
+	world    *world.World
+	saves    *saves
+	unsaved  error
 }
 
 // New returns a bridge without a session, which passes its events to sink.
 func New(sink func(events.Event)) *Bridge { return &Bridge{Dispatcher: command.NewDispatcher(sink)} }
 
-// A RestoreError says that Config.Restore could not be loaded.
+// A RestoreError says that Config.Restore or Saves.Resume could not be loaded.
 type RestoreError struct{ error }
 
 func (e RestoreError) Unwrap() error { return e.error }
@@ -72,10 +77,13 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	} else if config.Stops {
 		feed.stops()
 	}
-	if config.Restore != nil { // before the first event, so that a bad file starts no session
-		if err := s.Restore(config.Restore); err != nil {
-			return RestoreError{err}
-		}
+	// The files come before the first event, so that a bad one starts no session.
+	config.Restore = cmp.Or(config.Saves.Resume, config.Restore)
+	if err := restoreWorld(w, config.Restore, config.Saves.Resume != nil); err != nil {
+		return RestoreError{err}
+	}
+	if err := loadBans(s, config.Bans.Initial); err != nil {
+		return err
 	}
 	d.Emit(FirstEvent(s))
 
@@ -83,11 +91,15 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	b.session, b.synced, b.exit = s, false, attachExit(d, s, timeout, outbox, glides)
 	watchSync(s, timeout, d.Emit, b.exit.request)
 	attachRoster(d, s)
+	attachBans(d, s, config.Bans)
 	if b.lobby, err = lobby.New(s, config.Lobby); err != nil {
 		return err
 	}
 	if err := cmp.Or(attachChat(d, s, outbox), attachLobby(d, s, b.lobby, &b.wishes)); err != nil {
 		return err
+	}
+	if err := restoreRoom(s, config.Saves.Resume); err != nil {
+		return RestoreError{err}
 	}
 	if b.exit.files, err = attachFiles(d, s, config.Files); err != nil {
 		return err
@@ -98,6 +110,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
 		return err
 	}
+	b.world, b.saves = w, attachSaves(d, s, config.Saves)
 	b.captures, err = attachCapture(d, w, config.Capture)
 	return err
 }
@@ -115,6 +128,9 @@ func (b *Bridge) Update() {
 // Synced reports whether the session's state has arrived. Submit commands only once it has.
 func (b *Bridge) Synced() bool { return b.synced }
 
+// World returns the session's world.
+func (b *Bridge) World() *world.World { return b.world }
+
 // Lobby returns the session's lobby.
 func (b *Bridge) Lobby() *lobby.Lobby { return b.lobby }
 
@@ -130,6 +146,7 @@ func (b *Bridge) Quitting() bool { return b.exit != nil && b.exit.quitting }
 // Leave closes the session, unless it is over already, and emits Disconnected. It waits for
 // the goodbyes. See [command.Dispatcher.End] for what becomes of unanswered and queued commands.
 func (b *Bridge) Leave(interrupted bool, queued iter.Seq[command.Request]) {
+	b.unsaved = b.saves.close()
 	undelivered := b.exit.close()
 	b.session.Update()
 	b.captures.close()
@@ -140,6 +157,9 @@ func (b *Bridge) Leave(interrupted bool, queued iter.Seq[command.Request]) {
 		}
 	}
 }
+
+// Unsaved returns why Leave could not save the world.
+func (b *Bridge) Unsaved() error { return b.unsaved }
 
 // Every calls f in the first update of s after each interval.
 func Every(s *p2pnet.Session, interval time.Duration, f func()) {

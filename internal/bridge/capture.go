@@ -16,12 +16,14 @@ import (
 type Capture struct {
 	// Locate turns the argument of the command capture into a path.
 	Locate func(name string) (path string, err error)
-	Path   string // a file for the whole session
-	Voice  bool
+	// NewPath, if set, returns where the command capture saves when it is given no name.
+	NewPath func() string
+	Path    string // a file for the whole session
+	Voice   bool
 }
 
 type captureArgs struct {
-	File fileName `json:"file" alias:"path" arg:"FILE..."`
+	File fileName `json:"file" alias:"path" arg:"[FILE...]"`
 }
 
 // captures keeps the last minutes of a session, and saves them on request.
@@ -62,10 +64,13 @@ func (c *captures) save(call *command.Call, args captureArgs) error {
 	switch {
 	case c.recorder == nil:
 		return errors.New("this program keeps no capture")
-	case args.File == "":
-		return errors.New("FILE is missing")
+	case args.File == "" && c.NewPath == nil:
+		return errors.New("FILE is missing, which only --capture or --save makes up for")
 	}
 	path, err := c.Locate(string(args.File))
+	if args.File == "" {
+		path = c.NewPath()
+	}
 	if err != nil {
 		return err
 	}

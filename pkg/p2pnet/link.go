@@ -50,6 +50,8 @@ type link struct {
 	member   *member       // the other end; nil until a joiner is welcomed
 	features wire.Features // of the other end
 
+	handshakeHash [32]byte // which binds a proof to this link
+
 	heard      time.Time
 	progressAt time.Time // when it last acknowledged data, or had none to acknowledge
 	due        time.Time

@@ -35,7 +35,7 @@ func (t *linkTable) add(keys handshake.Keys, terms wire.Greeting, to endpoint.Ro
 	e := t.env
 	l := &link{
 		env: e, table: t, id: keys.LocalID, toHost: toHost, features: terms.Features, heard: e.now, progressAt: e.now, due: e.now,
-		addrRate: newLimiter(addrChangesPerSecond), statsRate: newLimiter(statsPerSecond), health: newLinkHealth(e),
+		addrRate: newLimiter(addrChangesPerSecond), statsRate: newLimiter(statsPerSecond), health: newLinkHealth(e), handshakeHash: keys.Hash,
 	}
 	if !toHost {
 		l.events = newEventLimit(e.cfg.Limits.EventRate, e.cfg.Timeout)

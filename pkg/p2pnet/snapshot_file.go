@@ -2,15 +2,14 @@ package p2pnet
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/p2pnet/p2pnet/internal/atomicfile"
 )
 
 // The magic number's line ends and control bytes show up a transfer in text mode.
@@ -25,10 +24,7 @@ const (
 func (s *Snapshot) WriteFile(path string) error {
 	data, err := s.encodeFile()
 	if err == nil {
-		err = replaceFile(path, data)
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // without the temporary file's name
+		err = atomicfile.Write(path, data, 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)
@@ -47,32 +43,6 @@ func (s *Snapshot) encodeFile() ([]byte, error) {
 	}
 	binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(append(data[:0], fileMagic...), fileVersion), uint64(size))
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
-}
-
-func replaceFile(path string, data []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-		if !info.Mode().IsRegular() {
-			return os.WriteFile(path, data, mode) // a pipe or a device must not be renamed over
-		}
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	err = cmp.Or(err, file.Chmod(mode), file.Sync(), file.Close())
-	if err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name()) // err is the one that matters
-	}
-	return err
 }
 
 // ReadSnapshotFile reads what [Snapshot.WriteFile] wrote. For a file that

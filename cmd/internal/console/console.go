@@ -29,6 +29,7 @@ var ErrSuperseded = errors.New("the session gave way to another")
 type Options struct {
 	Strict    bool // the first command that fails ends the console with an error
 	ExitOnEOF bool
+	Quiet     bool
 	Script    *Script // or nil
 }
 
@@ -45,7 +46,7 @@ type Console struct {
 // New returns a console that reads stdin, and a context that also ends when Ctrl-C is typed.
 func New(ctx context.Context, stdin io.Reader, out *ui.Output, options Options) (*Console, context.Context) {
 	ctx, interrupt := context.WithCancel(ctx)
-	c := &Console{options: options, printer: render.Printer{Out: out}, input: input{stdin: stdin, ctx: ctx, interrupt: interrupt, script: options.Script}}
+	c := &Console{options: options, printer: render.Printer{Out: out, Quiet: options.Quiet}, input: input{stdin: stdin, ctx: ctx, interrupt: interrupt, script: options.Script}}
 	c.Bridge = bridge.New(c.printer.Print)
 	c.Bridge.TextOnly = !out.JSON
 	return c, ctx
@@ -75,7 +76,7 @@ func (c *Console) Play(ctx context.Context, superseded func() bool) error {
 	c.closeEditor()
 	interrupted := c.input.ctx.Err() != nil
 	c.Bridge.Leave(interrupted, c.unread)
-	if err := network.Outcome(c.printer.Session); err != nil || interrupted {
+	if err := cmp.Or(c.Bridge.Unsaved(), network.Outcome(c.printer.Session)); err != nil || interrupted {
 		return err
 	}
 	return cmp.Or(c.strictFailure(), failure)

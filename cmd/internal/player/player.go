@@ -14,6 +14,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/reach"
+	"github.com/p2pnet/p2pnet/cmd/internal/server"
 	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 	"github.com/p2pnet/p2pnet/cmd/internal/sound"
 	"github.com/p2pnet/p2pnet/internal/bridge"
@@ -41,6 +42,7 @@ type Options struct {
 	WebSocket string // a TCP address
 	LAN       bool
 	Restore   string // a file
+	Server    server.Options
 }
 
 // An origin is where sessions come from.
@@ -52,6 +54,7 @@ type origin struct {
 
 // Host starts a session, and plays in it until it ends or this peer leaves.
 func (o *Options) Host(ctx context.Context) error {
+	defer o.Server.Close()
 	if err := o.configure(ctx); err != nil {
 		return err
 	}
@@ -93,7 +96,10 @@ func (o *Options) configure(ctx context.Context) (err error) {
 	if err == nil && o.WebSocket != "" {
 		o.WebSocket, err = o.Network.WebSocketAddress(o.WebSocket)
 	}
-	if err == nil && o.Restore != "" {
+	if err == nil {
+		err = o.Server.Configure(&o.Session, &o.Bridge)
+	}
+	if err == nil && o.Restore != "" && o.Bridge.Saves.Resume == nil {
 		o.Bridge.Restore, err = dump.ReadWorld(out, o.Restore)
 	}
 	if err != nil {
@@ -145,6 +151,7 @@ func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Cons
 		listeners.close()
 	}()
 	if from.hosts {
+		o.Reach.Relay.Seed = o.relaySeed(s)
 		err = listeners.open(sessionCtx, o, s, c.Bridge.Emit)
 	} else {
 		err = relay.Standby(s)
@@ -156,14 +163,13 @@ func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Cons
 		return err
 	}
 	o.Bridge.Voice = headset.Voice()
-	if err := c.Attach(s, o.Bridge); errors.As(err, new(bridge.RestoreError)) {
-		return problem.Usagef("cannot restore %s: %w", o.Restore, err)
-	} else if errors.As(err, new(*fs.PathError)) { // of --capture
-		return problem.Usage(err)
-	} else if err != nil {
+	if err := c.Attach(s, o.Bridge); err != nil {
+		return o.explainAttach(err)
+	}
+	o.Bridge.Restore, o.Bridge.Saves.Resume = nil, nil // the world has it, and it may be large
+	if err := o.Server.Serve(s, c.Bridge, o.Network.Out); err != nil {
 		return err
 	}
-	o.Bridge.Restore = nil // the world has it, and it may be large
 	listeners.announce(o, s, c.Bridge.Emit)
 	headset.Start(sessionCtx, s, c.Bridge.VoiceChat())
 	stopBeingInterruptible()
@@ -176,6 +182,21 @@ func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Cons
 	ctx, timeUp := network.Lasting(ctx, o.Duration)
 	defer timeUp()
 	return c.Play(ctx, superseded)
+}
+
+// explainAttach names the file that a session could not start from.
+func (o *Options) explainAttach(err error) error {
+	switch restoring := errors.As(err, new(bridge.RestoreError)); {
+	case restoring && o.Bridge.Saves.Resume != nil:
+		return server.Unusable(problem.Usagef("cannot restore %s: %w", o.Server.Save, err))
+	case restoring:
+		return problem.Usagef("cannot restore %s: %w", o.Restore, err)
+	case errors.As(err, new(bridge.BanError)):
+		return problem.Usagef("cannot use the bans in %s: %w", o.Server.Bans, err)
+	case errors.As(err, new(*fs.PathError)): // of --capture
+		return problem.Usage(err)
+	}
+	return err
 }
 
 // listeners are the ways to reach or find a hosted session, besides its UDP port.

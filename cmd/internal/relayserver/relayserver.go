@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/metrics"
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
@@ -21,6 +22,8 @@ type Options struct {
 	Bind               netip.Addr
 	Port               uint16
 	Interval, Duration time.Duration
+	Metrics            string // a TCP address
+	Quiet              bool
 }
 
 type relayListeningEvent struct {
@@ -51,6 +54,15 @@ func (o *Options) Run(ctx context.Context, out *ui.Output) error {
 		return err
 	}
 	defer server.Close()
+	var endpoint *metrics.Endpoint
+	if o.Metrics != "" {
+		if endpoint, err = metrics.Listen(o.Metrics); err != nil {
+			return err
+		}
+		defer endpoint.Close()
+	}
+	ctx, cancel := network.Lasting(ctx, o.Duration)
+	defer cancel()
 	address := server.Addr()
 	if o.Config.Advertise.IsValid() {
 		address = netip.AddrPortFrom(o.Config.Advertise, address.Port())
@@ -60,12 +72,13 @@ func (o *Options) Run(ctx context.Context, out *ui.Output) error {
 	first, last := o.Config.FirstPort, o.Config.LastPort
 	out.Event("listening", relayListeningEvent{address, first, last, o.Config.Token != ""},
 		ui.Sprintf("Relay on %s, lending UDP ports %d-%d", ui.Bold(address), first, last))
+	if endpoint != nil {
+		endpoint.Serve(metrics.NewRelay(server), func() error { return context.Cause(ctx) }, out)
+	}
 	if o.Config.Token == "" {
 		out.Warnf("anyone can use this relay; --token keeps it to your hosts")
 	}
 
-	ctx, cancel := network.Lasting(ctx, o.Duration)
-	defer cancel()
 	for tick := time.Tick(o.Interval); ctx.Err() == nil; {
 		select {
 		case <-tick:
@@ -86,7 +99,7 @@ func (o *Options) listen(out *ui.Output) (*relay.Server, error) {
 		return nil, problem.Usagef("--max-sessions, --max-per-ip, --max-rate and --idle must be above 0")
 	}
 	config.Listen = network.LocalAddress(o.Bind, o.Port)
-	config.Logger = slog.New(slog.NewTextHandler(out.Stderr(), nil))
+	config.Logger = o.logger(out)
 	server, err := relay.Listen(config)
 	switch {
 	case errors.Is(err, p2pnet.ErrBadConfig):
@@ -95,4 +108,18 @@ func (o *Options) listen(out *ui.Output) (*relay.Server, error) {
 		return nil, problem.Hint(err, "choose another --port, or a --bind address that this machine has")
 	}
 	return server, nil
+}
+
+func (o *Options) logger(out *ui.Output) *slog.Logger {
+	var options slog.HandlerOptions
+	if o.Quiet {
+		options.Level = slog.LevelWarn
+	}
+	options.ReplaceAttr = func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Key == slog.TimeKey && out.Timestamps { // the line has the time already
+			return slog.Attr{}
+		}
+		return attr
+	}
+	return slog.New(slog.NewTextHandler(out.Stderr(), &options))
 }

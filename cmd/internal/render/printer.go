@@ -20,15 +20,23 @@ type Printer struct {
 	Out     *ui.Output
 	Session *p2pnet.Session // for the names of peers
 	Status  func(ui.Text)   // if set, shows who is speaking, in place of lines
+	Quiet   bool            // leaves out what players cause at will
 
-	synced   bool
-	changes  int // to the world, in this update
-	speaking []p2pnet.PeerID
-	links    Links
+	addresses addressBook
+	synced    bool
+	changes   int // to the world, in this update
+	speaking  []p2pnet.PeerID
+	links     Links
 }
 
 // Print shows one event.
 func (p *Printer) Print(e events.Event) {
+	if p.Quiet && isTraffic(e) {
+		return
+	}
+	if p.Out.Timestamps {
+		e = p.addresses.annotate(p.Session, e)
+	}
 	name, subject := events.Name(e), ""
 	switch e := e.(type) {
 	case events.Warning:
@@ -36,6 +44,8 @@ func (p *Printer) Print(e events.Event) {
 		return
 	case events.CaptureError:
 		p.Out.Warnf("%s; the session goes on, and /capture still works", e.Message)
+	case events.SaveError:
+		p.Out.Warnf("%s; the last save is kept, and the session goes on", e.Message)
 	case events.Stats:
 		subject = fmt.Sprint(e.Peer)
 	case events.Scheduler:
@@ -67,7 +77,7 @@ func (p *Printer) text(e events.Event) ui.Text {
 		}
 		return change
 	}
-	return cmp.Or(p.worldText(e), p.sceneText(e), p.rosterText(e), p.lobbyText(e), p.fileText(e), p.consoleText(e))
+	return cmp.Or(p.worldText(e), p.sceneText(e), p.rosterText(e), p.lobbyText(e), p.fileText(e), p.serverText(e), p.consoleText(e))
 }
 
 // EndUpdate says how many changes the session's last update had no room for.

@@ -98,7 +98,7 @@ func peerText(e events.PeerLeft, what string) ui.Text {
 	if strings.TrimSpace(e.Name) != "" {
 		who += ui.Sprintf(" (peer %d)", e.Peer)
 	}
-	return ui.Sprintf("* %s %s", who, what)
+	return ui.Sprintf("* %s%s %s", who, at(e.Address), what)
 }
 
 func peerTable(e events.Peers) ui.Text {

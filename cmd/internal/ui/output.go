@@ -17,11 +17,12 @@ import (
 // ErrReaderGone is the cause of a command's end when nobody reads its stdout any more.
 var ErrReaderGone = errors.New("stdout was closed")
 
-// Output is a command's stdout and stderr. Set JSON and NoColor before
+// Output is a command's stdout and stderr. Set the exported fields before
 // printing; the methods are safe from any goroutine.
 type Output struct {
-	JSON    bool
-	NoColor bool
+	JSON       bool
+	NoColor    bool
+	Timestamps bool // each line has the time
 
 	stdout, stderr stream
 	queue          *queue // for a stdout that is not a terminal
@@ -88,6 +89,8 @@ func (o *Output) report(name, key string, fields any, text Text) {
 		}
 	} else if line, err := events.Encode(name, fields); err != nil {
 		o.Warnf("%v", err)
+	} else if o.Timestamps {
+		o.result(key, stampEvent(line))
 	} else {
 		o.result(key, line)
 	}
@@ -165,10 +168,14 @@ func (o *Output) Flush() {
 }
 
 func (o *Output) render(to stream, text Text) []byte {
+	lines := string(text)
 	if to.terminal == nil || o.NoColor {
-		return []byte(text.Plain() + "\n")
+		lines = text.Plain()
 	}
-	return []byte(text + "\n")
+	if o.Timestamps {
+		return stampText([]byte(lines + "\n"))
+	}
+	return []byte(lines + "\n")
 }
 
 func (o *Output) result(key string, data []byte) {

@@ -64,7 +64,12 @@ func Define[A any](name, help string, run func(*Call, A) error) Command {
 		} else if err := fillFromText(reflect.ValueOf(&args).Elem(), params, r.text); err != nil {
 			return nil, fmt.Errorf("%w; usage: %s", err, c.synopsis())
 		}
-		return func(call *Call) error { return run(call, args) }, nil
+		return func(call *Call) error {
+			if call.remote() && givesFile(reflect.ValueOf(args), params) {
+				return ErrRemoteFile
+			}
+			return run(call, args)
+		}, nil
 	}
 	return c
 }

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
@@ -29,8 +30,9 @@ type Dispatcher struct {
 	sink     func(events.Event)
 	commands []Command
 	history  history
-	inFlight []*Call // in the order of their start
-	lastID   uint64  // the latest Call.ID
+	inFlight []*Call              // in the order of their start
+	lastID   uint64               // the latest Call.ID
+	attended atomic.Pointer[Call] // the remote call that is running at this moment
 }
 
 // A Request is a line to run: a JSON object, a /command, or else the text for the command "chat".
@@ -39,6 +41,9 @@ type Request struct {
 	Origin string      // if set, the place in a script, which its error names
 	Err    error       // why the line could not be read, which fails it
 	Done   func(error) // if set, is called after the answer, and again at each FailLate
+	// Reply, if set, makes it a remote request, which may name no file. Reply alone gets its answer, and also
+	// gets, from any goroutine, what is emitted while it runs.
+	Reply func(events.Event)
 }
 
 // NewDispatcher returns a dispatcher with help, wait, await and never, which passes every event to sink.
@@ -79,14 +84,17 @@ func (d *Dispatcher) Names() []string {
 
 // Query makes a command without arguments that emits what answer returns.
 func (d *Dispatcher) Query(name, help string, answer func() events.Event) Command {
-	return Define(name, help, func(*Call, struct{}) error {
-		d.Emit(answer())
+	return Define(name, help, func(call *Call, _ struct{}) error {
+		d.tell(call, answer())
 		return nil
 	})
 }
 
 // Emit passes an event to the sink, and keeps it for await. Any goroutine may call it.
 func (d *Dispatcher) Emit(e events.Event) {
+	if call := d.attended.Load(); call != nil {
+		call.reply(e)
+	}
 	d.remember(e)
 	d.sink(e)
 }
@@ -105,6 +113,7 @@ type Call struct {
 	ID uint64
 
 	done     func(error)
+	reply    func(events.Event)
 	origin   string
 	name     string
 	json     bool
@@ -147,13 +156,21 @@ func (c *Call) outcome() (done bool, err error) {
 	return false, nil
 }
 
-// InFlight returns how many commands have not been answered. A caller that wants
+// InFlight returns how many commands have not been answered, without the remote ones. A caller that wants
 // its commands to run one after another submits the next when this is 0.
-func (d *Dispatcher) InFlight() int { return len(d.inFlight) }
+func (d *Dispatcher) InFlight() (count int) {
+	for _, call := range d.inFlight {
+		if !call.remote() {
+			count++
+		}
+	}
+	return count
+}
 
 // Submit starts a command. If it fails at once it is answered at once, and otherwise by Poll.
 func (d *Dispatcher) Submit(r Request) {
-	call := &Call{done: r.Done, origin: r.Origin}
+	call := &Call{done: r.Done, origin: r.Origin, reply: r.Reply}
+	defer d.attend(call)()
 	if err := d.start(call, r); err != nil {
 		d.answer(call, err)
 		return
@@ -162,7 +179,12 @@ func (d *Dispatcher) Submit(r Request) {
 }
 
 // Poll answers the commands that are done.
-func (d *Dispatcher) Poll() { d.settle((*Call).outcome) }
+func (d *Dispatcher) Poll() {
+	d.settle(func(call *Call) (bool, error) {
+		defer d.attend(call)()
+		return call.outcome()
+	})
+}
 
 // settle answers each command for which outcome says done. The sink may submit more meanwhile.
 func (d *Dispatcher) settle(outcome func(*Call) (done bool, err error)) {
@@ -183,9 +205,9 @@ func (d *Dispatcher) answer(call *Call, err error) {
 	switch {
 	case dropped && !call.json:
 	case err != nil:
-		d.Emit(events.CommandError{Ref: call.ref, Cmd: call.name, Message: call.explain(err)})
-	case call.json:
-		d.Emit(events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID})
+		d.tell(call, events.CommandError{Ref: call.ref, Cmd: call.name, Message: call.explain(err)})
+	case call.json, call.remote():
+		d.tell(call, events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID})
 	}
 	if dropped {
 		err = nil
@@ -256,7 +278,7 @@ func (d *Dispatcher) Refuse(queued iter.Seq[Request], why error) {
 func (d *Dispatcher) parse(call *Call, line string) (r arguments, err error) {
 	var action string
 	switch trimmed := strings.TrimLeft(line, blanks); {
-	case !d.TextOnly && strings.HasPrefix(trimmed, "{"):
+	case (!d.TextOnly || call.remote()) && strings.HasPrefix(trimmed, "{"):
 		call.json = true
 		if err := json.Unmarshal([]byte(trimmed), &r.members); err != nil {
 			return r, fmt.Errorf("bad JSON: %w", err)
@@ -332,12 +354,12 @@ func (d *Dispatcher) unknown(name string) error {
 	return fmt.Errorf("unknown command /%.40s; /help lists them", name)
 }
 
-func (d *Dispatcher) help(*Call, struct{}) error {
+func (d *Dispatcher) help(call *Call, _ struct{}) error {
 	var e events.Help
 	for _, command := range d.commands {
 		e.Commands = append(e.Commands, events.HelpEntry{Cmd: command.name, Usage: command.synopsis(), Help: command.help})
 	}
-	d.Emit(e)
+	d.tell(call, e)
 	return nil
 }
 

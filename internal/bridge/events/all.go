@@ -6,6 +6,9 @@ func zero[E Event]() (e E) { return e }
 
 // all has one event of each type.
 var all = []Event{
+	zero[Admin](),
+	zero[Banned](),
+	zero[Bans](),
 	zero[CaptureError](),
 	zero[CaptureSaved](),
 	zero[Chat](),
@@ -41,6 +44,8 @@ var all = []Event{
 	zero[Ready](),
 	zero[Relay](),
 	zero[Restart](),
+	zero[SaveError](),
+	zero[Saved](),
 	zero[SceneReady](),
 	zero[Scene](),
 	zero[Scheduler](),
@@ -54,6 +59,7 @@ var all = []Event{
 	zero[Stopped](),
 	zero[Synced](),
 	zero[Transfer](),
+	zero[Unbanned](),
 	zero[Var](),
 	zero[VoiceError](),
 	zero[Warning](),

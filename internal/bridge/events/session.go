@@ -33,10 +33,11 @@ type Disconnected struct {
 
 // PeerLeft says that a player is gone, and why.
 type PeerLeft struct {
-	Peer    p2pnet.PeerID `json:"peer"`
-	Name    string        `json:"name"`
-	Reason  p2pnet.Reason `json:"reason,omitempty"`
-	Message string        `json:"message,omitempty"`
+	Peer    p2pnet.PeerID  `json:"peer"`
+	Name    string         `json:"name"`
+	Reason  p2pnet.Reason  `json:"reason,omitempty"`
+	Message string         `json:"message,omitempty"`
+	Address netip.AddrPort `json:"address,omitzero"` // only in a host's log
 }
 
 // PeerJoined tells of a new player or, before Synced, of one who was there already.

@@ -16,6 +16,9 @@ type Config struct {
 	Addr string
 	// Token is the relay's token, if it has one.
 	Token string
+	// Seed, if set, is a long random secret that gets a restarted host the port that it had, and so the same
+	// code, unless the relay has lent that port to another meanwhile. Two sessions at once must not share one.
+	Seed string
 	// OnChange, if set, runs inside the session's Update when the port is lost,
 	// with the cause, and when it is held again, with nil. The port, and so
 	// the session's code, changes only if the relay cannot lend the same one.
@@ -39,7 +42,7 @@ func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, e
 	}
 	var l *link
 	for _, token := range tokenKeys(config.Token) { // a relay may know only another spelling of the token
-		l, err = firstLease(ctx, s, server, token)
+		l, err = firstLease(ctx, s, server, newLeaseID(config.Seed, server), token)
 		if !errors.Is(err, ErrToken) {
 			break
 		}
@@ -64,8 +67,8 @@ func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, e
 	return &Client{link: l, detach: detach}, nil
 }
 
-func firstLease(ctx context.Context, s *p2pnet.Session, server netip.AddrPort, token key) (l *link, err error) {
-	l = dial(s, server, credential{key: token})
+func firstLease(ctx context.Context, s *p2pnet.Session, server netip.AddrPort, id leaseID, token key) (l *link, err error) {
+	l = dial(s, server, id, credential{key: token})
 	select {
 	case <-l.settled:
 		err = l.status().err

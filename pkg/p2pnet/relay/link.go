@@ -1,7 +1,10 @@
 package relay
 
 import (
+	"cmp"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -46,9 +49,16 @@ type status struct {
 	err    error // why it is not held now
 }
 
-func dial(s *p2pnet.Session, server netip.AddrPort, held credential) *link {
-	l := &link{session: s, server: net.UDPAddrFromAddrPort(server), settled: make(chan struct{})}
-	_, _ = rand.Read(l.id[:]) // never fails
+// newLeaseID draws an id, or derives it from a seed. Each relay gets another, since whoever knows the id can move the port.
+func newLeaseID(seed string, server netip.AddrPort) (id leaseID) {
+	mac := hmac.New(sha256.New, []byte(cmp.Or(seed, rand.Text())))
+	mac.Write([]byte("p2pnet relay id " + server.String()))
+	copy(id[:], mac.Sum(nil))
+	return id
+}
+
+func dial(s *p2pnet.Session, server netip.AddrPort, id leaseID, held credential) *link {
+	l := &link{session: s, server: net.UDPAddrFromAddrPort(server), id: id, settled: make(chan struct{})}
 	l.use(held)
 	l.control = s.SideConn(l.accepts(false))
 	l.data = &transport{PacketConn: s.SideConn(l.accepts(true)), link: l, visitors: make(map[netip.AddrPort]*visitorAddr)}

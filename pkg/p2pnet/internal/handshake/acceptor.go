@@ -191,6 +191,7 @@ func (p *Applicant) readRequest(now time.Time, state *noise.HandshakeState, psk 
 	// The joiner's estimate is usually the lower, since ours includes the time that it took to hash the password.
 	p.RTT = min(now.Sub(p.began), time.Duration(binary.BigEndian.Uint32(request[4:]))*time.Microsecond, maxSeedRTT)
 	p.Send, p.Receive, p.Remote = toJoiner.UnsafeKey(), toHost.UnsafeKey(), [32]byte(state.PeerStatic())
+	p.Hash = [32]byte(state.ChannelBinding())
 	p.answer = header(wire.Pending, p.id)
 	return true
 }

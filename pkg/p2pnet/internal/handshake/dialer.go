@@ -229,7 +229,7 @@ func (d *Dialer) takeReply(now time.Time, message []byte) (*Established, error) 
 	return &Established{
 		Keys: Keys{
 			LocalID: binary.BigEndian.Uint32(request), RemoteID: binary.BigEndian.Uint32(payload),
-			Send: toHost.UnsafeKey(), Receive: toJoiner.UnsafeKey(), Remote: hostKey, RTT: rtt,
+			Send: toHost.UnsafeKey(), Receive: toJoiner.UnsafeKey(), Remote: hostKey, Hash: [32]byte(d.noise.ChannelBinding()), RTT: rtt,
 		},
 		Target: d.target, Secret: secret, Greeting: payload[4:],
 	}, nil

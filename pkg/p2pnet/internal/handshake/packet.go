@@ -92,5 +92,6 @@ type Keys struct {
 	LocalID, RemoteID uint32
 	Send, Receive     [32]byte
 	Remote            [32]byte // the other end's static key
+	Hash              [32]byte // Noise's handshake hash, which is the same at both ends
 	RTT               time.Duration
 }
