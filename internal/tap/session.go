@@ -1,4 +1,4 @@
-// Package tap is how captures reach into a session and its world, which keeps those ways out of the public API.
+// Package tap is how captures and the binary reach into a session and its world, which keeps those ways out of the public API.
 // The packages p2pnet and world fill in its variables when they are linked.
 package tap
 
