@@ -106,7 +106,8 @@ func (c *canceller) consultFinder() {
 }
 
 func (c *canceller) subtract(mic *Block, near bool) {
-	c.steady.predict(mic, &c.far)
+	shift := c.drift.advance(c.path.lag())
+	c.steady.predict(mic, &c.far, &shift)
 	var echo spectrum
 	echo.transform(new(Block), mic)
 	for k, e := range &c.steady.error {
@@ -117,7 +118,7 @@ func (c *canceller) subtract(mic *Block, near bool) {
 		c.search()
 		return
 	}
-	c.quick.predict(mic, &c.far)
+	c.quick.predict(mic, &c.far, &shift)
 	c.slip = c.drift.follow(&echo, &c.steady, c.path.lag())
 
 	*mic, c.echo = c.steady.residual, c.steady.envelope

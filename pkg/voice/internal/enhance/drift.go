@@ -1,6 +1,9 @@
 package enhance
 
-import "math"
+import (
+	"math"
+	"math/cmplx"
+)
 
 const (
 	// maxDrift is 1000 parts in a million, in samples a block. Sound cards differ by a tenth of that.
@@ -10,6 +13,10 @@ const (
 	// How much the variances grow in each block.
 	offsetWander = 1e-7
 	rateWander   = 1e-9
+	// A filter that is still learning gives a false rate, and then hides the true one by following the echo itself.
+	// So at first the rate's variance grows by this much more, which fades in seconds.
+	firstUnrest = 1e-6
+	unrestDecay = 0.99
 )
 
 // drift follows the difference between the loudspeaker's clock and the microphone's. An echo that slides
@@ -19,25 +26,39 @@ const (
 type drift struct {
 	offset, rate                   float64 // samples, and samples a block
 	offsetVar, covariance, rateVar float64
+	unrest                         float64
 	// The echo shows a correction only after its own delay. These are the latest ones, newest first.
 	slips [maxLag + 1]float64
 }
 
 // reset keeps the rate, but lets it change quickly again.
 func (d *drift) reset() {
-	*d = drift{rate: d.rate, rateVar: firstRateVar}
+	*d = drift{rate: d.rate, rateVar: firstRateVar, unrest: firstUnrest}
 	for i := range d.slips {
 		d.slips[i] = d.rate
 	}
 }
 
-// follow compares the predicted echo, which is lag blocks late, with its error.
+// advance moves on to the next block of an echo that is lag blocks late. It returns the factors
+// that shift a prediction by the offset, which stand in for the corrections that are still on their way.
+func (d *drift) advance(lag int) (shift spectrum) {
+	d.offset += d.rate - d.slips[lag]
+	shift[0] = 1
+	step := cmplx.Rect(1, 2*math.Pi*d.offset/fftSize)
+	for k := 1; k < bins; k++ {
+		shift[k] = shift[k-1] * step
+	}
+	return shift
+}
+
+// follow compares the shifted prediction with its error.
 // It returns how many samples more than a block the far sound should move on.
 func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
-	d.offset += d.rate - d.slips[lag]
 	d.offsetVar = min(d.offsetVar+2*d.covariance+d.rateVar+offsetWander, 1)
-	d.rateVar = min(d.rateVar+rateWander, firstRateVar)
+	d.rateVar = min(d.rateVar+rateWander+d.unrest, firstRateVar)
 	d.covariance = min(d.covariance+d.rateVar, 0.999*math.Sqrt(d.offsetVar*d.rateVar))
+
+	d.unrest = max(d.unrest*unrestDecay, negligible)
 
 	// A small shift in time turns each bin by an angle in proportion to its frequency.
 	var turned, information float64
@@ -48,7 +69,7 @@ func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
 		information += weight * frequency * norm(echo[k])
 	}
 	shrink := 1 / (1 + information*d.offsetVar)
-	surprise := (turned - information*d.offset) * shrink
+	surprise := turned * shrink
 	d.offset += d.offsetVar * surprise
 	d.rate += d.covariance * surprise
 	if math.Abs(d.rate) > maxDrift { // it has followed something that is not the echo
@@ -70,6 +91,6 @@ func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
 func (d *drift) add(residual, echo *powers) {
 	for k, p := range echo {
 		frequency := 2 * math.Pi * float64(k) / fftSize
-		residual[k] += p * min(frequency*frequency*(d.offset*d.offset+d.offsetVar), 1)
+		residual[k] += p * min(frequency*frequency*(0.1*d.offset*d.offset+d.offsetVar), 1)
 	}
 }

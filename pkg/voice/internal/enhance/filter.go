@@ -32,6 +32,7 @@ type filter struct {
 
 	// These describe the newest block.
 	prediction
+	shift      spectrum
 	late       powers   // the echo's power in each of the last partitions
 	residual   Block    // the microphone less the predicted echo
 	error      spectrum // of residual
@@ -55,8 +56,8 @@ func (f *filter) expected(path echoPath, p int) float64 {
 	return path.gain * profile[max(0, min(f.first+p-path.lag()+leadPartitions, len(profile)-1))]
 }
 
-// predict subtracts the echo from the microphone's block.
-func (f *filter) predict(mic *Block, far *farHistory) {
+// predict subtracts the echo from the microphone's block. Shift moves it in time by a fraction of a sample.
+func (f *filter) predict(mic *Block, far *farHistory, shift *spectrum) {
 	f.prediction = prediction{}
 	for p := partitions - 1; p >= 0; p-- {
 		if x := far.at(f.first + p); !x.silent() {
@@ -65,6 +66,10 @@ func (f *filter) predict(mic *Block, far *farHistory) {
 		if p == partitions-tailPartitions {
 			f.late = f.envelope
 		}
+	}
+	f.shift = *shift
+	for k, by := range shift {
+		f.echo[k] *= by
 	}
 	var wrapped, silence Block
 	f.echo.invert(&wrapped, &f.residual)
@@ -89,7 +94,7 @@ func (f *filter) learn(far *farHistory, wander float64, path echoPath) {
 		// A loud bin leaks into its neighbours, where it would pass for a large error in a soft one.
 		leaked := 0.1 * (f.doubt[max(k-1, 0)] + f.doubt[min(k+1, bins-1)])
 		inverse := 1 / (2 * (f.doubt[k] + leaked + f.errorPower[k]))
-		l.step[k], l.certainty[k] = scale(e, inverse), inverse/2
+		l.step[k], l.certainty[k] = scale(e*conj(f.shift[k]), inverse), inverse/2
 	}
 	// Trimming takes two transforms, so the partitions have it in turn, and the strong early ones more often.
 	const early, earlyPeriod, period = leadPartitions + 2, 2, 12

@@ -60,7 +60,7 @@ func (l *leak) learn(heard, expected *powers) {
 		case got > 1.5*want && l.nearLeft == 0 && got < worst && estimate < worst/2:
 			l.share[b] = min(l.share[b]*min(got/want, 3), mostShare)
 		case got < want && estimate > 0.2*want:
-			l.share[b] = max(l.share[b]*0.985, leastShare)
+			l.share[b] = max(l.share[b]*0.975, leastShare)
 		}
 	}
 }

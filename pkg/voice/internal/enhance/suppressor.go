@@ -5,8 +5,8 @@ import "math"
 const (
 	// floorGain is how far noise is turned down: 20 dB. What is left sounds like a quiet room, not a dead line.
 	floorGain = 0.1
-	// residualWeight is under 1 because the estimate of the residual echo errs on the high side.
-	residualWeight = 0.7
+	// residualWeight is well under 1 because the estimate of the residual echo errs on the high side, and a voice masks some echo.
+	residualWeight = 0.2
 	// voiceMemory is how much a bin's estimate leans on the last block. That keeps chance peaks of noise
 	// from ringing as tones (Ephraim and Malah, 1984), and more of it would blur the voice.
 	voiceMemory = 0.75
@@ -18,7 +18,7 @@ const (
 	// A local sound starts and goes on when it exceeds noise and echo by these sums of dB.
 	nearStart, nearKeep = 15, 6
 	// Each block of it holds the decision for longer, so that a click does not hold it for long.
-	nearStep, nearHold = 8, 25
+	nearStep, nearHold = 8, 40
 )
 
 // A suppressor chooses a gain for each bin, against steady noise and against what the canceller left.
