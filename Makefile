@@ -6,7 +6,7 @@ MODULE  := github.com/p2pnet/p2pnet
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod */*/go.mod))
 LDFLAGS := -s -w -X $(MODULE)/cmd.release=$(VERSION)
 
-# Microphones and speakers need cgo and PortAudio's headers; TAGS= builds without them.
+# Microphones and speakers need cgo and PortAudio's headers; TAGS= builds without them. TAGS=portaudio,opus adds Opus.
 CGO  := $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v "$$($(GO) env CC)")
 TAGS ?= $(if $(CGO),$(shell pkg-config --exists portaudio-2.0 2>/dev/null && echo portaudio))
 
@@ -29,7 +29,7 @@ build: audio-hint ## Build ./p2pnet
 	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '$(LDFLAGS)' -o p2pnet$(shell $(GO) env GOEXE) .
 
 audio-hint:
-ifeq ($(filter portaudio,$(TAGS)),)
+ifeq ($(findstring portaudio,$(TAGS)),)
 	@scripts/audio-hint
 endif
 
@@ -37,6 +37,7 @@ test: audio-hint ## Run the tests, with the race detector if there is a C compil
 	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/mixed)
 	$(GO) test ./pkg/p2pnet/internal/conn/... # it has no goroutines, and the race detector makes it ten times as slow
 	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
+	$(GO) test -tags opus ./cmd/internal/sound -run Opus
 	cd bench && $(GO) test ./link ./cmd/bench
 	cd examples/arena && $(GO) test $(TESTFLAGS) ./game
 	cd examples/depot && $(GO) test $(TESTFLAGS) ./game

@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"slices"
@@ -25,7 +26,7 @@ var (
 		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
 		"internal/lag/lagtest", "internal/scripttest", "internal/mixed/game", "internal/mixed/game/main",
 	}
-	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice", "pkg/voice/internal/enhance"}
+	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice", "pkg/voice/internal/enhance", "pkg/voice/internal/plug"}
 )
 
 // packageRows reads the table of packages in the manual. A bare name is a sibling of the path before it.
@@ -114,6 +115,15 @@ func TestBridgeNeedsNoTerminalOrFiles(t *testing.T) {
 			if forbidden && strings.HasPrefix(dir, "internal/bridge") {
 				t.Errorf("%s imports %s", dir, imported)
 			}
+		}
+	}
+}
+
+func TestOnlyTheTagOpusBringsACodecLibrary(t *testing.T) {
+	for tags, want := range map[string]bool{"": false, "opus": true} {
+		list, err := exec.Command("go", "list", "-deps", "-tags", tags, ".").Output()
+		if got := strings.Contains(string(list), "gopus"); err != nil || got != want {
+			t.Errorf("with the tags %q: the library is there: %v, error %v", tags, got, err)
 		}
 	}
 }

@@ -170,7 +170,7 @@ func addTuningFlags(cmd *cobra.Command, v *sound.Tuning) {
 	choiceVar(cmd, &v.EchoCancel, "echo-cancel", "remove the speaker's echo; auto is on for a microphone", stages...)
 	choiceVar(cmd, &v.Denoise, "denoise", "turn steady noise down; auto is on for a microphone", stages...)
 	choiceVar(cmd, &v.AutoGain, "auto-gain", "bring speech to one level; auto is on for a microphone", stages...)
-	choiceVar(cmd, &v.Codec, "codec", "send 64, 128 or 256 kbit/s", voice.ADPCM, voice.MuLaw, voice.PCM16)
+	choiceVar(cmd, &v.Codec, "codec", "send 64, 128, 256 or 16 kbit/s", voice.ADPCM, voice.MuLaw, voice.PCM16, voice.Opus)
 	parsedVar(cmd, &v.Filters, "filter", "play voices through a `LIST` of radio, echo", bridge.ParseFilters)
 	completeWith(cmd, "filter", "radio", "echo", "none")
 }

@@ -23,7 +23,7 @@
 # turn late joiners away
 #close-on-start: false
 
-# send 64, 128 or 256 kbit/s
+# send 64, 128, 256 or 16 kbit/s
 #codec: adpcm
 
 # give up joining after D without an answer

@@ -107,6 +107,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	attachStats(d, w, config.Stats)
 	attachSim(d, s, config.Impair)
 	attachWorld(d, w, glides)
+	config.Voice.HasOutput = config.Voice.HasOutput || config.Capture.Voice
 	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
 		return err
 	}

@@ -18,11 +18,12 @@ import (
 // since any peer may become the host that keeps voices within earshot.
 type Voice struct {
 	On, HasInput bool
+	HasOutput    bool             // something plays or records the others' voices, so the host should send them
 	Chat         voicechat.Config // the bridge sets its World
 	Filters      Filters          // for every voice
 }
 
-// voiceCommands runs talk, mute and filter.
+// voiceCommands runs talk, channel, mute and filter.
 type voiceCommands struct {
 	Voice
 	session *p2pnet.Session
@@ -37,13 +38,17 @@ func attachVoice(d *command.Dispatcher, w *world.World, config Voice) (*voicecha
 		return nil, err
 	}
 	v := &voiceCommands{config, w.Session(), chat, d.Emit}
+	chat.SetHasSound(config.HasOutput)
 	d.Add(
 		command.Define("talk", "start or stop sending your voice", v.talk),
+		command.Define("channel join", "hear a voice channel at any distance", v.joinChannel),
+		command.Define("channel leave", "stop hearing a voice channel", v.leaveChannel),
 		command.Define("mute", "mute or unmute a peer, or yourself", v.mute),
 		command.Define("filter", "hear a peer through radio, echo or none", v.filter),
 	)
 	if config.On {
-		chat.OnSpeaking(func(id p2pnet.PeerID, on bool) { d.Emit(events.Speaking{Peer: id, On: on}) })
+		chat.OnSpeaking(v.reportSpeaking)
+		chat.OnChannel(func(name string, member bool) { d.Emit(events.Channel{Name: name, On: member}) })
 	}
 	if config.On && len(config.Filters) > 0 {
 		v.session.OnJoin(func(peer p2pnet.Peer) { config.Filters.ApplyTo(chat.Speaker(peer.ID)) })
@@ -51,10 +56,19 @@ func attachVoice(d *command.Dispatcher, w *world.World, config Voice) (*voicecha
 	return chat, nil
 }
 
+func (v *voiceCommands) reportSpeaking(id p2pnet.PeerID, on bool) {
+	e := events.Speaking{Peer: id, On: on}
+	if channel := v.chat.HeardOn(id); channel != voicechat.Proximity {
+		e.Channel = channel
+	}
+	v.emit(e)
+}
+
 var errVoiceOff = errors.New("voice is off: start with --voice")
 
 type talkArgs struct {
-	On bool `json:"on" arg:"on|off"`
+	On       bool   `json:"on" arg:"on|off"`
+	Channels string `json:"channel" arg:"[CHANNEL...]"`
 }
 
 // talk is the button of push-to-talk. Under the other gates, which open by themselves, it stops and resumes sending.
@@ -64,9 +78,14 @@ func (v *voiceCommands) talk(_ *command.Call, args talkArgs) error {
 		return errVoiceOff
 	case !v.HasInput && args.On:
 		return errors.New("there is no voice input")
-	case v.Chat.Sender.Gate == voice.PushToTalk:
+	case args.On:
+		if err := v.talkOn(args.Channels); err != nil {
+			return err
+		}
+	}
+	if v.Chat.Sender.Gate == voice.PushToTalk {
 		v.chat.Sender().SetTalk(args.On)
-	default:
+	} else {
 		v.muteSelf(!args.On)
 	}
 	return nil

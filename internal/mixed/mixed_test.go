@@ -11,6 +11,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd"
 	"github.com/p2pnet/p2pnet/internal/mixed/game"
 	"github.com/p2pnet/p2pnet/internal/scripttest"
+	_ "github.com/p2pnet/p2pnet/pkg/voice/opus" // today's programs have it, as in a release build
 )
 
 // TestMain offers the test binary as the current programs, so that go test notices any change to their code.

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+
+	"github.com/p2pnet/p2pnet/pkg/voice/internal/plug"
 )
 
-// A Codec is a way to store a frame. Every frame decodes alone and names its codec,
-// so the speakers of one session need not agree.
+// A Codec is a way to store a frame. Every frame names its codec, so the speakers of one session need not agree.
 type Codec uint8
 
 // The codecs, with their text forms and rates.
@@ -16,9 +17,23 @@ const (
 	ADPCM Codec = iota // "adpcm": IMA ADPCM, 64 kbit/s
 	MuLaw              // "ulaw": G.711 mu-law, 128 kbit/s
 	PCM16              // "pcm16": uncompressed, 256 kbit/s
+	Opus               // "opus": 16 kbit/s, in a program that imports package opus
 )
 
-var codecNames = []string{"adpcm", "ulaw", "pcm16"}
+var codecNames = []string{"adpcm", "ulaw", "pcm16", "opus"}
+
+// Available reports whether this program can encode and decode c.
+func (c Codec) Available() bool { return c <= PCM16 || c == Opus && plug.NewOpusEncoder != nil }
+
+func (c Codec) check() error {
+	switch {
+	case c.Available():
+		return nil
+	case c == Opus:
+		return fmt.Errorf("%w: codec opus needs a program that imports pkg/voice/opus", ErrBadConfig)
+	}
+	return fmt.Errorf("%w: codec %v", ErrBadConfig, c)
+}
 
 // String returns the codec's text form.
 func (c Codec) String() string { return nameOf(codecNames, c) }
@@ -46,7 +61,7 @@ func (p *pcm) get(samples []float32) {
 
 func clamp16(v int) int16 { return int16(max(math.MinInt16, min(v, math.MaxInt16))) }
 
-// size is the length of an encoded frame.
+// size is the length of an encoded frame. That of Opus varies.
 func (c Codec) size() int {
 	return [...]int{ADPCM: adpcmHeader + FrameSamples/2, MuLaw: FrameSamples, PCM16: 2 * FrameSamples}[c]
 }

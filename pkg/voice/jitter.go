@@ -15,6 +15,7 @@ const (
 type slot struct {
 	full, last bool
 	frame      pcm
+	opus       opusFrame
 }
 
 // A jitterBuffer turns packets that come late, twice, out of order or never into a steady stream.
@@ -32,6 +33,7 @@ type jitterBuffer struct {
 
 	space     [FrameSamples + longestPitch]float32
 	ready     []float32 // in space: decoded and not yet read
+	opus      opusDecoder
 	concealer concealer
 	untouched int // frames since one was shortened or lengthened
 	stats     Stats
@@ -65,7 +67,7 @@ func (j *jitterBuffer) put(p *packet) {
 		j.stats.Late++
 		return
 	}
-	*j.slot(number) = slot{true, p.last, p.frame}
+	*j.slot(number) = slot{true, p.last, p.frame, p.opus}
 	j.stored++
 	j.stats.Received++
 }
@@ -157,6 +159,9 @@ func (j *jitterBuffer) play() {
 	excess := j.lag() - j.wantedLag()
 	s := j.slot(j.next)
 	frame := j.space[:FrameSamples]
+	if s.opus.size > 0 {
+		j.opus.decode(s, uint32(j.next))
+	}
 	s.frame.get(frame)
 	j.concealer.heard(frame)
 	j.playing = !s.last

@@ -20,6 +20,7 @@ type packet struct {
 	last   bool   // the gate closes after it, so the silence that follows is not a loss
 	number uint32 // counts captured frames, sent or not
 	frame  pcm
+	opus   opusFrame // stands in for frame, if that is the codec
 }
 
 func (p *packet) append(dst []byte) []byte {
@@ -28,6 +29,9 @@ func (p *packet) append(dst []byte) []byte {
 		flags |= lastFlag
 	}
 	dst = binary.LittleEndian.AppendUint32(append(dst, flags), p.number)
+	if p.codec == Opus {
+		return append(dst, p.opus.bytes[:p.opus.size]...)
+	}
 	return p.codec.encode(dst, &p.frame)
 }
 
@@ -39,5 +43,13 @@ func (p *packet) parse(data []byte) error {
 	p.held = int(data[0] >> heldShift & heldMask)
 	p.last = data[0]&lastFlag != 0
 	p.number = binary.LittleEndian.Uint32(data[1:])
-	return p.codec.decode(&p.frame, data[packetHeader:])
+	body := data[packetHeader:]
+	if p.codec != Opus || !Opus.Available() {
+		return p.codec.decode(&p.frame, body)
+	}
+	if len(body) == 0 || len(body) > maxOpusBytes {
+		return fmt.Errorf("%w: %d bytes of opus, not 1 to %d", ErrBadPacket, len(body), maxOpusBytes)
+	}
+	p.opus.size = copy(p.opus.bytes[:], body)
+	return nil
 }

@@ -95,6 +95,7 @@ type Sender struct {
 	detector  *detector
 
 	talk, muted, open atomic.Bool
+	codec             atomic.Uint32
 
 	input          []float32 // scratch, at the input's rate
 	resampled      []float32 // scratch
@@ -105,6 +106,7 @@ type Sender struct {
 	unsent         int // frames just before this one that may go as pre-roll
 	hangover, hold int // in frames
 	packet         packet
+	opus           opusEncoder
 	wire           []byte
 }
 
@@ -113,8 +115,8 @@ func NewSender(config SenderConfig, send func(packet []byte)) (*Sender, error) {
 	switch {
 	case config.Gate > PushToTalk:
 		return nil, fmt.Errorf("%w: gate %v", ErrBadConfig, config.Gate)
-	case config.Codec > PCM16:
-		return nil, fmt.Errorf("%w: codec %v", ErrBadConfig, config.Codec)
+	case !config.Codec.Available():
+		return nil, config.Codec.check()
 	case !(math.Abs(config.Sensitivity) <= 1):
 		return nil, fmt.Errorf("%w: sensitivity %v is outside -1 to 1", ErrBadConfig, config.Sensitivity)
 	case config.EchoCancel && config.Reference == nil:
@@ -125,7 +127,7 @@ func NewSender(config SenderConfig, send func(packet []byte)) (*Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sender{
+	s := &Sender{
 		config:    config,
 		send:      send,
 		resampler: resampler,
@@ -135,8 +137,19 @@ func NewSender(config SenderConfig, send func(packet []byte)) (*Sender, error) {
 		input:     make([]float32, config.Rate/500),
 		resampled: make([]float32, 0, FrameSamples),
 		pending:   make([]float32, 0, 2*FrameSamples),
-		wire:      make([]byte, 0, packetHeader+config.Codec.size()),
-	}, nil
+		wire:      make([]byte, 0, packetHeader+PCM16.size()),
+	}
+	s.codec.Store(uint32(config.Codec))
+	return s, nil
+}
+
+// SetCodec changes the codec from the next frame on.
+func (s *Sender) SetCodec(codec Codec) error {
+	err := codec.check()
+	if err == nil {
+		s.codec.Store(uint32(codec))
+	}
+	return err
 }
 
 // SetTalk holds the gate open, or lets it go. It is the button of [PushToTalk], and overrides the detector.
@@ -253,7 +266,10 @@ func (s *Sender) frame(held int) []float32 {
 
 func (s *Sender) sendFrame(held int, last bool) {
 	p := &s.packet
-	p.codec, p.held, p.last, p.number = s.config.Codec, held, last, uint32(s.frames-int64(held))
+	p.codec, p.held, p.last, p.number = Codec(s.codec.Load()), held, last, uint32(s.frames-int64(held))
 	p.frame.set(s.frame(held))
+	if p.codec == Opus {
+		s.opus.encode(p)
+	}
 	s.send(p.append(s.wire))
 }

@@ -26,6 +26,9 @@ type Speaker struct {
 	position geom.Vec3
 	placed   bool
 
+	onChannel      bool
+	channelFilters []Filter
+
 	reading sync.Mutex // held by Read, whose filters may call the other methods
 	volume  ramp
 
@@ -55,12 +58,15 @@ func (s *Speaker) Read(dst []float32) {
 
 	s.mu.Lock()
 	s.buffer.read(dst)
-	filters, gain := s.filters, s.gain
+	channelFilters, filters, gain := s.channelFilters, s.filters, s.gain
 	if s.muted {
 		gain = 0
 	}
 	s.mu.Unlock()
 
+	for _, f := range channelFilters {
+		f.Apply(dst)
+	}
 	for _, f := range filters {
 		f.Apply(dst)
 	}
@@ -100,6 +106,14 @@ func (s *Speaker) SetFilters(filters ...Filter) {
 	s.filters = slices.Clone(filters)
 }
 
+// SetChannel says whether the voice comes by a channel, such as a radio. It then sounds the same everywhere,
+// whatever its position. These filters apply before those of SetFilters, until the next call.
+func (s *Speaker) SetChannel(on bool, filters ...Filter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onChannel, s.channelFilters = on, slices.Clone(filters)
+}
+
 // SetPosition makes the voice come from a point. One that is not finite is ignored.
 func (s *Speaker) SetPosition(position geom.Vec3) {
 	s.mu.Lock()
@@ -137,7 +151,7 @@ func (s *Speaker) Stats() Stats {
 func (s *Speaker) place() (position geom.Vec3, placed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.position, s.placed
+	return s.position, s.placed && !s.onChannel
 }
 
 // A ramp moves a gain to its target a little with each sample, since a jump would click.

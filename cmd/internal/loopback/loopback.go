@@ -61,6 +61,9 @@ func Run(ctx context.Context, stdin io.Reader, out *ui.Output, o Options) error 
 	if o.Chunk < 0 || o.Chunk > maxChunk {
 		return problem.Usagef("--chunk must be from 1 to %d samples", maxChunk)
 	}
+	if err := o.CheckCodec(); err != nil {
+		return err
+	}
 	if err := sound.RefuseShared(stdin, o.Input, o.Output, o.Record); err != nil {
 		return err
 	}

@@ -169,6 +169,8 @@ func (p *Printer) consoleText(e events.Event) ui.Text {
 		return ui.Sprintf("rpc %s from %s%s", ui.Bold(e.Name), p.name(e.From), either(e.Bytes > 0, ": "+preview(e.Payload, e.Bytes), ""))
 	case events.Speaking:
 		return p.speakingText(e)
+	case events.Channel:
+		return ui.Sprintf("* You are %s the channel %s", either(e.On, "in", "no longer in"), ui.Bold(e.Name))
 	case events.Muted:
 		return ui.Sprintf("* %s is %s", p.name(e.Peer), either(e.On, "muted", "no longer muted"))
 	case events.Relay:
@@ -200,7 +202,7 @@ func (p *Printer) speakingText(e events.Speaking) ui.Text {
 		p.speaking = append(p.speaking, e.Peer)
 	}
 	if p.Status == nil {
-		return either(e.On, ui.Sprintf("* %s is speaking", p.name(e.Peer)), "")
+		return either(e.On, ui.Sprintf("* %s is speaking%s", p.name(e.Peer), either(e.Channel != "", ui.Sprintf(" on %s", e.Channel), "")), "")
 	}
 	var names []ui.Text
 	for _, id := range p.speaking {

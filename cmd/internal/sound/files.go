@@ -123,6 +123,14 @@ type Tuning struct {
 	InputChannel                  int // counted from 1; 0 mixes them
 }
 
+// CheckCodec fails for a codec that was left out of this build.
+func (t Tuning) CheckCodec() error {
+	if t.Codec.Available() {
+		return nil
+	}
+	return problem.Hint(problem.Usagef("--codec %v is not in this build", t.Codec), `use a release build, or "go build -tags opus"`)
+}
+
 // OpenInput is [Open] for a file that stands in for the microphone.
 func (t Tuning) OpenInput(ctx context.Context, path string, stdin io.Reader) (*audiofile.Reader, error) {
 	reader, err := Open(ctx, path, stdin)

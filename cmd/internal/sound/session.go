@@ -36,6 +36,9 @@ func (o *Options) Check(ctx context.Context, stdin io.Reader, out *ui.Output) er
 	case o.Input == Stdin:
 		return problem.Hint(problem.Usagef("--voice-input cannot be stdin, which is the console"), "name a file or a named pipe")
 	}
+	if err := o.CheckCodec(); err != nil {
+		return err
+	}
 	// A named pipe can be read only once, so it is not tried here.
 	if info, err := os.Stat(o.Input); o.Input != Mic && o.Input != None && (err != nil || info.Mode().IsRegular()) {
 		file, err := o.OpenInput(ctx, o.Input, stdin)
@@ -171,5 +174,6 @@ func (h *Headset) mixerRate() int {
 // Voice returns the settings of a voice chat between these ends.
 func (h *Headset) Voice() bridge.Voice {
 	chat := voicechat.Config{Sender: h.SenderConfig(h.source()), Mixer: voice.MixerConfig{Rate: h.mixerRate(), Stereo: true}}
-	return bridge.Voice{On: h.On, HasInput: h.microphone != nil, Chat: chat, Filters: h.Filters}
+	plays := h.speaker != nil && h.Output != None
+	return bridge.Voice{On: h.On, HasInput: h.microphone != nil, HasOutput: plays, Chat: chat, Filters: h.Filters}
 }

@@ -11,6 +11,7 @@ var all = []Event{
 	zero[Bans](),
 	zero[CaptureError](),
 	zero[CaptureSaved](),
+	zero[Channel](),
 	zero[Chat](),
 	zero[CommandError](),
 	zero[Connected](),

@@ -44,6 +44,7 @@ func (Start) name() string              { return "start" }
 func (Property) name() string           { return "property" }
 func (Lobby) name() string              { return "lobby" }
 func (Speaking) name() string           { return "speaking" }
+func (Channel) name() string            { return "channel" }
 func (Muted) name() string              { return "muted" }
 func (VoiceError) name() string         { return "voice_error" }
 func (Relay) name() string              { return "relay" }

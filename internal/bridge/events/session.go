@@ -144,12 +144,16 @@ type Lobby struct {
 
 // Speaking says that a peer's voice has started or stopped.
 type Speaking struct {
-	Peer p2pnet.PeerID `json:"peer"`
-	On   bool          `json:"on"`
+	Peer    p2pnet.PeerID `json:"peer"`
+	On      bool          `json:"on"`
+	Channel string        `json:"channel,omitempty"` // empty for proximity
 }
 
 // Muted says that a peer has been muted here, or unmuted.
-type Muted Speaking
+type Muted struct {
+	Peer p2pnet.PeerID `json:"peer"`
+	On   bool          `json:"on"`
+}
 
 // VoiceError says that the session goes on without a microphone or a speaker.
 type VoiceError struct {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -19,6 +20,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/voicechat"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 	"github.com/p2pnet/p2pnet/pkg/voice"
 )
@@ -32,6 +35,7 @@ type game struct {
 	s        *p2pnet.Session
 	w        *world.World
 	codec    voice.Codec
+	chat     *voicechat.Chat
 	commands map[string]func(args []string) error
 	frames   []func() // run after each Update
 }
@@ -68,8 +72,13 @@ func connect() *p2pnet.Session {
 	pflag.BoolVar(&cfg.Migrate, "migrate", false, "let another player take over")
 	pflag.Bool("json", true, "ignored: the output is always JSON")
 	bind, port := pflag.String("bind", "127.0.0.1", "the local address"), pflag.String("port", "0", "the local port")
+	sim := pflag.String("sim", "", "a simulated link")
 	pflag.Parse()
-	cfg.Listen = *bind + ":" + *port
+	if *sim == "" {
+		cfg.Listen = *bind + ":" + *port
+	} else {
+		cfg.Transports = []net.PacketConn{listenBehind(*sim, *bind+":"+*port)}
+	}
 
 	if pflag.Arg(0) == "host" {
 		s, err := p2pnet.Host(cfg)
@@ -81,6 +90,14 @@ func connect() *p2pnet.Session {
 	must(err)
 	emit("connected", fields{"peer": s.ID()})
 	return s
+}
+
+func listenBehind(spec, address string) net.PacketConn {
+	link, err := netsim.ParseLink(spec)
+	must(err)
+	socket, err := net.ListenPacket("udp", address)
+	must(err)
+	return netsim.Wrap(socket, link)
 }
 
 func (g *game) loop() {

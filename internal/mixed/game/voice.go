@@ -17,6 +17,7 @@ const (
 func addVoice(g *game) {
 	chat, err := voicechat.New(g.s, voicechat.Config{World: g.w, Sender: voice.SenderConfig{Gate: voice.PushToTalk, Codec: g.codec}})
 	must(err)
+	g.chat = chat
 	sung, heard, samples := 0, 0, make([]float32, frameSamples)
 	g.commands["sing"] = func(args []string) error {
 		sung = number(args[0])

@@ -31,6 +31,9 @@ type party struct {
 	*sessiontest.Rig
 	t     *testing.T
 	peers []*peer
+
+	worldConfig world.Config
+	config      voicechat.Config
 }
 
 func check(t *testing.T, err error) {
@@ -41,27 +44,33 @@ func check(t *testing.T, err error) {
 }
 
 func newParty(t *testing.T, r *sessiontest.Rig, size int, worldConfig world.Config, config voicechat.Config) *party {
-	p := &party{Rig: r, t: t}
 	r.Frame = 10 * time.Millisecond
 	config.Sender.Gate, config.Mixer.Stereo = voice.PushToTalk, true
-	for i := range size {
-		q := new(peer)
-		var err error
-		if i == 0 {
-			q.Peer = r.Host(p2pnet.Config{Migrate: true})
-		} else {
-			q.Peer, err = r.Join(p.peers[0].Peer, netsim.Link{}, p2pnet.Config{})
-			check(t, err)
-		}
-		q.world, err = world.New(q.Session, worldConfig)
-		check(t, err)
-		config.World = q.world
-		q.chat, err = voicechat.New(q.Session, config)
-		check(t, err)
-		p.peers = append(p.peers, q)
+	p := &party{Rig: r, t: t, worldConfig: worldConfig, config: config}
+	p.seat(r.Host(p2pnet.Config{Migrate: true}))
+	for range size - 1 {
+		p.join(p2pnet.Config{})
 	}
 	p.run(200 * time.Millisecond)
 	return p
+}
+
+func (p *party) join(config p2pnet.Config) *peer {
+	joined, err := p.Join(p.peers[0].Peer, netsim.Link{}, config)
+	check(p.t, err)
+	return p.seat(joined)
+}
+
+func (p *party) seat(s *sessiontest.Peer) *peer {
+	q, config := &peer{Peer: s}, p.config
+	var err error
+	q.world, err = world.New(q.Session, p.worldConfig)
+	check(p.t, err)
+	config.World = q.world
+	q.chat, err = voicechat.New(q.Session, config)
+	check(p.t, err)
+	p.peers = append(p.peers, q)
+	return q
 }
 
 // run lets time pass. If a peer is given, its microphone gets speech and every mixer is read.

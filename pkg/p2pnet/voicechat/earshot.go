@@ -6,7 +6,6 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -19,19 +18,9 @@ type avatarPosition struct {
 	drawn, latest geom.Vec3
 }
 
-// reaches is the host's rule for forwarding a frame. Tools neither speak nor hear.
-func (c *Chat) reaches(from, to p2pnet.PeerID) bool {
-	audible := false
-	guard.Serve(c.session, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		speaker, listener := c.players[from], c.players[to]
-		audible = speaker != nil && listener != nil && c.audible(speaker, listener)
-	})
-	return audible && (c.config.Allow == nil || c.config.Allow(from, to))
-}
-
-func (c *Chat) audible(speaker, listener *player) bool {
+func (c *Chat) inEarshot(speaker, listener *player) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	switch {
 	case !speaker.avatar.exists:
 		return true
