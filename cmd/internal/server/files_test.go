@@ -57,12 +57,12 @@ func TestSaveKeepsTheClockAndOtherGamesSections(t *testing.T) {
 	if err := snapshot(p2pnet.Section{Name: "score", Data: []byte("42")}).WriteFile(f.path); err != nil {
 		t.Fatal(err)
 	}
-	for hours := range time.Duration(3) {
+	for _, want := range []time.Duration{0, time.Hour, 2 * time.Hour} {
 		saved, clock, err := f.read()
 		if err != nil {
 			t.Fatal(err)
 		}
-		if score, _ := saved.Section("score"); clock != hours*time.Hour || string(score.Data) != "42" {
+		if score, _ := saved.Section("score"); clock != want || string(score.Data) != "42" {
 			t.Fatalf("read %v and %+v", clock, saved)
 		}
 		if _, err := f.write("", snapshot(), clock+time.Hour); err != nil {
