@@ -15,7 +15,7 @@ const (
 	rateWander   = 1e-9
 	// A filter that is still learning gives a false rate, and then hides the true one by following the echo itself.
 	// So at first the rate's variance grows by this much more, which fades in seconds.
-	firstUnrest = 1e-6
+	firstUnrest = 1e-7
 	unrestDecay = 0.99
 )
 
@@ -91,6 +91,6 @@ func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
 func (d *drift) add(residual, echo *powers) {
 	for k, p := range echo {
 		frequency := 2 * math.Pi * float64(k) / fftSize
-		residual[k] += p * min(frequency*frequency*(0.1*d.offset*d.offset+d.offsetVar), 1)
+		residual[k] += p * min(frequency*frequency*(d.offset*d.offset+d.offsetVar), 1)
 	}
 }

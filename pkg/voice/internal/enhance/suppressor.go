@@ -16,7 +16,7 @@ const (
 	presenceDecay       = 0.95
 
 	// A local sound starts and goes on when it exceeds noise and echo by these sums of dB.
-	nearStart, nearKeep = 15, 6
+	nearStart, nearKeep = 20, 6
 	// Each block of it holds the decision for longer, so that a click does not hold it for long.
 	nearStep, nearHold = 8, 40
 )
