@@ -30,6 +30,8 @@ type parcel struct {
 	salt    uint64 // not 0 if the peer is to be asked what it has
 	base    []byte // what it is known to have without asking
 
+	abandoned bool // the peer has been told to ask again
+
 	state   savedState
 	columns map[int][]int // see savedState.inColumns
 	blocks  [][]byte

@@ -32,7 +32,7 @@ func (s *snapshotServer) busy() bool {
 	for _, m := range s.roster.members {
 		if p := m.comparison(); p != nil {
 			compared += len(p.state.data)
-		} else if m.snapshotLeft() > 0 {
+		} else if m.snapshotLeft() > 0 || m.awaitsProvider() {
 			inFlight++
 		}
 	}
@@ -72,10 +72,16 @@ func (s *snapshotServer) begin(m *member) *parcel {
 	return newParcel(m.link, FromHost, m.holdsState)
 }
 
+// postpone notes that p will be completed in a later Update.
+func (s *snapshotServer) postpone(m *member, p *parcel) { m.postponed = p }
+
 // complete sends what the providers saved, unless the member has reconnected since begin returned p.
 // If size is over the limit, p has not been prepared.
 func (s *snapshotServer) complete(m *member, p *parcel, size int) error {
-	if m.link != p.link || !p.link.open() {
+	if m.postponed == p {
+		m.postponed = nil
+	}
+	if m.link != p.link || !p.link.open() || p.abandoned {
 		return nil
 	}
 	if limit := s.env.cfg.Limits.Snapshot; size > limit {

@@ -38,7 +38,8 @@ type guest struct {
 	wantsSync   bool
 	holdsState  bool // it says that it may have some of the snapshot
 	synced      bool
-	snapshotEnd uint64 // where a large snapshot ends in its link's stream
+	postponed   *parcel // its snapshot, while that waits for a provider's SaveLater
+	snapshotEnd uint64  // where a large snapshot ends in its link's stream
 
 	paused    bool       // it has sent its last message before a handover
 	deposedBy wire.Epoch // it says that it follows this other host
@@ -98,6 +99,10 @@ func (m *member) hold(msg *message) {
 	}
 }
 
+func (m *member) awaitsProvider() bool {
+	return m.postponed != nil && m.postponed.link == m.link && m.link.open()
+}
+
 // comparison returns the member's snapshot while that waits for it to say what it has, and otherwise nil.
 func (m *member) comparison() *parcel {
 	if !m.link.open() {
@@ -107,7 +112,14 @@ func (m *member) comparison() *parcel {
 }
 
 // endComparison sends such a snapshot now, and what is held behind it. It comes before any news that must not overtake those.
+// One that a provider has yet to finish cannot be sent, so the member is told to ask again.
 func (m *member) endComparison() {
+	if m.awaitsProvider() {
+		m.postponed.abandoned = true
+		m.postponed, m.synced = nil, false
+		m.link.sendOn(m.link.lane(0), wire.Control(wire.KindSyncRefused, wire.SyncRefusal{Message: "a provider took too long to save"}), nil)
+		m.sendHeld()
+	}
 	if p := m.comparison(); p != nil {
 		p.finish()
 	}

@@ -15,6 +15,10 @@ type Provider struct {
 	// Save returns the state, on the host. What was raised before it is in the state, and what
 	// is raised after it follows. It comes again for a peer that reconnects.
 	Save func(Viewer) ([]byte, error)
+	// SaveLater, if set, takes Save's place for joiners and tools, when the state is in another thread or process. It must
+	// call done once, from any goroutine, with the state as it was at this call. The session goes on meanwhile, but other
+	// joiners may have to wait. Files and heirs cannot wait, and still use Save.
+	SaveLater func(v Viewer, done func([]byte, error))
 	// Load replaces the state with what Save returned.
 	Load func(data []byte, from Source) error
 	// Have, if set, returns the state that this peer has already, as Save would encode it, or nil. The host then
@@ -202,15 +206,7 @@ func (s *Session) serveSnapshots() {
 		if p == nil {
 			return
 		}
-		snapshot, cfg := s.gather(viewer, anyProvider), &s.core.env.cfg
-		if cfg.Rejoin { // this host may come to need another's snapshot
-			s.keep(snapshot)
-		}
-		state := snapshot.encode()
-		if len(state.data) <= cfg.Limits.Snapshot {
-			p.prepare(state)
-		}
-		s.asHost(func(h *host) { h.expelFor(m, h.snapshots.complete(m, p, len(state.data))) })
+		s.saveFor(viewer, m, p)
 	}
 }
 

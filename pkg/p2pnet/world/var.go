@@ -28,6 +28,12 @@ type Initial struct {
 	err   error
 }
 
+// InitialVar returns a first value in CBOR for any variable, list or map, which it does not declare.
+// Like [Object.SetVar], it is for tools.
+func InitialVar(name string, data []byte) Initial {
+	return Initial{name, bytes.Clone(data), cmp.Or(checkName("variable", name), value.Check(data))}
+}
+
 // varDecl is what a Var, a List and a Map have in common.
 type varDecl struct {
 	name    string
