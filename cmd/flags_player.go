@@ -43,6 +43,13 @@ func addPlayerFlags(a *app, cmd *cobra.Command, port uint16) *player.Options {
 	flags.StringVar(&o.Script, "script", "", "run the console lines in `FILE` before those of stdin; # starts a comment")
 	flags.BoolVar(&o.Console.Strict, "strict", false, "exit 1 at the first console command that fails")
 	flags.BoolVar(&o.Console.ExitOnEOF, "exit-on-eof", false, "leave at the end of stdin, or of --script")
+	flags.BoolVar(&o.Console.Concurrent, "concurrent", false, "let commands overlap; a JSON one is answered by its ref")
+	if cmd.Name() != "play" { // its search needs the session's updates
+		flags.BoolVar(&o.Bridge.Setup, "setup", false, "take a program's declarations first, up to /begin")
+	}
+	if cmd.Name() != "host" {
+		flags.StringVar(&o.Session.Payload, "join-token", "", "show the host's game this `TEXT`, such as a ticket, when asking to join")
+	}
 	flags.StringVar(&o.Identity, "identity", "", "keep this player's key in `FILE`, made if missing, to get the same place back after a crash")
 	flags.BoolVar(&o.Session.Rejoin, "rejoin", false, "as a host that yields to another host of the session, go on as a player")
 	flags.DurationVar(&o.Bridge.Stats, "stats", 0, "show each link's statistics every `D`")

@@ -26,6 +26,9 @@
 # send 64, 128, 256 or 16 kbit/s
 #codec: adpcm
 
+# let commands overlap; a JSON one is answered by its ref
+#concurrent: false
+
 # give up joining after D without an answer
 #connect-timeout: 5s
 
@@ -56,6 +59,9 @@
 
 # use the microphone with NAME in its name
 #input-device: ""
+
+# show the host's game this TEXT, such as a ticket, when asking to join
+#join-token: ""
 
 # print one JSON event a line
 #json: false
@@ -119,6 +125,9 @@
 
 # send all players together at most BYTES of motion a second
 #session-budget: ""
+
+# take a program's declarations first, up to /begin
+#setup: false
 
 # impair the link by SPEC: a preset (wifi, mobile, bad, awful), settings such as
 # delay=25ms,up.loss=2%, and phases such as "wifi; at 10s loss=100%"

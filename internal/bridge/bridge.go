@@ -30,6 +30,9 @@ type Config struct {
 	Bans    Bans
 	Impair  func(netsim.Schedule) // changes the link of the session's transports, for the command sim
 
+	// Setup holds back the session's first update until the command begin, so that declarations come before all else.
+	Setup bool
+
 	Motion  float64       // Motion events a second; 0 for none
 	Stops   bool          // without Motion, report where each move ends
 	Stats   time.Duration // between Stats events; 0 for none
@@ -48,9 +51,14 @@ type Bridge struct {
 	lobby    *lobby.Lobby
 	voice    *voicechat.Chat
 	captures *captures
-	world    *world.World
-	saves    *saves
-	unsaved  error
+
+	beginBy      time.Time // zero unless the program is still setting up
+	lastQuestion uint64
+	approval     *approval
+	providers    *providers
+	world        *world.World
+	saves        *saves
+	unsaved      error
 }
 
 // New returns a bridge without a session, which passes its events to sink.
@@ -70,7 +78,8 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	if err != nil {
 		return err
 	}
-	feed := WorldFeed{World: w, Emit: d.Emit}
+	declared := attachDeclarations(d, w)
+	feed := WorldFeed{World: w, Emit: d.Emit, declared: declared}
 	feed.Changes()
 	if config.Motion > 0 {
 		feed.Motion(config.Motion)
@@ -92,10 +101,16 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	watchSync(s, timeout, d.Emit, b.exit.request)
 	attachRoster(d, s)
 	attachBans(d, s, config.Bans)
+	questions := attachQuestions(d, s, &b.lastQuestion)
+	calls := attachCalls(d, s, outbox, questions)
+	b.approval, b.providers = attachApproval(d, s, questions), attachProviders(d, s, questions, config.Restore)
+	b.exit.providers = b.providers
+	b.attachSetup(config.Setup, timeout)
+	attachSession(d, w)
 	if b.lobby, err = lobby.New(s, config.Lobby); err != nil {
 		return err
 	}
-	if err := cmp.Or(attachChat(d, s, outbox), attachLobby(d, s, b.lobby, &b.wishes)); err != nil {
+	if err := cmp.Or(attachChat(d, s, outbox, calls), attachLobby(d, s, b.lobby, &b.wishes)); err != nil {
 		return err
 	}
 	if err := restoreRoom(s, config.Saves.Resume); err != nil {
@@ -104,9 +119,10 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	if b.exit.files, err = attachFiles(d, s, config.Files); err != nil {
 		return err
 	}
+	attachOffers(d, b.exit.files, questions)
 	attachStats(d, w, config.Stats)
 	attachSim(d, s, config.Impair)
-	attachWorld(d, w, glides)
+	attachWorld(d, w, glides, declared)
 	config.Voice.HasOutput = config.Voice.HasOutput || config.Capture.Voice
 	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
 		return err
@@ -118,6 +134,10 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 
 // Update updates the session, emits its events, and answers the commands that are done.
 func (b *Bridge) Update() {
+	if b.holdsBack() {
+		b.Poll()
+		return
+	}
 	b.session.Update()
 	if !b.synced && b.session.Synced() {
 		b.synced = true
@@ -126,7 +146,7 @@ func (b *Bridge) Update() {
 	b.Poll()
 }
 
-// Synced reports whether the session's state has arrived. Submit commands only once it has.
+// Synced reports whether the session's state has arrived.
 func (b *Bridge) Synced() bool { return b.synced }
 
 // World returns the session's world.

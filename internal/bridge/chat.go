@@ -57,7 +57,7 @@ type chatArgs struct {
 }
 
 type rpcArgs struct {
-	To         *Recipient      `json:"to"`
+	To         *recipients     `json:"to"`
 	Name       string          `json:"name" arg:"NAME"`
 	Data       string          `json:"data" arg:"[DATA...]"`
 	Value      json.RawMessage `json:"value"`
@@ -65,10 +65,11 @@ type rpcArgs struct {
 	DataBase64 []byte          `json:"data_base64"`
 	Channel    string          `json:"channel"`
 	Lane       p2pnet.Lane     `json:"lane"`
+	Stream     uint16          `json:"stream"`
 }
 
 type rpcToArgs struct {
-	To         *Recipient      `json:"to" arg:"WHO"`
+	To         *recipients     `json:"to" arg:"WHO"`
 	Name       string          `json:"name" arg:"NAME"`
 	Data       string          `json:"data" arg:"[DATA...]"`
 	Value      json.RawMessage `json:"value"`
@@ -76,10 +77,11 @@ type rpcToArgs struct {
 	DataBase64 []byte          `json:"data_base64"`
 	Channel    string          `json:"channel"`
 	Lane       p2pnet.Lane     `json:"lane"`
+	Stream     uint16          `json:"stream"`
 }
 
 // attachChat sends and reports chat and a game's own events, and answers the call "echo".
-func attachChat(d *command.Dispatcher, s *p2pnet.Session, outbox *outbox) error {
+func attachChat(d *command.Dispatcher, s *p2pnet.Session, outbox *outbox, calls *calls) error {
 	chat := p2pnet.NewEvent[p2pnet.Payload](chatName)
 	rpc := func(call *command.Call, args rpcArgs) error {
 		raise, err := args.raiser(s)
@@ -98,7 +100,7 @@ func attachChat(d *command.Dispatcher, s *p2pnet.Session, outbox *outbox) error 
 		}),
 	)
 	s.OnMessage(func(m p2pnet.Message) {
-		if !strings.HasPrefix(m.Name, LibraryPrefix) {
+		if handled := m.Call && calls.handled[m.Name]; !handled && !strings.HasPrefix(m.Name, LibraryPrefix) {
 			payload := events.DescribeData(p2pnet.Payload{Typed: m.Typed, Data: m.Data})
 			d.Emit(events.RPC{Name: m.Name, From: m.From, Channel: m.Channel.String(), Lane: m.Lane, Bytes: len(m.Data), Payload: payload})
 		}
@@ -122,15 +124,18 @@ func (args rpcArgs) raiser(s *p2pnet.Session) (func() error, error) {
 	if err := CheckLane(args.Lane, channel); err != nil {
 		return nil, fmt.Errorf(`bad "lane": %w`, err)
 	}
+	if args.Stream != 0 && channel != p2pnet.UnreliableSequenced {
+		return nil, errors.New(`bad "stream": only the sequenced channel has streams`)
+	}
 	to := p2pnet.ToAll
 	if args.To != nil {
-		if to, err = args.To.Target(s); err != nil {
+		if to, err = args.To.target(s); err != nil {
 			return nil, err
 		}
 	}
 	payload, err := args.payload()
 	return func() error {
-		return p2pnet.NewEvent[p2pnet.Payload](args.Name, channel).Lane(args.Lane).Raise(s, to, payload)
+		return p2pnet.NewEvent[p2pnet.Payload](args.Name, channel).Lane(args.Lane).Stream(args.Stream).Raise(s, to, payload)
 	}, err
 }
 
@@ -159,10 +164,11 @@ func (o *outbox) empty() bool {
 // laneTurns numbers the commands of one lane, so that a small message does not pass a large one.
 type laneTurns struct{ next, serving int }
 
-func (o *laneTurns) send(call *command.Call, raise func() error) error {
+// queue takes a turn, and returns a function that the caller must poll until it is done.
+func (o *laneTurns) queue(raise func() error) (try func() (done bool, err error)) {
 	turn := o.next
 	o.next++
-	try := func() (done bool, err error) {
+	return func() (done bool, err error) {
 		if turn != o.serving {
 			return false, nil
 		}
@@ -172,6 +178,10 @@ func (o *laneTurns) send(call *command.Call, raise func() error) error {
 		o.serving++
 		return true, err
 	}
+}
+
+func (o *laneTurns) send(call *command.Call, raise func() error) error {
+	try := o.queue(raise)
 	done, err := try()
 	if !done {
 		call.Await("room to send", 0, try)

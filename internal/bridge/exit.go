@@ -14,11 +14,12 @@ import (
 
 // An exit runs quit and end, and remembers that it is time to leave.
 type exit struct {
-	session *p2pnet.Session
-	timeout time.Duration
-	outbox  *outbox
-	glides  *glides
-	files   *files
+	session   *p2pnet.Session
+	timeout   time.Duration
+	outbox    *outbox
+	glides    *glides
+	files     *files
+	providers *providers
 
 	quitting, requested, forAll bool
 	failure                     error
@@ -40,8 +41,9 @@ func (e *exit) end(call *command.Call, _ struct{}) error {
 		return p2pnet.ErrNotHost
 	}
 	e.quitting, e.forAll = true, true
+	e.providers.finish()
 	call.Await("files", 0, func() (bool, error) {
-		if e.filesSent() {
+		if e.filesSent() && !e.providers.awaiting() {
 			e.request(nil)
 		}
 		return e.requested, e.failure
@@ -59,11 +61,12 @@ func (e *exit) filesSent() bool {
 
 func (e *exit) quit(call *command.Call, _ struct{}) error {
 	e.quitting = true
+	e.providers.finish()
 	acked := make(chan error, 1)
 	var waiting bool
 	call.Await("acknowledgement", 0, func() (bool, error) {
 		// After a change of host, nothing can be sent until the new host's snapshot has come.
-		if !waiting && e.outbox.empty() && e.filesSent() && e.glides.finish() && e.session.Synced() {
+		if !waiting && e.outbox.empty() && e.filesSent() && e.glides.finish() && !e.providers.awaiting() && e.session.Synced() {
 			waiting = true
 			e.glides.world.Flush()
 			e.awaitAck(acked)

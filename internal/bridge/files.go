@@ -55,6 +55,7 @@ type files struct {
 	dispatcher *command.Dispatcher
 	session    *p2pnet.Session
 	manager    *transfer.Manager
+	decide     func(*transfer.Offer) // nil accepts every offer
 
 	sending map[*transfer.Transfer]*command.Call
 	reports map[*transfer.Transfer]*progressReport
@@ -120,9 +121,12 @@ func (f *files) cancel(_ *command.Call, args cancelArgs) error {
 }
 
 func (f *files) onOffer(o *transfer.Offer) {
-	if f.Receive == "" {
+	switch {
+	case f.Receive == "":
 		o.Refuse("the receiver was started without --receive")
-	} else {
+	case f.decide != nil:
+		f.decide(o)
+	default:
 		o.SaveIn(f.Receive)
 	}
 }

@@ -49,6 +49,7 @@ func attachLobby(d *command.Dispatcher, s *p2pnet.Session, l *lobby.Lobby, wishe
 		command.Define("close", "turn new players away (host only)", c.setOpen(false)),
 	)
 	c.attachProperties(d)
+	c.attachSettings(d)
 	if wishes.ready {
 		return l.SetReady(true)
 	}
@@ -65,7 +66,8 @@ func (c lobbyCommands) describe(players []p2pnet.Peer, reset bool) events.Lobby 
 
 func (c lobbyCommands) list() events.Event {
 	e := c.describe(c.players(), false)
-	e.Properties = c.properties()
+	state := c.lobby.State()
+	e.Properties, e.Countdown, e.CloseOnStart = c.properties(), events.Millis(state.Countdown), state.CloseOnStart
 	return e
 }
 

@@ -56,10 +56,10 @@ func (c *worldCommands) holder(ref holderRef) (*world.Object, error) {
 	return c.owned(ref.object, true)
 }
 
-// encodeKey makes a whole number an integer key, unless the map has only strings for keys.
-func encodeKey(o *world.Object, name, key string) []byte {
+// encodeKey makes a whole number an integer key, unless the map has only strings for keys, or was declared to.
+func (c *worldCommands) encodeKey(o *world.Object, name, key string) []byte {
 	var entries map[string]cbor.RawMessage
-	hasStrings := codec.Unmarshal(o.State().Vars[name], &entries) == nil && len(entries) > 0
+	hasStrings := c.declared.stringMaps[name] || codec.Unmarshal(o.State().Vars[name], &entries) == nil && len(entries) > 0
 	data, _ := codec.Marshal(key) // strings and integers always encode
 	if n, err := strconv.ParseInt(key, 10, 64); err == nil && strconv.FormatInt(n, 10) == key && !hasStrings {
 		data, _ = codec.Marshal(n)
@@ -78,7 +78,7 @@ func (c *worldCommands) putEntry(_ *command.Call, args putArgs) error {
 	if err != nil {
 		return err
 	}
-	return o.PutEntry(args.Map, encodeKey(o, args.Map, args.Key), value)
+	return o.PutEntry(args.Map, c.encodeKey(o, args.Map, args.Key), value)
 }
 
 func (c *worldCommands) deleteEntry(_ *command.Call, args deleteArgs) error {
@@ -86,5 +86,5 @@ func (c *worldCommands) deleteEntry(_ *command.Call, args deleteArgs) error {
 	if err != nil {
 		return err
 	}
-	return o.DeleteEntry(args.Map, encodeKey(o, args.Map, args.Key))
+	return o.DeleteEntry(args.Map, c.encodeKey(o, args.Map, args.Key))
 }

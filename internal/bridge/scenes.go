@@ -30,7 +30,7 @@ func (c *worldCommands) sceneCommands() []command.Command {
 }
 
 func (f WorldFeed) scenes() {
-	f.World.OnScene(func(name string) { f.Emit(events.Scene{Name: name}) })
+	f.World.OnScene(func(name string) { f.Emit(events.Scene{Name: name, New: f.World.SceneIsNew()}) })
 	f.World.OnSceneReady(func(name string, late []p2pnet.PeerID) {
 		f.Emit(events.SceneReady{Name: name, Late: append([]p2pnet.PeerID{}, late...)})
 	})

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
 	"github.com/p2pnet/p2pnet/pkg/geom"
@@ -51,26 +49,36 @@ type (
 		Owner    peerRef                    `json:"owner"`
 		Zone     string                     `json:"zone"`
 
-		Keep       bool `json:"keep"`
-		Persistent bool `json:"persistent"`
-		Unique     bool `json:"unique"`
+		Keep       bool    `json:"keep"`
+		Persistent bool    `json:"persistent"`
+		Unique     bool    `json:"unique"`
+		Avatar     *bool   `json:"avatar"`
+		Temporary  bool    `json:"temporary"`
+		Locked     bool    `json:"locked"`
+		Global     bool    `json:"global"`
+		OnDemand   bool    `json:"on_demand"`
+		Priority   float64 `json:"priority"`
 	}
 	moveArgs struct {
 		ID       objectRef        `json:"id" arg:"ID"`
 		Pos      events.Position  `json:"pos" arg:"X Y Z"`
 		Duration time.Duration    `json:"duration_ms" arg:"[D]"`
 		Rot      *events.Rotation `json:"rot"`
+		Time     *time.Duration   `json:"time_ms"`
 	}
 	teleportArgs struct {
 		ID  objectRef        `json:"id" arg:"ID"`
 		Pos events.Position  `json:"pos" arg:"X Y Z"`
 		Rot *events.Rotation `json:"rot"`
+
+		Overrule bool `json:"overrule"` // lets the host move another's object
 	}
 	setArgs struct {
 		ID        holderRef       `json:"id" arg:"ID"`
 		Key       string          `json:"key" arg:"KEY"`
 		Value     json.RawMessage `json:"value" or:"value_cbor" arg:"VALUE..."`
 		ValueCBOR []byte          `json:"value_cbor"`
+		Force     bool            `json:"force"`
 	}
 	giveArgs struct {
 		ID    objectRef `json:"id" arg:"ID"`
@@ -84,11 +92,13 @@ type worldCommands struct {
 	emit   func(events.Event)
 	last   world.ObjectID // what $ stands for
 	glides *glides
-	vars   map[string]*world.Var[cbor.RawMessage] // those that a spawn has given first values
+
+	declared    *declarations
+	unconfirmed []*world.Object // level objects without an id yet
 }
 
-func attachWorld(d *command.Dispatcher, w *world.World, glides *glides) {
-	c := &worldCommands{world: w, emit: d.Emit, glides: glides, vars: map[string]*world.Var[cbor.RawMessage]{}}
+func attachWorld(d *command.Dispatcher, w *world.World, glides *glides, declared *declarations) {
+	c := &worldCommands{world: w, emit: d.Emit, glides: glides, declared: declared}
 	d.Add(
 		d.Query("world", "list the objects that I can see", c.list),
 		command.Define("spawn", "make an object; its ID is then also $", c.spawn),
@@ -103,14 +113,16 @@ func attachWorld(d *command.Dispatcher, w *world.World, glides *glides) {
 		command.Define("attach", "put my object on another; /move is then relative to that", c.attach),
 		command.Define("detach", "take my object off its parent", c.detach),
 	)
+	d.Add(c.objectCommands()...)
 	d.Add(c.mapCommands()...)
+	d.Add(c.listCommands()...)
 	d.Add(d.Query("zones", "list the zones and their members", c.listZones))
 	d.Add(c.zoneCommands()...)
 	d.Add(c.sceneCommands()...)
 }
 
 func (c *worldCommands) list() events.Event {
-	e := events.World{Objects: []events.Object{}}
+	e := events.World{Objects: []events.Object{}, Scene: c.world.Scene()}
 	e.RootVars = events.DescribeRoot(c.world.Root().State())
 	for _, o := range c.world.Objects() {
 		e.Objects = append(e.Objects, events.DescribeObject(o.State()))
@@ -157,29 +169,40 @@ func askHost(call *command.Call, ask func(done func(error)) error) error {
 	return ask(func(err error) { answered, answer = true, err })
 }
 
-func (c *worldCommands) spawn(call *command.Call, args spawnArgs) error {
-	owner, err := args.Owner.in(c.world.Session())
-	if err != nil {
-		return err
-	}
+// spec has what spawned and level objects have in common.
+func (args spawnArgs) spec() (world.Spec, error) {
 	spec := world.Spec{
-		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Owner: owner, Zone: args.Zone,
-		// An avatar is temporary, so that it leaves with its player even after a newer avatar has replaced it.
-		Avatar: args.Kind == AvatarKind, Temporary: args.Kind == AvatarKind && !args.Persistent,
+		Kind: args.Kind, Pose: geom.Pose{Pos: args.Pos.Vec3(), Rot: args.Rot.Quat()}, Zone: args.Zone,
 		Keep: args.Keep, Persistent: args.Persistent, Unique: args.Unique,
+		Locked: args.Locked, Global: args.Global, OnDemand: args.OnDemand, Priority: args.Priority,
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(args.Vars)), maps.Keys(args.VarsCBOR))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		value, err := events.ChooseValue(args.Vars[key], args.VarsCBOR[key])
 		if err != nil {
-			return fmt.Errorf("variable %.40q: %w", key, err)
+			return spec, fmt.Errorf("variable %.40q: %w", key, err)
 		}
-		if c.vars[key] == nil {
-			c.vars[key] = world.NewVar[cbor.RawMessage](c.world, key)
-		}
-		spec.Vars = append(spec.Vars, c.vars[key].Initial(value))
+		spec.Vars = append(spec.Vars, world.InitialVar(key, value))
 	}
+	return spec, nil
+}
+
+func (c *worldCommands) spawn(call *command.Call, args spawnArgs) error {
+	owner, err := args.Owner.in(c.world.Session())
+	if err != nil {
+		return err
+	}
+	spec, err := args.spec()
+	if err != nil {
+		return err
+	}
+	spec.Owner, spec.Avatar = owner, args.Kind == AvatarKind
+	if args.Avatar != nil {
+		spec.Avatar = *args.Avatar
+	}
+	// An avatar is temporary, so that it leaves with its player even after a newer avatar has replaced it.
+	spec.Temporary = args.Temporary || spec.Avatar && !args.Persistent
 	return askHost(call, func(done func(error)) error {
 		_, err := c.world.Spawn(spec, func(o *world.Object, err error) {
 			if err == nil {
@@ -208,15 +231,21 @@ func destination(o *world.Object, pos events.Position, rot *events.Rotation) geo
 }
 
 func (c *worldCommands) move(_ *command.Call, args moveArgs) error {
-	o, err := c.owned(args.ID, false)
-	if err != nil {
+	o, err := c.movable(args.ID, false)
+	switch {
+	case err != nil:
 		return err
+	case args.Time != nil && args.Duration > 0:
+		return errors.New(`give only one of "time_ms" and "duration_ms"`)
+	case args.Time != nil:
+		c.glides.stop(o)
+		return o.MoveAt(*args.Time, destination(o, args.Pos, args.Rot))
 	}
 	return c.glides.start(o, destination(o, args.Pos, args.Rot), args.Duration)
 }
 
 func (c *worldCommands) teleport(_ *command.Call, args teleportArgs) error {
-	o, err := c.owned(args.ID, false)
+	o, err := c.movable(args.ID, args.Overrule)
 	if err != nil {
 		return err
 	}
@@ -236,7 +265,7 @@ func (c *worldCommands) set(_ *command.Call, args setArgs) error {
 	if err != nil {
 		return err
 	}
-	return o.SetVar(args.Key, value)
+	return c.declared.set(o, args.Key, value, args.Force)
 }
 
 func (c *worldCommands) take(call *command.Call, args objectArgs) error {

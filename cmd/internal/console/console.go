@@ -1,4 +1,4 @@
-// Package console runs the lines typed or piped into a session through a bridge, one at a time and in order.
+// Package console runs the lines typed or piped into a session through a bridge, in order.
 package console
 
 import (
@@ -27,10 +27,11 @@ var ErrSuperseded = errors.New("the session gave way to another")
 
 // Options are the console's flags.
 type Options struct {
-	Strict    bool // the first command that fails ends the console with an error
-	ExitOnEOF bool
-	Quiet     bool
-	Script    *Script // or nil
+	Strict     bool // the first command that fails ends the console with an error
+	ExitOnEOF  bool
+	Concurrent bool // a line does not wait for the answers to those before it
+	Quiet      bool
+	Script     *Script // or nil
 }
 
 // A Console is the game loop of host, join and play. It belongs to one goroutine.
@@ -98,8 +99,9 @@ func (c *Console) loop(ctx context.Context, superseded func() bool) {
 		if finished, _ := c.Bridge.Finished(); finished || over || ctx.Err() != nil || superseded() || c.strictFailure() != nil {
 			return
 		}
+		c.quitAtEOF()
 		var lines <-chan textio.Line
-		if c.Bridge.Synced() && c.Bridge.InFlight() == 0 {
+		if c.Bridge.Accepts(c.options.Concurrent) {
 			lines = c.lines()
 		}
 		select { // the next line goes first, so that a /never is in place before the answer to the last comes
@@ -130,7 +132,11 @@ func (c *Console) run(line textio.Line, open bool) {
 		return // stdin comes next
 	}
 	c.input.lines, c.input.ended = make(chan textio.Line), true // nothing more will come
-	if c.options.ExitOnEOF {
+}
+
+// quitAtEOF lets every command finish first.
+func (c *Console) quitAtEOF() {
+	if c.input.ended && c.options.ExitOnEOF && c.Bridge.Accepts(false) && !c.Bridge.Quitting() {
 		c.Bridge.Submit(c.request(textio.Line{Text: "/quit"}))
 	}
 }

@@ -143,10 +143,12 @@ func ReadWorld(out *ui.Output, path string) (*p2pnet.Snapshot, error) {
 	if !ok {
 		return nil, problem.Hint(problem.Usagef("%s holds no world", path), "\"p2pnet dump-snapshot --file %s\" shows what it holds", path)
 	}
+	hosted := &p2pnet.Snapshot{Sections: []p2pnet.Section{section}}
 	for _, other := range snapshot.Sections {
 		if !strings.HasPrefix(other.Name, bridge.LibraryPrefix) {
-			out.Warnf("provider %q in %s is left out: only its game can load it", other.Name, path)
+			out.Warnf("provider %q in %s is left out, unless a program claims it with provide", other.Name, path)
+			hosted.Sections = append(hosted.Sections, other)
 		}
 	}
-	return &p2pnet.Snapshot{Sections: []p2pnet.Section{section}}, nil
+	return hosted, nil
 }

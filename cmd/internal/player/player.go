@@ -81,6 +81,7 @@ func (o *Options) configure(ctx context.Context) (err error) {
 	o.Bridge.Timeout, o.Bridge.Stops, o.Reach.Advertise = o.Network.Timeout, !out.JSON, o.Session.Advertise
 	o.Bridge.Files.Open, o.Bridge.Capture.Locate = openToSend, settings.ExpandPath
 	o.Bridge.Impair = o.Network.Steer()
+	o.Bridge.Prepare(&o.Session)
 	err = o.Network.Configure(&o.Session)
 	if err == nil && o.Bridge.Files.Receive != "" {
 		err = makeInbox(o.Bridge.Files.Receive)

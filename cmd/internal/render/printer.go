@@ -77,7 +77,7 @@ func (p *Printer) text(e events.Event) ui.Text {
 		}
 		return change
 	}
-	return cmp.Or(p.worldText(e), p.sceneText(e), p.rosterText(e), p.lobbyText(e), p.fileText(e), p.serverText(e), p.consoleText(e))
+	return cmp.Or(p.worldText(e), p.sceneText(e), p.rosterText(e), p.lobbyText(e), p.fileText(e), p.gameText(e), p.serverText(e), p.consoleText(e))
 }
 
 // EndUpdate says how many changes the session's last update had no room for.

@@ -211,10 +211,19 @@ func setNumber(field reflect.Value, word string) error {
 	return nil
 }
 
+// A listUnmarshaler is an encoding.TextUnmarshaler that takes a JSON list too.
+type listUnmarshaler interface {
+	UnmarshalList(items []json.RawMessage) error
+}
+
 func setJSON(field reflect.Value, raw json.RawMessage) error {
 	if target, ok := field.Addr().Interface().(*json.RawMessage); ok {
 		*target = raw
 		return nil
+	}
+	if list, ok := field.Addr().Interface().(listUnmarshaler); ok && raw[0] == '[' {
+		var items []json.RawMessage
+		return cmp.Or(json.Unmarshal(raw, &items), list.UnmarshalList(items))
 	}
 	if field.Kind() == reflect.Array {
 		var items []json.RawMessage

@@ -17,8 +17,11 @@ import (
 	"github.com/p2pnet/p2pnet/internal/typo"
 )
 
-// maxInFlight bounds the memory that a caller can tie up in commands that wait.
-const maxInFlight = 4096
+// These bound the memory that a caller can tie up in commands that wait.
+const (
+	maxInFlight      = 4096
+	maxInFlightBytes = 64 << 20
+)
 
 // A Dispatcher runs commands, any number at once. It belongs to one goroutine, except for Emit.
 type Dispatcher struct {
@@ -26,13 +29,16 @@ type Dispatcher struct {
 	TextOnly bool
 	// PeerIs, if set, lets a condition give a peer by name. Any goroutine that calls Emit may call it.
 	PeerIs func(id uint32, name string) bool
+	// Permit, if set, may refuse to run a command now.
+	Permit func(name string) error
 
-	sink     func(events.Event)
-	commands []Command
-	history  history
-	inFlight []*Call              // in the order of their start
-	lastID   uint64               // the latest Call.ID
-	attended atomic.Pointer[Call] // the remote call that is running at this moment
+	sink          func(events.Event)
+	commands      []Command
+	history       history
+	inFlight      []*Call              // in the order of their start
+	inFlightBytes int                  // of their lines
+	lastID        uint64               // the latest Call.ID
+	attended      atomic.Pointer[Call] // the remote call that is running at this moment
 }
 
 // A Request is a line to run: a JSON object, a /command, or else the text for the command "chat".
@@ -111,6 +117,9 @@ func (d *Dispatcher) remember(e events.Event) {
 type Call struct {
 	// ID, if the command sets it, is the id of what it made, for its ok event.
 	ID uint64
+	// Result is the payload of its ok event, and Reason a word for why it failed.
+	Result events.Payload
+	Reason string
 
 	done     func(error)
 	reply    func(events.Event)
@@ -119,9 +128,13 @@ type Call struct {
 	json     bool
 	ref      json.RawMessage
 	poll     func() (bool, error)
+	size     int // of its line
 	deadline time.Time
 	late     error
 }
+
+// IsJSON reports whether the command came as JSON, and so gets an ok event.
+func (c *Call) IsJSON() bool { return c.json }
 
 // Await keeps the command in flight until poll, which is asked after every update
 // of the session, says that the command is done or has failed. After timeout,
@@ -167,6 +180,11 @@ func (d *Dispatcher) InFlight() (count int) {
 	return count
 }
 
+// HasRoom reports whether another command may be in flight.
+func (d *Dispatcher) HasRoom() bool {
+	return len(d.inFlight) < maxInFlight && d.inFlightBytes < maxInFlightBytes
+}
+
 // Submit starts a command. If it fails at once it is answered at once, and otherwise by Poll.
 func (d *Dispatcher) Submit(r Request) {
 	call := &Call{done: r.Done, origin: r.Origin, reply: r.Reply}
@@ -175,7 +193,8 @@ func (d *Dispatcher) Submit(r Request) {
 		d.answer(call, err)
 		return
 	}
-	d.inFlight = append(d.inFlight, call)
+	call.size = len(r.Line)
+	d.inFlight, d.inFlightBytes = append(d.inFlight, call), d.inFlightBytes+call.size
 }
 
 // Poll answers the commands that are done.
@@ -191,7 +210,7 @@ func (d *Dispatcher) settle(outcome func(*Call) (done bool, err error)) {
 	for i := 0; i < len(d.inFlight); {
 		call := d.inFlight[i]
 		if done, err := outcome(call); done {
-			d.inFlight = slices.Delete(d.inFlight, i, i+1)
+			d.inFlight, d.inFlightBytes = slices.Delete(d.inFlight, i, i+1), d.inFlightBytes-call.size
 			d.answer(call, err)
 		} else {
 			i++
@@ -205,9 +224,9 @@ func (d *Dispatcher) answer(call *Call, err error) {
 	switch {
 	case dropped && !call.json:
 	case err != nil:
-		d.tell(call, events.CommandError{Ref: call.ref, Cmd: call.name, Message: call.explain(err)})
+		d.tell(call, events.CommandError{Ref: call.ref, Cmd: call.name, Message: call.explain(err), Reason: call.Reason})
 	case call.json, call.remote():
-		d.tell(call, events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID})
+		d.tell(call, events.OK{Ref: call.ref, Cmd: call.name, ID: call.ID, Payload: call.Result})
 	}
 	if dropped {
 		err = nil
@@ -310,11 +329,14 @@ func (d *Dispatcher) start(call *Call, r Request) error {
 		return r.Err
 	}
 	run, err := d.prepare(call, r.Line)
+	if err == nil && d.Permit != nil {
+		err = d.Permit(call.name)
+	}
 	switch {
 	case err != nil:
 		return err
-	case len(d.inFlight) >= maxInFlight:
-		return fmt.Errorf("%d commands are in flight already", maxInFlight)
+	case !d.HasRoom():
+		return fmt.Errorf("%d commands, with %d bytes, are in flight already", len(d.inFlight), d.inFlightBytes)
 	}
 	return run(call)
 }

@@ -5,6 +5,7 @@ import "github.com/p2pnet/p2pnet/pkg/p2pnet"
 // Scene says that this peer is to load a scene.
 type Scene struct {
 	Name string `json:"name"`
+	New  bool   `json:"new,omitempty"` // it is for this peer to fill it with zones and objects
 }
 
 // SceneReady says that the players have loaded a scene, apart from those who ran out of time.

@@ -140,6 +140,9 @@ type Lobby struct {
 	Properties []Property      `json:"properties,omitempty"` // only in an answer
 	Players    []p2pnet.Peer   `json:"-"`                    // only in an answer
 	Reset      bool            `json:"-"`                    // the game is over
+
+	Countdown    float64 `json:"countdown_ms,omitempty"`   // only in an answer
+	CloseOnStart bool    `json:"close_on_start,omitempty"` // likewise
 }
 
 // Speaking says that a peer's voice has started or stopped.
@@ -185,6 +188,8 @@ type OK struct {
 	Cmd     string          `json:"cmd,omitempty"`
 	ID      uint64          `json:"id,omitempty"`
 	Message string          `json:"message,omitempty"`
+	Reason  string          `json:"reason,omitempty"`
+	Payload
 }
 
 // CommandError answers any command that has failed.

@@ -46,6 +46,7 @@ type Spawn Object
 // Despawn says that an object is gone, or out of view.
 type Despawn struct {
 	ID   world.ObjectID `json:"id"`
+	Name string         `json:"name,omitempty"` // of a level object
 	Kind string         `json:"-"`
 }
 
@@ -67,6 +68,7 @@ type Owner struct {
 	Previous p2pnet.PeerID  `json:"previous"`
 	Pos      Position       `json:"pos"`
 	Rot      Rotation       `json:"rot"`
+	Velocity Position       `json:"velocity,omitzero"`
 	Kind     string         `json:"-"`
 }
 
@@ -96,6 +98,8 @@ type Motion struct {
 	Mode      string         `json:"mode"`
 	Time      float64        `json:"time_ms"`
 	Kind      string         `json:"-"`
+
+	Vars map[string]json.RawMessage `json:"vars,omitempty"` // the motion variables, as drawn
 }
 
 // DescribeMotion returns an object's motion at this moment.
@@ -106,13 +110,14 @@ func DescribeMotion(o *world.Object) Motion {
 	}
 	return Motion{
 		o.ID(), PositionOf(m.Pose.Pos), RotationOf(m.Pose.Rot), PositionOf(latest.Pose.Pos),
-		Millis(m.Delay), m.Buffered, m.Mode.String(), Millis(m.Time), o.Kind(),
+		Millis(m.Delay), m.Buffered, m.Mode.String(), Millis(m.Time), o.Kind(), nil,
 	}
 }
 
 // World answers the command world.
 type World struct {
 	Objects []Object `json:"objects"`
+	Scene   string   `json:"scene,omitempty"`
 	RootVars
 }
 
