@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/sessiontest"
+	"github.com/p2pnet/p2pnet/internal/voicetest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
@@ -278,16 +279,23 @@ func TestRepeatedFrameStaysInItsChannel(t *testing.T) {
 		speaker.Conn.SetLink(link)
 		outsider.Conn.SetLink(link)
 		speaker.chat.Sender().SetTalk(true)
-		const turns, frames = 200, 2
-		for range turns {
-			for _, channel := range []string{"team", voicechat.Proximity} {
-				check(t, speaker.chat.TalkOn(channel))
-				p.run(frames*voice.FrameDuration, speaker)
+		// Only the team gets sound, so any that the outsider hears has leaked.
+		silence, heard := make([]float32, voice.FrameSamples), make([]float32, voice.FrameSamples)
+		for i := range 600 {
+			channel, samples := voicechat.Proximity, silence
+			if i%3 == 0 {
+				channel, samples = "team", speech[:voice.FrameSamples]
+			}
+			check(t, speaker.chat.TalkOn(channel))
+			speaker.chat.Sender().Write(samples)
+			p.For(voice.FrameDuration)
+			outsider.chat.Speaker(speaker.ID()).Read(heard)
+			if level := voicetest.Level(heard); level > -70 {
+				t.Fatalf("the outsider hears %.0f dBFS at frame %d", level, i)
 			}
 		}
-		// Repeats bring four in five of its own frames. Those of the team would add half as many again.
-		if got := outsider.chat.Speaker(speaker.ID()).Stats(); got.Received+got.Late > turns*frames*9/10 || got.Received < turns {
-			t.Errorf("%+v of %d frames", got, turns*frames)
+		if got := outsider.chat.Speaker(speaker.ID()).Stats().Received; got < 250 {
+			t.Errorf("only %d of 400 frames came by proximity", got)
 		}
 	})
 }
