@@ -27,7 +27,7 @@ func namedArgs(cmd *cobra.Command, args []string) error {
 
 // choiceVar defines a flag that takes one of choices, spelled as it prints. Its default is *value.
 func choiceVar[T any](cmd *cobra.Command, value *T, name, usage string, choices ...T) {
-	c := choice[T]{value: value, choices: choices}
+	c := choice[T]{value: value, usual: *value, choices: choices}
 	for _, one := range choices {
 		c.words = append(c.words, fmt.Sprint(one))
 	}
@@ -39,6 +39,7 @@ var channels = []p2pnet.Channel{p2pnet.ReliableOrdered, p2pnet.Unreliable, p2pne
 
 type choice[T any] struct {
 	value   *T
+	usual   T
 	choices []T
 	words   []string
 }
@@ -47,6 +48,10 @@ func (c choice[T]) String() string { return fmt.Sprint(*c.value) }
 func (c choice[T]) Type() string   { return strings.Join(c.words, "|") }
 
 func (c choice[T]) Set(text string) error {
+	if text == "" && fmt.Sprint(c.usual) == "" { // choosing none is the default, and a flag can undo a config file
+		*c.value = c.usual
+		return nil
+	}
 	i := slices.Index(c.words, strings.ToLower(strings.TrimSpace(text)))
 	if last := len(c.words) - 1; i < 0 {
 		return fmt.Errorf("expected %s or %s", strings.Join(c.words[:last], ", "), c.words[last])

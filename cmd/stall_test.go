@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/scripttest"
+	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
@@ -22,8 +24,10 @@ func crowdedGame(t *testing.T, sim simulation) (socket *netsim.Conn, freeze func
 	must(err)
 	w, err := world.New(s, world.Config{})
 	must(err)
+	random := rand.New(rand.NewPCG(1, 1)) // or the snapshot would compress to next to nothing
 	for range 1000 {
-		_, err := w.Spawn(world.Spec{Kind: "a crate with a long name"}, nil)
+		pose := geom.Pose{Pos: geom.Vec3{X: random.Float64(), Y: random.Float64(), Z: random.Float64()}}
+		_, err := w.Spawn(world.Spec{Kind: "a crate with a long name", Pose: pose}, nil)
 		must(err)
 	}
 	ctx, freeze := context.WithCancel(context.Background())

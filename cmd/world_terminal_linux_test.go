@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -41,7 +42,7 @@ func TestLargeWorldDoesNotFloodOrOverflowATerminal(t *testing.T) {
 
 func TestDumpDrawsAProgressBarAndStopsCleanly(t *testing.T) {
 	t.Parallel()
-	address := hostGame(t, func(s *p2pnet.Session) { provide(s, "map", make([]byte, 16<<20), nil) })
+	address := hostGame(t, func(s *p2pnet.Session) { provide(s, "map", sessiontest.Noise(1, 16<<20), nil) })
 	term := inTerminal(t, program("dump-snapshot", address, "--bind", "127.0.0.1", "--sim", "rate=4mbit", "--out", t.TempDir()+"/map.snap"))
 	term.see(`Receiving 16.0 MiB +\d+% \|`)
 	term.press("\x03")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/internal/scripttest"
+	"github.com/p2pnet/p2pnet/internal/sessiontest"
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
@@ -91,7 +92,7 @@ func TestToolsSayWhenAGameHasNoWorld(t *testing.T) {
 
 func TestDumpShowsProgressOnASlowLink(t *testing.T) {
 	t.Parallel()
-	address := hostGame(t, func(s *p2pnet.Session) { provide(s, "map", make([]byte, 256<<10), nil) })
+	address := hostGame(t, func(s *p2pnet.Session) { provide(s, "map", sessiontest.Noise(1, 256<<10), nil) })
 	dump := mustRun(t, exitDone, "dump-snapshot", address, "--bind", "127.0.0.1", "--sim", "rate=1mbit")
 	mustContain(t, &dump.Stderr, "Receiving the snapshot: ", "of 256.0 KiB)")
 	mustContain(t, &dump.Stdout, "256.0 KiB")
