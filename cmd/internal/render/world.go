@@ -28,6 +28,9 @@ func (p *Printer) changeText(e events.Event) ui.Text {
 		text := ui.Sprintf("%s %s at %v, owned by %s", ui.Good("+"), objectName(e.Kind, e.ID), e.Pos, p.name(e.Owner))
 		return text + either(len(e.Vars) > 0, ": "+p.shorten(ui.Join(variables(events.Object(e)), " ")), "")
 	case events.Despawn:
+		if e.ID == 0 {
+			return ui.Sprintf("* the host shows no level object %s", ui.Bold(e.Name))
+		}
 		return ui.Sprintf("%s %s is gone", ui.Bad("-"), objectName(e.Kind, e.ID))
 	case events.Var:
 		if e.Hidden {
