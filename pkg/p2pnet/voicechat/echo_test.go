@@ -1,6 +1,7 @@
 package voicechat_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/p2pnet/p2pnet/internal/sessiontest"
@@ -19,7 +20,7 @@ func TestAPlayerOnLoudspeakersDoesNotSendVoicesBack(t *testing.T) {
 			talker, laptop := p.peers[0].chat, p.peers[1].chat
 			talker.Sender().SetTalk(true)
 			laptop.Sender().SetTalk(true)
-			air, out := make([]float32, delay*block), make([]float32, 2*block)
+			air, out := slices.Repeat([]float32{0}, delay*block), make([]float32, 2*block)
 			var returned []float32
 			for at := 0; at < len(said); at += block {
 				p.Step()

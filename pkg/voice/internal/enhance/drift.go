@@ -9,13 +9,13 @@ const (
 	// maxDrift is 1000 parts in a million, in samples a block. Sound cards differ by a tenth of that.
 	maxDrift = 1e-3 * BlockSize
 
-	firstRateVar = maxDrift * maxDrift / 8
+	firstRateVar = maxDrift * maxDrift / 60
 	// How much the variances grow in each block.
 	offsetWander = 1e-7
 	rateWander   = 1e-9
 	// A filter that is still learning gives a false rate, and then hides the true one by following the echo itself.
 	// So at first the rate's variance grows by this much more, which fades in seconds.
-	firstUnrest = 1e-7
+	firstUnrest = 3e-7
 	unrestDecay = 0.99
 )
 
@@ -83,7 +83,7 @@ func (d *drift) follow(echo *spectrum, f *filter, lag int) float64 {
 
 	owed := d.offset + d.rate*float64(lag) - sum(d.slips[:lag])
 	copy(d.slips[1:], d.slips[:])
-	d.slips[0] = d.rate + max(-maxDrift, min(owed, maxDrift))
+	d.slips[0] = d.rate + max(-maxDrift, min(owed/10, maxDrift)) // paid off gently, or the far sound would flutter
 	return d.slips[0]
 }
 
