@@ -110,7 +110,9 @@ func SendUnchecked(s *Session, channel Channel, msg []byte) {
 			switch {
 			case l.state != linkOpen:
 			case channel == ReliableOrdered:
-				l.sendControl(msg)
+				l.flushPacked()
+				l.lane(0).Send(msg, nil)
+				l.touch()
 			case channel == Unreliable:
 				l.sendUnreliable(msg, nil)
 			default:
