@@ -13,10 +13,10 @@ import (
 type host struct {
 	*feed
 	*writeRelay
-	*barrier
 	ended error // why nothing can be changed any more
 
 	views     *views
+	barrier   *barrier
 	varRelay  *varRelay
 	carried   *releasedFeed
 	scheduler scheduler
@@ -68,7 +68,7 @@ func (h *host) end(why error) {
 func (h *host) update(sampleMotion func()) {
 	if h.ended == nil {
 		h.publishInherited(allSeqs)
-		h.advanceScene()
+		h.barrier.advance()
 		h.detachOrphans()
 		h.interest.survey(h.now, h.views.reviewFor)
 		h.updateBacklogs()
@@ -103,7 +103,7 @@ func (h *host) serve(from p2pnet.PeerID, m *message) {
 	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar || m.Op == opAttach || m.Op == opGrab || m.Op == opRelease:
 		h.answer(from, m)
 	case m.Op == opLoaded:
-		h.serveLoaded(from, m)
+		h.barrier.serveLoaded(from, m)
 	case o == nil:
 	case m.Op == opWrite:
 		h.serveWrite(from, o, m)

@@ -39,7 +39,7 @@ func (b *barrier) serveLoaded(from p2pnet.PeerID, m *message) {
 	}
 }
 
-func (b *barrier) advanceScene() {
+func (b *barrier) advance() {
 	s := &b.scene
 	if s.loading {
 		return

@@ -30,8 +30,10 @@ func (h *host) startScene(name string, timeout time.Duration) {
 	next.Stage = sceneNew
 	h.enterScene(next, h.discard)
 	h.barrier.reset()
-	h.publishScene()
+	h.barrier.publishScene()
 }
+
+func (h *host) advanceScene() { h.barrier.advance() }
 
 // takeOverScene carries on from the last host. What that had not finished loading is begun again,
 // since only its game knew what was still to be made. So is a scene whose objects never reached this peer.
@@ -47,7 +49,7 @@ func (h *host) takeOverScene() {
 			h.discard(o)
 		}
 		h.needCurrentHeir()
-		h.publishScene()
+		h.barrier.publishScene()
 	}
 }
 
@@ -60,14 +62,14 @@ func (h *host) restoreScene(saved *sceneRecord) (finish func()) {
 	h.needCurrentHeir()
 	h.enterScene(sceneRecord{sceneID: h.nextSceneID(), Name: saved.Name, Stage: sceneNew, Timeout: saved.Timeout}, h.discard)
 	h.barrier.reset()
-	h.publishScene()
+	h.barrier.publishScene()
 	return func() {
 		if saved.Stage > sceneBuilt { // it was saved while the host was loading
 			h.startScene(saved.Name, saved.Timeout)
 			return
 		}
 		h.scene.Stage = sceneBuilt
-		h.publishScene()
+		h.barrier.publishScene()
 	}
 }
 

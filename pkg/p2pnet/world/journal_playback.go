@@ -115,7 +115,7 @@ func (p *playback) follow(m *message) {
 	switch m.Op {
 	case opScene:
 		p.followScene(m.Scene)
-		p.publishScene()
+		p.barrier.publishScene()
 	case opZone, opUnzone, opMember:
 		p.followZone(m)
 		p.announce(m)
