@@ -92,7 +92,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	if err := codec.UnmarshalText([]byte("ULaw")); err != nil || codec != MuLaw {
 		t.Errorf("ULaw gave %v, %v", codec, err)
 	}
-	if err := codec.UnmarshalText([]byte("opus")); !errors.Is(err, ErrBadConfig) {
-		t.Errorf("opus gave %v", err)
+	if err := codec.UnmarshalText([]byte("flac")); !errors.Is(err, ErrBadConfig) {
+		t.Errorf("flac gave %v", err)
 	}
 }
