@@ -106,7 +106,11 @@ func TestAChangeOfHostSendsOnlyWhatDiffers(t *testing.T) {
 								must(l, dig.RaiseToAll(p[1].Session, digs))
 							}
 						})
-						l.expectTraffic(terrainSize/3, func() {
+						most := terrainSize / 3
+						if link.Loss > 0 { // the digs are then repeated, which brings a handover to 100-140 kB
+							most = terrainSize / 2
+						}
+						l.expectTraffic(most, func() {
 							if crash {
 								l.crash(p[0])
 							} else {
