@@ -2,7 +2,6 @@ package device
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -33,18 +32,6 @@ func channelCounts(info Info, d direction, least int) ([]int, error) {
 		return []int{least, most}, nil
 	}
 	return []int{min(2, most), 1}, nil
-}
-
-// findAgain returns the index in a newer list of a device that was open.
-func findAgain(devices []Info, d direction, old Info) (int, error) {
-	i := slices.IndexFunc(devices, func(info Info) bool {
-		channels, _ := d.of(info)
-		return channels > 0 && info.Name == old.Name && info.System == old.System
-	})
-	if i < 0 {
-		return 0, fmt.Errorf("%w has that name any more", ErrNotFound)
-	}
-	return i, nil
 }
 
 // choose returns the index of the device that a name means.

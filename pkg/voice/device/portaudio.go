@@ -124,3 +124,15 @@ func (s *nativeStream) close() error {
 	portAudio.open = slices.DeleteFunc(portAudio.open, func(other *nativeStream) bool { return other == s })
 	return s.disconnect()
 }
+
+// findAgain returns the index in a newer list of a device that was open.
+func findAgain(devices []Info, d direction, old Info) (int, error) {
+	i := slices.IndexFunc(devices, func(info Info) bool {
+		channels, _ := d.of(info)
+		return channels > 0 && info.Name == old.Name && info.System == old.System
+	})
+	if i < 0 {
+		return 0, fmt.Errorf("%w has that name any more", ErrNotFound)
+	}
+	return i, nil
+}
