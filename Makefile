@@ -34,8 +34,8 @@ ifeq ($(findstring portaudio,$(TAGS)),)
 endif
 
 test: audio-hint ## Run the tests, with the race detector if there is a C compiler
-	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/mixed)
-	$(GO) test ./pkg/p2pnet/internal/conn/... # it has no goroutines, and the race detector makes it ten times as slow
+	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/inspect -e /internal/mixed)
+	$(GO) test ./pkg/p2pnet/internal/conn/... ./cmd/internal/inspect # these have no goroutines, and the race detector makes them ten times as slow
 	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
 	$(GO) test -tags opus ./cmd/internal/sound -run Opus
 	cd bench && $(GO) test ./link ./cmd/bench

@@ -48,7 +48,6 @@ func NewMotionVar[T Streamable](w *World, name string, precision float64) *Motio
 		v.column.Exponent = int8(math.Ilogb(precision)) // a power of two keeps the values short in CBOR too
 	}
 	w.replica.motionVars.declared[name] = true
-	w.replica.needCurrentHeir()
 	return v
 }
 
