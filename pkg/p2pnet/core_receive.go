@@ -16,10 +16,15 @@ import (
 // arrival is how a message came.
 type arrival struct {
 	reliable bool
-	lane     Lane   // if reliable
-	alone    bool   // as the only message of an out-of-band packet
-	number   uint64 // of the packet, if unreliable
-	resends  int    // if reliable
+	lane     Lane // if reliable
+	resends  int  // if reliable
+	carrier       // if not; apart, since the compiler keeps no more than four fields in registers
+}
+
+// carrier is the packet that brought an unreliable message.
+type carrier struct {
+	number uint64
+	alone  bool // it was out of band, and had no other message
 }
 
 // receive takes a datagram, which it may overwrite.
@@ -80,7 +85,7 @@ func (c *core) receiveEncrypted(from endpoint.Route, packet []byte) {
 	// Reliable messages go first: they may introduce the sender, or the name, of an unreliable one.
 	c.pull(l)
 	for _, msg := range receipt.Unreliable {
-		c.take(l, msg, &from, arrival{alone: receipt.OutOfBand && len(receipt.Unreliable) == 1, number: receipt.Number})
+		c.take(l, msg, &from, arrival{carrier: carrier{number: receipt.Number, alone: receipt.OutOfBand && len(receipt.Unreliable) == 1}})
 	}
 	if l.state == linkClosing && l.queued() == 0 {
 		c.links.remove(l)
@@ -93,14 +98,14 @@ func (c *core) pull(l *link) {
 		moved, blocked := false, false
 		for n := range l.usedLanes() {
 			took := c.pullLane(l, n)
-			moved, blocked = moved || took, blocked || n.awaits != conn.Offsets{}
+			moved, blocked = moved || took, blocked || n.atFence
 		}
 		again = moved && blocked // what one lane has delivered may open another's fence
 	}
 }
 
 func (c *core) pullLane(l *link, n *linkLane) (moved bool) {
-	for l.state != linkDead && (l.waiting < maxWaiting || !l.open()) && !l.blocked(n) {
+	for l.state != linkDead && (l.waiting < maxWaiting || !l.open()) && (!n.atFence || !l.blocked(n)) {
 		msg, resends, ok := n.Next()
 		if !ok {
 			break

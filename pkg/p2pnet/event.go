@@ -134,7 +134,8 @@ func (e Event[T]) Raise(s *Session, to Target, v T) error {
 	if err != nil {
 		return fmt.Errorf("event %q: %w", e.spec.name, err)
 	}
-	m := e.spec.message(to, data, typed)
+	var m message
+	e.spec.fill(&m, &to, data, typed)
 	return s.raise(&e.spec, &m)
 }
 
@@ -210,7 +211,12 @@ func (s *Session) raise(spec *eventSpec, m *message) error {
 		m.From = s.ID()
 		m.To = s.filtered(m, r.filter, nil)
 	}
-	return s.try(func(c *core) error { return c.out.raise(m, r.rules) })
+	finished := false // this is try, spelled out to save two calls for each message
+	s.do(func(c *core) { err, finished = c.out.raise(m, r.rules), true })
+	if !finished {
+		return s.Err()
+	}
+	return err
 }
 
 // filtered narrows a message's target to those whom the host's filter allows. It reuses buf.

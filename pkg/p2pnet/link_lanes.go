@@ -20,8 +20,9 @@ type linkLane struct {
 
 	// A fence is a control message that stops the receiver reading one lane until it has read others up to given
 	// offsets. Fences keep the few orders that must hold between lanes, such as a player's last words before its departure.
-	fenced conn.Offsets // the highest that fences sent on this lane have named
-	awaits conn.Offsets // what the last fence received on this lane named
+	fenced  conn.Offsets // the highest that fences sent on this lane have named
+	awaits  conn.Offsets // what the last fence received on this lane named
+	atFence bool         // that fence has yet to be passed
 }
 
 // charge books the last cost bytes that were queued as sender's.
@@ -97,6 +98,7 @@ func (l *link) sendAfterAll(msg []byte) {
 }
 
 func (n *linkLane) onFence(body []byte) error {
+	n.atFence = true
 	r := wire.Reader{Rest: body}
 	for len(r.Rest) > 0 && r.Err() == nil {
 		number := r.Uvarint(uint64(LaneBulk))
@@ -107,15 +109,12 @@ func (n *linkLane) onFence(body []byte) error {
 
 // blocked reports whether n has come to a fence that other lanes have yet to pass.
 func (l *link) blocked(n *linkLane) bool {
-	if n.awaits == (conn.Offsets{}) {
-		return false
-	}
 	for number, end := range n.awaits {
 		if end > 0 && l.conn.Lane(uint8(number)).Taken() < end {
 			return true
 		}
 	}
-	n.awaits = conn.Offsets{}
+	n.awaits, n.atFence = conn.Offsets{}, false
 	return false
 }
 

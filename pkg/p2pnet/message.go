@@ -17,10 +17,16 @@ type message struct {
 	lane   Lane
 }
 
-func (spec *eventSpec) message(to Target, data []byte, typed bool) message {
-	return message{Event: wire.Event[PeerID]{
-		ID: spec.id, Name: spec.name, Channel: wire.Channel(spec.channel), Stream: spec.stream, To: to.target, Data: data, Typed: typed,
-	}, lane: spec.lane}
+func (spec *eventSpec) message(to Target, data []byte, typed bool) (m message) {
+	spec.fill(&m, &to, data, typed)
+	return m
+}
+
+// fill is message in place. Copying a message that has just been built takes a tenth of the time of a Raise.
+func (spec *eventSpec) fill(m *message, to *Target, data []byte, typed bool) {
+	m.ID, m.Name, m.Channel, m.Stream, m.lane = spec.id, spec.name, wire.Channel(spec.channel), spec.stream, spec.lane
+	m.To.Kind, m.To.One, m.To.Many = to.target.Kind, to.target.One, to.target.Many
+	m.Data, m.Typed = data, typed
 }
 
 func (m *message) clone() message {

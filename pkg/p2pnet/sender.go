@@ -44,6 +44,9 @@ func (s *sender) raise(m *message, rules Rule) error {
 		s.deliver(m, rules)
 		return nil
 	}
+	if s.sendStraightToHost(m, rules) {
+		return nil
+	}
 	s.sendStagedBefore(m)
 	if full := s.fullQueue(m, rules, len(m.Data)); full != 0 {
 		// One full queue has kept this message from the other recipients too. If that peer stays stalled, it is removed.
@@ -56,9 +59,31 @@ func (s *sender) raise(m *message, rules Rule) error {
 	return nil
 }
 
+// sendStraightToHost is a short cut for a client's commonest case: a reliable message for the host alone, with nothing
+// ahead of it and room in the queue. It reports whether that was the case.
+func (s *sender) sendStraightToHost(m *message, rules Rule) bool {
+	h, o := s.outlet.hostLink, &s.outbox
+	if h == nil || m.To.Kind != wire.ToHost || h.betweenHosts() || !h.link.open() ||
+		s.batch != nil || o.staged.Len() > 0 || o.bytes > 0 || o.held {
+		return false
+	}
+	lane := h.link.lane(m.lane)
+	if lane.Queued() > s.queueLimit(len(m.Data)) {
+		return false
+	}
+	s.env.observe(m, rules, false)
+	h.link.sendReliableEvent(lane, m)
+	return true
+}
+
+// queueLimit returns how much may be queued ahead of a message of that size.
+func (s *sender) queueLimit(size int) int {
+	return s.env.cfg.Limits.PeerQueue - conn.Cost(size+messageRoom)
+}
+
 // fullQueue returns a recipient that has no room for size more bytes, or 0.
 func (s *sender) fullQueue(m *message, rules Rule, size int) PeerID {
-	limit := s.env.cfg.Limits.PeerQueue - conn.Cost(size+messageRoom)
+	limit := s.queueLimit(size)
 	if s.mail.local.bytes > limit && s.isForSelf(m) {
 		return s.roster.self
 	}
