@@ -92,17 +92,7 @@ func (s *Session) Addrs() []netip.AddrPort {
 // Advertise puts addresses at the front of the code and the invite until withdraw is
 // called. A joiner's are where the others reach it should it become host.
 func (s *Session) Advertise(addrs ...netip.AddrPort) (withdraw func()) {
-	remove := func() {}
-	s.pump(func(c *core) {
-		remove = c.env.own.Advertise(addrs)
-		c.addrsChanged()
-	})
-	return func() {
-		s.pump(func(c *core) {
-			remove()
-			c.addrsChanged()
-		})
-	}
+	return s.advertise(addrs).Withdraw
 }
 
 // Code returns what friends pass to [Join]: ten characters, or the invite if the

@@ -29,10 +29,12 @@ func (o *Own) WithPort(addrs []netip.AddrPort) []netip.AddrPort {
 }
 
 // Advertise adds addresses that something else has lent to this peer, until withdraw is called.
-func (o *Own) Advertise(addrs []netip.AddrPort) (withdraw func()) {
+// set replaces them, and leaves them in their place among the others.
+func (o *Own) Advertise(addrs []netip.AddrPort) (set func([]netip.AddrPort), withdraw func()) {
 	lent := o.WithPort(addrs)
 	o.lent = slices.Insert(o.lent, 0, &lent)
-	return func() {
+	set = func(addrs []netip.AddrPort) { lent = o.WithPort(addrs) }
+	return set, func() {
 		o.lent = slices.DeleteFunc(o.lent, func(other *[]netip.AddrPort) bool { return other == &lent })
 	}
 }
