@@ -5,6 +5,7 @@ go 1.26.2
 require (
 	github.com/clipperhouse/displaywidth v0.10.0
 	github.com/coder/websocket v1.8.16
+	github.com/ebitengine/purego v0.11.3
 	github.com/fatih/color v1.19.0
 	github.com/flynn/noise v1.1.0
 	github.com/fxamacker/cbor/v2 v2.10.0

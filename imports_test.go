@@ -24,7 +24,7 @@ var (
 	testOnly    = []string{
 		sessionDir + "/internal/vectors",
 		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
-		"internal/lag/lagtest", "internal/scripttest", "internal/mixed/game", "internal/mixed/game/main",
+		"internal/lag/lagtest", "internal/scripttest", "internal/steamtest", "internal/mixed/game", "internal/mixed/game/main",
 	}
 	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice", "pkg/voice/internal/enhance", "pkg/voice/internal/plug"}
 )
@@ -125,5 +125,13 @@ func TestOnlyTheTagOpusBringsACodecLibrary(t *testing.T) {
 		if got := strings.Contains(string(list), "gopus"); err != nil || got != want {
 			t.Errorf("with the tags %q: the library is there: %v, error %v", tags, got, err)
 		}
+	}
+}
+
+// purego makes a program dynamically linked, even without cgo.
+func TestTheDefaultBinaryLoadsNoLibraryAtRunTime(t *testing.T) {
+	list, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil || strings.Contains(string(list), "purego") {
+		t.Errorf("the binary needs purego without the tag steam, or: %v", err)
 	}
 }
