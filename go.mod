@@ -13,7 +13,6 @@ require (
 	github.com/guptarohit/asciigraph v0.10.0
 	github.com/huin/goupnp v1.3.1
 	github.com/jackpal/gateway v1.2.0
-	github.com/jackpal/go-nat-pmp v1.1.0
 	github.com/mattn/go-shellwords v1.0.17
 	github.com/olekukonko/tablewriter v1.1.5
 	github.com/pion/stun/v4 v4.0.1

@@ -48,7 +48,7 @@ func Inspect(ctx context.Context, s *p2pnet.Session, servers ...string) Report {
 	var asking sync.WaitGroup
 	for i, server := range servers {
 		probes[i].Err = p2pnet.ErrClosed // stands if a panic ends the session
-		asking.Go(func() { guard.Serve(s, func() { probes[i] = ask(ctx, s, server) }) })
+		asking.Go(func() { guard.Serve(s, func() { _, probes[i] = ask(ctx, s, server) }) })
 	}
 	asking.Wait()
 	return Report{Kind: classify(probes, localAddrs(s)), Probes: probes}

@@ -3,16 +3,15 @@ package nat
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/huin/goupnp/soap"
 	"github.com/pion/stun/v4"
 
 	"github.com/p2pnet/p2pnet/internal/sessiontest"
@@ -135,94 +134,66 @@ func TestInspectNamesTheKind(t *testing.T) {
 	}
 }
 
-// A fakeRouter has only permanent mappings, and has given port 7777 to somebody else.
-type fakeRouter struct {
-	upnpService
-	outside string
-
-	mu       sync.Mutex
-	offline  bool
-	mappings map[uint16]uint16
-}
-
-func (r *fakeRouter) GetExternalIPAddressCtx(context.Context) (string, error) { return r.outside, nil }
-
-func (r *fakeRouter) AddPortMappingCtx(_ context.Context, _ string, external uint16, _ string, internal uint16,
-	_ string, _ bool, _ string, seconds uint32,
-) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var fault soap.SOAPFaultError
-	switch {
-	case r.offline:
-		return net.ErrClosed
-	case seconds != 0:
-		fault.Detail.UPnPError.Errorcode = upnpOnlyPermanent
-	case external == 7777:
-		fault.Detail.UPnPError.Errorcode = upnpPortTaken
-	default:
-		r.mappings[external] = internal
-		return nil
-	}
-	return &fault
-}
-
-func (r *fakeRouter) DeletePortMappingCtx(_ context.Context, _ string, external uint16, _ string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.mappings, external)
-	return nil
-}
-
-func (r *fakeRouter) reboot(takes time.Duration) {
-	for _, offline := range []bool{true, false} {
-		r.mu.Lock()
-		r.offline, r.mappings = offline, map[uint16]uint16{}
-		r.mu.Unlock()
-		if offline {
-			time.Sleep(takes)
-		}
-	}
-}
-
-func (r *fakeRouter) target(external uint16) uint16 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.mappings[external]
-}
-
-func TestMappingIsRenewedAndEndsWithTheSession(t *testing.T) {
+func TestChangedAddressKeepsItsPlaceAndIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := host(t, listen(t, netsim.NewNetwork(), "10.0.1.1:7777"))
-		router := &fakeRouter{outside: "203.0.113.10", mappings: map[uint16]uint16{}}
-		how := &upnpMapper{service: router, private: 7777, external: 7777, lifetime: mappingLifetime}
-		public, again, err := how.renew(t.Context())
-		if err != nil || router.target(public.Port()) != 7777 {
-			t.Fatalf("got %v, %v", public, err)
+		network, start := netsim.NewNetwork(), time.Now()
+		server := listen(t, network, "10.0.0.1:3478")
+		go serveSTUN(server, func(from netip.AddrPort) netip.AddrPort {
+			return netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 9, 9, byte(1 + time.Since(start)/time.Minute)}), from.Port())
+		})
+		time.AfterFunc(90*time.Second, func() { server.Close() })
+		s := host(t, listen(t, network, "10.0.1.1:7777"))
+		m, err := Discover(t.Context(), s, "10.0.0.1")
+		if err != nil {
+			t.Fatal(err)
 		}
-		keep(s, how, public, again)
-
-		router.reboot(mappingLifetime)
-		time.Sleep(2 * retryInterval)
-		if router.target(public.Port()) != 7777 {
-			t.Fatal("the mapping did not come back")
+		s.Advertise(addr("10.0.0.2:20000")) // as a relay does
+		var told []string
+		m.OnChange(func(now netip.AddrPort, err error) { told = append(told, fmt.Sprint(now, s.Addrs(), err)) })
+		for range 200 {
+			time.Sleep(time.Second)
+			s.Update()
 		}
-		s.Close()
-		synctest.Wait()
-		if router.target(public.Port()) != 0 {
-			t.Fatal("the mapping outlived the session")
+		const moved = "10.9.9.2:7777 [10.0.0.2:20000 10.9.9.2:7777 10.0.1.1:7777] "
+		if want := []string{moved + "<nil>", moved + "STUN server 10.0.0.1:3478: no answer"}; !slices.Equal(told, want) {
+			t.Fatalf("got %q, want %q", told, want)
 		}
 	})
 }
 
-func TestRouterBehindAnotherIsNotMapped(t *testing.T) {
-	for outside, double := range map[string]bool{"100.72.0.1": true, "192.168.0.2": true, "0.0.0.0": false, "": false} {
-		router := &fakeRouter{outside: outside, mappings: map[uint16]uint16{}}
-		_, _, err := (&upnpMapper{service: router, private: 1, external: 1}).renew(t.Context())
-		if _, got := errors.AsType[*DoubleNATError](err); err == nil || got != double || len(router.mappings) > 0 {
-			t.Errorf("%q: %v, with mappings %v", outside, err, router.mappings)
+func TestCodeHoldsTheForwardedPortBehindARouterThatChangesPorts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := netsim.NewNetwork()
+		go serveSTUN(listen(t, network, "10.0.0.1:3478"), always("10.9.9.9:40001"))
+		s := host(t, listen(t, network, "10.0.1.1:7777"))
+		m, err := Discover(t.Context(), s, "10.0.0.1")
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
+		if got := fmt.Sprint(m.Addr(), m.Seen(), s.Addrs()); got != "10.9.9.9:7777 10.9.9.9:40001 [10.9.9.9:7777 10.9.9.9:40001 10.0.1.1:7777]" {
+			t.Fatal(got)
+		}
+	})
+}
+
+func TestRenewalMovesToAnotherAddressOfTheServerInTheSameFamily(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := netsim.NewNetwork()
+		first := listen(t, network, "10.0.0.1:3478")
+		go serveSTUN(first, always("10.9.9.1:7777"))
+		go serveSTUN(listen(t, network, "[fd00::1]:3478"), always("[fd00::9]:7777"))
+		go serveSTUN(listen(t, network, "10.0.0.2:3478"), always("10.9.9.2:7777"))
+		how := &stunMapper{
+			session: host(t, listen(t, network, "10.0.1.1:7777")),
+			servers: []netip.AddrPort{addr("10.0.0.9:3478"), addr("10.0.0.1:3478"), addr("[fd00::1]:3478"), addr("10.0.0.2:3478")},
+		}
+		for _, want := range []string{"10.9.9.1:7777", "10.9.9.2:7777"} {
+			if got, err := how.renew(t.Context()); err != nil || got.public != addr(want) {
+				t.Fatalf("got %v, %v; want %s", got.public, err, want)
+			}
+			first.Close()
+		}
+	})
 }
 
 func FuzzSTUNAnswer(f *testing.F) {
@@ -244,7 +215,7 @@ func TestAPanicWhileRenewingEndsTheSessionWithTheStack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		m := keep(s, &upnpMapper{}, addr("203.0.113.10:7777"), time.Second) // it has no router to call
+		m := keep(s, &upnpMapper{}, lease{again: time.Second}) // it has no router to call
 		<-s.Done()
 		if err := errors.Join(m.Close(), s.Err()); !strings.Contains(err.Error(), "renew") {
 			t.Errorf("got %v", err)

@@ -2,69 +2,84 @@ package nat
 
 import (
 	"context"
-	"errors"
+	"encoding/binary"
 	"net"
 	"net/netip"
-	"strings"
 	"time"
-
-	natpmp "github.com/jackpal/go-nat-pmp"
-
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// The library takes no context, so these bound each call. A router that is
-// known to answer gets longer, since changing its firewall can be slow.
+// NAT-PMP is RFC 6886.
 const (
-	natpmpQueryTimeout  = 1500 * time.Millisecond
-	natpmpChangeTimeout = 5 * time.Second
+	natpmpVersion = 0
+
+	natpmpAddress = 0 // the opcodes
+	natpmpMapUDP  = 1
+
+	// These two are the same in PCP.
+	answerBit          = 0x80
+	unsupportedVersion = 1
 )
 
-type natpmpMapper struct {
-	query, change     *natpmp.Client
-	private, external int
+var natpmpReasons = map[int]string{
+	2: "mapping is turned off, or not allowed for this port",
+	3: "it is not connected",
+	4: "it has no room for another mapping",
+	5: "it does not know the request",
 }
 
-func newNATPMP(router netip.Addr, local netip.AddrPort) *natpmpMapper {
-	var from net.IP // the router maps to the address that asks
-	if !local.Addr().IsUnspecified() {
-		from = local.Addr().AsSlice()
-	}
-	return &natpmpMapper{
-		query:   natpmp.NewClientWithLocalAndTimeout(router.AsSlice(), from, natpmpQueryTimeout),
-		change:  natpmp.NewClientWithLocalAndTimeout(router.AsSlice(), from, natpmpChangeTimeout),
-		private: int(local.Port()), external: int(local.Port()),
-	}
+type natpmp struct{ private uint16 }
+
+func (natpmp) method() Method { return MethodNATPMP }
+
+func (p natpmp) query(ctx context.Context, conn net.Conn) (grant, error) {
+	return exchange(ctx, conn, []byte{natpmpVersion, natpmpAddress}, queryTimeout,
+		func(datagram []byte) (grant, error) { return p.parse(natpmpAddress, datagram) })
 }
 
-func (*natpmpMapper) method() Method { return MethodNATPMP }
-
-func (m *natpmpMapper) renew(context.Context) (netip.AddrPort, time.Duration, error) {
-	outside, err := m.query.GetExternalAddress()
+func (p natpmp) request(ctx context.Context, conn net.Conn, wanted netip.AddrPort) (grant, error) {
+	outside, err := p.query(ctx, conn)
 	if err != nil {
-		// The library's time-out has no type.
-		if _, unreachable := errors.AsType[*net.OpError](err); unreachable || strings.HasPrefix(err.Error(), "Timed out") {
-			err = p2pnet.ErrNoAnswer
-		}
-		return netip.AddrPort{}, 0, err
+		return grant{}, err
 	}
-	ip := netip.AddrFrom4(outside.ExternalIPAddress)
-	if err := checkPublic(ip); err != nil {
-		return netip.AddrPort{}, 0, err
+	if err := checkPublic(outside.public.Addr()); err != nil {
+		return grant{}, err
 	}
-	mapped, err := m.change.AddPortMappingWithDuration("udp", m.private, m.external, mappingLifetime)
-	if err != nil {
-		return netip.AddrPort{}, 0, err
-	}
-	if mapped.MappedExternalPort == 0 {
-		return netip.AddrPort{}, 0, errors.New("the router granted no port")
-	}
-	m.external = int(mapped.MappedExternalPort)
-	granted := time.Duration(mapped.PortMappingLifetimeInSeconds) * time.Second
-	return netip.AddrPortFrom(ip, mapped.MappedExternalPort), max(min(granted, mappingLifetime)/2, time.Second), nil
+	granted, err := p.change(ctx, conn, wanted.Port(), mappingLifetime)
+	granted.public = netip.AddrPortFrom(outside.public.Addr(), granted.public.Port())
+	return granted, err
 }
 
-func (m *natpmpMapper) remove(context.Context) error {
-	_, err := m.change.AddPortMapping("udp", m.private, 0, 0)
+func (p natpmp) remove(ctx context.Context, conn net.Conn) error {
+	_, err := p.change(ctx, conn, 0, 0)
 	return err
+}
+
+func (p natpmp) change(ctx context.Context, conn net.Conn, external uint16, lifetime time.Duration) (grant, error) {
+	request := binary.BigEndian.AppendUint16([]byte{natpmpVersion, natpmpMapUDP, 0, 0}, p.private)
+	request = binary.BigEndian.AppendUint16(request, external)
+	request = binary.BigEndian.AppendUint32(request, uint32(lifetime/time.Second))
+	return exchange(ctx, conn, request, changeTimeout,
+		func(datagram []byte) (grant, error) { return p.parse(natpmpMapUDP, datagram) })
+}
+
+func (p natpmp) parse(opcode byte, b []byte) (grant, error) {
+	switch {
+	case len(b) < 4:
+		return grant{}, errStray
+	case b[0] != natpmpVersion || binary.BigEndian.Uint16(b[2:]) == unsupportedVersion:
+		return grant{}, errOtherVersion
+	case b[1] != answerBit|opcode:
+		return grant{}, errStray
+	case binary.BigEndian.Uint16(b[2:]) != 0:
+		return grant{}, refusal(int(binary.BigEndian.Uint16(b[2:])), natpmpReasons)
+	case opcode == natpmpAddress && len(b) >= 12:
+		return grant{epoch: binary.BigEndian.Uint32(b[4:]), public: netip.AddrPortFrom(netip.AddrFrom4([4]byte(b[8:])), 0)}, nil
+	case opcode == natpmpMapUDP && len(b) >= 16 && binary.BigEndian.Uint16(b[8:]) == p.private:
+		return grant{
+			epoch:    binary.BigEndian.Uint32(b[4:]),
+			public:   netip.AddrPortFrom(netip.Addr{}, binary.BigEndian.Uint16(b[10:])),
+			lifetime: time.Duration(binary.BigEndian.Uint32(b[12:])) * time.Second,
+		}, nil
+	}
+	return grant{}, errStray
 }

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 
@@ -16,8 +15,9 @@ type Config struct {
 	Addr string
 	// Token is the relay's token, if it has one.
 	Token string
-	// Seed, if set, is a long random secret that gets a restarted host the port that it had, and so the same
-	// code, unless the relay has lent that port to another meanwhile. Two sessions at once must not share one.
+	// Seed is a long random secret from which the port follows, so that a restarted host gets the same code
+	// unless the relay has lent that port to another meanwhile. By default it derives from the session's identity.
+	// Sessions that run at once with one identity keep their codes apart only if each has a Seed of its own.
 	Seed string
 	// OnChange, if set, runs inside the session's Update when the port is lost,
 	// with the cause, and when it is held again, with nil. The port, and so
@@ -32,23 +32,18 @@ type Client struct {
 }
 
 // Register gets a public port for the session and puts it into the session's
-// code and invite. It gives up with [p2pnet.ErrNoAnswer] after 5 s; ctx bounds
-// only this first registration. From then on the port is kept in the background,
-// also across restarts of the relay.
+// code and invite. It tries each address of the relay's name, and gives up with
+// [p2pnet.ErrNoAnswer] after 5 s, or later if there are several; ctx bounds only
+// this first registration. From then on the port is kept in the background, also
+// across restarts of the relay.
 func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, error) {
-	server, err := lookup.Server(ctx, config.Addr, DefaultPort)
+	servers, err := lookup.Server(ctx, config.Addr, DefaultPort)
 	if err != nil {
 		return nil, fmt.Errorf("relay: %w", err)
 	}
-	var l *link
-	for _, token := range tokenKeys(config.Token) { // a relay may know only another spelling of the token
-		l, err = firstLease(ctx, s, server, newLeaseID(config.Seed, server), token)
-		if !errors.Is(err, ErrToken) {
-			break
-		}
-	}
+	l, err := newApplicant(s, config).apply(ctx, servers)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("relay %w", err)
 	}
 
 	var heirs heirs
@@ -65,21 +60,6 @@ func Register(ctx context.Context, s *p2pnet.Session, config Config) (*Client, e
 		}
 	})
 	return &Client{link: l, detach: detach}, nil
-}
-
-func firstLease(ctx context.Context, s *p2pnet.Session, server netip.AddrPort, id leaseID, token key) (l *link, err error) {
-	l = dial(s, server, id, credential{key: token})
-	select {
-	case <-l.settled:
-		err = l.status().err
-	case <-ctx.Done():
-		err = fmt.Errorf("relay %v: %w", server, ctx.Err())
-	}
-	if err != nil {
-		l.close()
-		return nil, err
-	}
-	return l, nil
 }
 
 // Addr returns the public address at which joiners reach the session.

@@ -56,7 +56,8 @@ func (c *controlPort) handle(d *sock.Datagram, now time.Time) {
 			c.forward(d.From, id, visitor, payload, now)
 		}
 	case k == kindRegister && len(body) > 0:
-		c.replies.Add(d.From, c.register(c.replies.Tail(), d, id, now))
+		to, reply := c.register(c.replies.Tail(), d, id, now)
+		c.replies.Add(to, reply)
 	case k == kindRelease:
 		c.flushOutgoing() // the host's goodbyes
 		c.release(d.From, id)
@@ -96,23 +97,23 @@ func (s *Server) release(from sock.Addr, id leaseID) {
 	}
 }
 
-// register appends the reply, if there is one.
-func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.Time) []byte {
-	refuse := func(why refusal) []byte {
+// register appends the reply, if there is one. It goes to the sender, unless the port's holder must be asked first.
+func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.Time) (to sock.Addr, _ []byte) {
+	refuse := func(why refusal) (sock.Addr, []byte) {
 		s.count.refused.Add(1)
-		return append(appendHeader(reply, kindRefused, id), byte(why))
+		return d.From, append(appendHeader(reply, kindRefused, id), byte(why))
 	}
-	if d.Data[headerSize] != protocolVersion {
+	if version := d.Data[headerSize]; version != versionPlain && version != versionInstance {
 		return refuse(refusedVersion)
 	}
 	r, ok := parseRegistration(d.Data)
 	if !ok {
-		return nil
+		return d.From, nil
 	}
 	if from := d.From.Key.IP; !s.nonceKey.issued(r.nonce, s.addr.Port(), from, now) {
 		s.count.challenges.Add(1)
 		n := s.nonceKey.nonceFor(s.addr.Port(), from, now)
-		return append(appendHeader(reply, kindNonce, id), n[:]...)
+		return d.From, append(appendHeader(reply, kindNonce, id), n[:]...)
 	}
 	held, ok := s.authenticate(r.scope, d.Data, now)
 	if !ok {
@@ -122,13 +123,21 @@ func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.T
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return nil
+		return d.From, nil
 	}
 	l, why := s.leaseFor(r, d.From)
 	if l == nil {
 		return refuse(why)
 	}
-	l.refreshed = now
+	if holder := l.hostAddr(); l.group != r.group() && holder.Key != d.From.Key {
+		switch l.contest.judge(now) {
+		case undecided:
+			return holder, appendHeader(reply, kindUnknown, id) // which makes a host renew at once
+		case holderRuns:
+			return refuse(refusedInUse)
+		}
+	}
+	l.group, l.refreshed, l.contest.renewed = r.group(), now, true
 	l.setHostAddr(d.From)
 	answer := leased{public: netip.AddrPortFrom(s.config.Advertise, l.port), seen: d.From.Key.IP}
 	l.hosting = r.hosting && (l.hosting || !r.scope.delegated() || !s.hasHost(l.group, now))
@@ -136,7 +145,7 @@ func (s *Server) register(reply []byte, d *sock.Datagram, id leaseID, now time.T
 		renewed := scope{group: l.group, expires: now.Add(s.config.credentialLifetime).Unix()}
 		answer.sealed = held.seal(s.tokenKeys[0].credentialFor(renewed))
 	}
-	return answer.append(reply, id)
+	return d.From, answer.append(reply, id)
 }
 
 // authenticate returns the key that a registration was proved with.
@@ -167,12 +176,9 @@ func (s *Server) hasHost(group groupID, now time.Time) bool {
 
 // leaseFor finds the registration's lease or makes one. It needs s.mu.
 func (s *Server) leaseFor(r registration, from sock.Addr) (*lease, refusal) {
-	group := r.scope.group
-	if !r.scope.delegated() {
-		group = groupOf(r.id)
-	}
+	group := r.group()
 	if l := s.leases[r.id]; l != nil {
-		if l.group != group {
+		if l.group != group && r.scope.delegated() {
 			return nil, refusedToken
 		}
 		return l, 0
@@ -206,12 +212,12 @@ func (s *Server) leaseFor(r registration, from sock.Addr) (*lease, refusal) {
 	return l, 0
 }
 
-// openPort starts at the wanted port, or else at one that follows from the lease's random id.
+// openPort starts at the wanted port, or else at one that follows from the lease's id.
 func (s *Server) openPort(r registration, lent map[uint16]bool) (net.PacketConn, uint16) {
 	first, size := int(s.config.FirstPort), int(s.config.LastPort-s.config.FirstPort)+1
 	start := int(r.port) - first
 	if start < 0 || start >= size {
-		hash := groupOf(r.id) // the port is public, and the id is secret
+		hash := groupOf(r.id, instance{}) // the port is public, and the id is secret
 		start = int(binary.BigEndian.Uint32(hash[:]) % uint32(size))
 	}
 	for i, failures := 0, 0; i < size && failures < maxBindFailures; i++ {

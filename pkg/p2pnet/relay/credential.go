@@ -73,9 +73,14 @@ func (k key) issued(n nonce, port uint16, addr netip.AddrPort, now time.Time) bo
 // A groupID names the leases of one session: its host's and its heirs'.
 type groupID [8]byte
 
-// groupOf hides the id, which would let an heir take the host's own port.
-func groupOf(id leaseID) groupID {
-	sum := sha256.Sum256(id[:])
+// groupOf hides the id, which would let an heir take the host's own port. A host that restarts
+// has a new instance, and so a new group: its old session may go on under an heir.
+func groupOf(id leaseID, from instance) groupID {
+	text := id[:]
+	if from != (instance{}) {
+		text = append(text, from[:]...)
+	}
+	sum := sha256.Sum256(text)
 	return groupID(sum[:])
 }
 

@@ -24,6 +24,8 @@ func seeds() [][]byte {
 		append([]byte{wire.RelayAnswer}, make([]byte, 16)...),
 		stun.MustBuild(stun.TransactionID, stun.BindingRequest).Raw,
 		stun.MustBuild(stun.TransactionID, stun.BindingRequest, stun.NewSoftware("long enough")).Raw,
+		stun.MustBuild(stun.TransactionID, stun.BindingRequest, changeRequest, stun.NewSoftware("long enough")).Raw,
+		registration{id: id, instance: instance{1}}.append(nil, tokenKey("")),
 		appendOffer(nil, relayAddr, delegated),
 	}
 }

@@ -22,13 +22,14 @@ const (
 type lease struct {
 	server *Server
 	id     leaseID
-	group  groupID
 	port   uint16
 	socket sock.Socket
 	// release frees its place in the quota of the address that first registered, even if the host has moved since.
 	release func()
 
 	// Guarded by the server's mutex.
+	group     groupID
+	contest   contest
 	refreshed time.Time
 	hosting   bool // it is the session's host, and so gets fresh credentials for the heirs
 

@@ -11,9 +11,11 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
@@ -33,6 +35,7 @@ type link struct {
 	control net.PacketConn
 	data    *transport
 
+	heard      atomic.Bool   // the relay has sent something
 	settled    chan struct{} // closed at the first lease, refusal or time-out
 	settleOnce sync.Once
 	closeOnce  sync.Once
@@ -57,12 +60,12 @@ func newLeaseID(seed string, server netip.AddrPort) (id leaseID) {
 	return id
 }
 
-func dial(s *p2pnet.Session, server netip.AddrPort, id leaseID, held credential) *link {
+func dial(s *p2pnet.Session, server netip.AddrPort, id leaseID, from instance, held credential) *link {
 	l := &link{session: s, server: net.UDPAddrFromAddrPort(server), id: id, settled: make(chan struct{})}
 	l.use(held)
 	l.control = s.SideConn(l.accepts(false))
 	l.data = &transport{PacketConn: s.SideConn(l.accepts(true)), link: l, visitors: make(map[netip.AddrPort]*visitorAddr)}
-	go guard.Serve(s, (&registrar{link: l}).run)
+	go guard.Serve(s, (&registrar{link: l, instance: from}).run)
 	return l
 }
 
@@ -113,11 +116,12 @@ func (l *link) close() {
 // A registrar is the goroutine that keeps a link registered.
 type registrar struct {
 	*link
+	instance   instance
 	nonce      nonce
 	due        time.Time // of the next registration
 	unanswered int
 	hurried    time.Time
-	withdraw   func() // the advertised address; nil before the first lease
+	place      *addon.Place // in the session's code; nil before the first lease
 }
 
 func (r *registrar) run() {
@@ -131,6 +135,7 @@ func (r *registrar) run() {
 		n, from, err := r.control.ReadFrom(buffer[:])
 		switch {
 		case err == nil && r.isServer(from):
+			r.heard.Store(true)
 			r.handle(buffer[:n], time.Now())
 		case err != nil && !errors.Is(err, os.ErrDeadlineExceeded):
 			return
@@ -139,8 +144,8 @@ func (r *registrar) run() {
 }
 
 func (r *registrar) stop() {
-	if r.withdraw != nil {
-		r.withdraw()
+	if r.place != nil {
+		r.place.Withdraw()
 	}
 	r.fail(p2pnet.ErrClosed)
 }
@@ -155,6 +160,7 @@ func (r *registrar) register(now time.Time) {
 	held, _ := r.credentials()
 	request := registration{
 		id: r.id, hosting: r.session.IsHost(), nonce: r.nonce, port: r.status().public.Port(), scope: held.scope,
+		instance: r.instance,
 	}
 	_, _ = r.control.WriteTo(request.append(nil, held.key), r.server) // sent again if it fails
 }
@@ -166,6 +172,8 @@ func (r *registrar) handle(datagram []byte, now time.Time) {
 		r.hurry(now)
 	case k == kindUnknown && r.unanswered == 0 && r.status().err == nil:
 		r.due = now // the relay restarted, or our address changed
+	case k == kindRefused && len(body) > 0 && refusal(body[0]) == refusedVersion && r.instance != (instance{}) && r.place != nil:
+		r.instance, r.due = instance{}, now // an older relay has taken the place of the one that lent the port
 	case k == kindRefused && len(body) > 0:
 		r.onAnswered(now)
 		r.fail(refusal(body[0]).err())
@@ -215,12 +223,14 @@ func (r *registrar) accept(answer leased) {
 }
 
 func (r *registrar) advertise(public netip.AddrPort) error {
-	if r.withdraw != nil {
-		defer r.withdraw() // the old port, once the new one is in place
-	} else if err := r.session.AddTransport(r.data); err != nil {
+	if r.place != nil {
+		r.place.Set(public)
+		return nil
+	}
+	if err := r.session.AddTransport(r.data); err != nil {
 		return err
 	}
-	r.withdraw = r.session.Advertise(public)
+	r.place = new(addon.Advertise(r.session, public))
 	return nil
 }
 
@@ -230,7 +240,8 @@ func (r *registrar) fail(cause error) {
 		return
 	}
 	now.err = fmt.Errorf("relay %v: %w", r.serverAddr(), cause)
-	if !errors.Is(cause, p2pnet.ErrClosed) {
+	// Register returns the error of a first registration, or gets around it.
+	if held, _ := r.credentials(); !errors.Is(cause, p2pnet.ErrClosed) && (r.place != nil || held.scope.delegated()) {
 		r.session.Logger().Warn("no relay port", "error", now.err)
 	}
 	r.publish(now)

@@ -328,7 +328,7 @@ func TestHeirsCredentialIsLimited(t *testing.T) {
 
 func TestOtherVersionIsRefused(t *testing.T) {
 	inBubble(t, ServerConfig{}, func(t *testing.T, r *rig) {
-		reply := r.at("10.0.1.1:1").ask(relayAddr, append(appendHeader(nil, kindRegister, leaseID{1}), protocolVersion+1))
+		reply := r.at("10.0.1.1:1").ask(relayAddr, append(appendHeader(nil, kindRegister, leaseID{1}), versionInstance+1))
 		if k, _, body, _ := parseHeader(reply); k != kindRefused || !errors.Is(refusal(body[0]).err(), ErrVersion) {
 			t.Fatalf("got %x", reply)
 		}

@@ -92,7 +92,7 @@ func (b *standby) take(_ p2pnet.PeerID, offer []byte) {
 		b.link.use(c)
 	case time.Since(b.dialled) >= offerInterval/2: // a host cannot make us flood an address
 		b.release()
-		b.link, b.dialled = dial(b.session, server, newLeaseID("", server), c), time.Now()
+		b.link, b.dialled = dial(b.session, server, newLeaseID("", server), instance{}, c), time.Now()
 	}
 }
 

@@ -2,12 +2,17 @@ package relay
 
 import (
 	"encoding/binary"
+	"errors"
 	"net/netip"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
-const protocolVersion = 1
+// A registration's version says whether it has an instance.
+const (
+	versionPlain    = 1
+	versionInstance = 2
+)
 
 // A kind is a datagram's first byte.
 type kind byte
@@ -33,8 +38,11 @@ const (
 	flagHosting = 1 // in a registration: the sender hosts, and wants a credential for its heirs
 )
 
-// A leaseID is chosen at random by the host, and known only to it and the relay.
+// A leaseID is chosen by the host, and known only to it and the relay.
 type leaseID [8]byte
+
+// An instance is drawn at random by each session. It tells apart two that derive the same leaseID.
+type instance [8]byte
 
 // A nonce proves that its holder receives at an address.
 type nonce [wire.RelayChallengeSize - 1]byte
@@ -45,7 +53,10 @@ const (
 	refusedVersion refusal = 1 + iota
 	refusedToken
 	refusedFull
+	refusedInUse
 )
+
+var errInUse = errors.New("another host with this identity has the port")
 
 func (r refusal) err() error {
 	switch r {
@@ -53,6 +64,8 @@ func (r refusal) err() error {
 		return ErrToken
 	case refusedFull:
 		return ErrFull
+	case refusedInUse:
+		return errInUse
 	default:
 		return ErrVersion
 	}
@@ -106,6 +119,8 @@ type registration struct {
 	nonce   nonce
 	port    uint16 // the one it had before, or 0
 	scope   scope  // zero if the sender holds the token itself
+
+	instance instance // zero in version 1
 }
 
 func (r registration) append(dst []byte, k key) []byte {
@@ -113,16 +128,33 @@ func (r registration) append(dst []byte, k key) []byte {
 	if r.hosting {
 		flags = flagHosting
 	}
-	dst = append(appendHeader(dst, kindRegister, r.id), protocolVersion, flags)
+	version, tail := byte(versionPlain), []byte(nil)
+	if r.instance != (instance{}) {
+		version, tail = versionInstance, r.instance[:]
+	}
+	dst = append(appendHeader(dst, kindRegister, r.id), version, flags)
 	dst = binary.BigEndian.AppendUint16(append(dst, r.nonce[:]...), r.port)
-	dst = r.scope.append(dst)
+	dst = append(r.scope.append(dst), tail...)
 	proof := k.derive(labelProof, dst[start:])
 	return append(dst, proof[:]...)
 }
 
+// group returns the session that the sender belongs to.
+func (r registration) group() groupID {
+	if r.scope.delegated() {
+		return r.scope.group
+	}
+	return groupOf(r.id, r.instance)
+}
+
 // parseRegistration does not check the proof: see [key.proves].
 func parseRegistration(datagram []byte) (registration, bool) {
-	if len(datagram) != registerSize {
+	var from instance
+	switch {
+	case len(datagram) == registerSize && datagram[headerSize] == versionPlain:
+	case len(datagram) == registerSize+len(from) && datagram[headerSize] == versionInstance:
+		from = instance(datagram[registerSize-len(key{}):])
+	default:
 		return registration{}, false
 	}
 	body := datagram[headerSize:]
@@ -132,6 +164,8 @@ func parseRegistration(datagram []byte) (registration, bool) {
 		nonce:   nonce(body[2:]),
 		port:    binary.BigEndian.Uint16(body[18:]),
 		scope:   parseScope(body[20:]),
+
+		instance: from,
 	}, true
 }
 

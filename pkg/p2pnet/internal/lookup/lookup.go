@@ -1,4 +1,4 @@
-// Package lookup resolves the address of a server that a user named.
+// Package lookup resolves the address of a server that a user named, and finds the address at which it answers.
 package lookup
 
 import (
@@ -12,24 +12,46 @@ import (
 	"github.com/p2pnet/p2pnet/internal/address"
 )
 
-// Server resolves IP, IP:PORT, NAME or NAME:PORT. It prefers IPv4, which a
-// join code can hold. A malformed address gives a *net.AddrError.
-func Server(ctx context.Context, text string, defaultPort uint16) (netip.AddrPort, error) {
+// perFamily is how many of a name's IPv4 addresses are tried, and how many of its IPv6 ones.
+const perFamily = 4
+
+// Server resolves IP, IP:PORT, NAME or NAME:PORT. A malformed address gives a *net.AddrError.
+func Server(ctx context.Context, text string, defaultPort uint16) ([]netip.AddrPort, error) {
 	server, err := address.Parse(text, defaultPort)
 	host, port := server.Host, server.Port
 	if err != nil || port == 0 || host == "" {
-		return netip.AddrPort{}, &net.AddrError{Addr: strconv.Quote(text), Err: "want HOST or HOST:PORT, with a port from 1 to 65535"}
+		return nil, &net.AddrError{Addr: strconv.Quote(text), Err: "want HOST or HOST:PORT, with a port from 1 to 65535"}
 	}
 	if ip, err := netip.ParseAddr(host); err == nil {
-		if ip.IsUnspecified() || ip.IsMulticast() {
-			return netip.AddrPort{}, &net.AddrError{Addr: text, Err: "not the address of one machine"}
+		if !oneMachine(ip.Unmap()) {
+			return nil, &net.AddrError{Addr: text, Err: "not the address of one machine"}
 		}
-		return netip.AddrPortFrom(ip.Unmap(), port), nil
+		return []netip.AddrPort{netip.AddrPortFrom(ip.Unmap(), port)}, nil
 	}
 	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
-		return netip.AddrPort{}, fmt.Errorf("finding %s: %w", host, err)
+		return nil, fmt.Errorf("finding %s: %w", host, err)
 	}
-	best := max(0, slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap().Is4() }))
-	return netip.AddrPortFrom(ips[best].Unmap(), port), nil
+	addrs := choose(ips, port)
+	if len(addrs) == 0 { // a DNS filter answers 0.0.0.0
+		return nil, fmt.Errorf("finding %s: %v is not the address of one machine", host, ips)
+	}
+	return addrs, nil
+}
+
+func oneMachine(ip netip.Addr) bool { return !ip.IsUnspecified() && !ip.IsMulticast() }
+
+// choose puts IPv4 first, which a join code can hold.
+func choose(ips []netip.Addr, port uint16) []netip.AddrPort {
+	var v4, v6 []netip.AddrPort
+	for _, ip := range ips {
+		addr, family := netip.AddrPortFrom(ip.Unmap(), port), &v6
+		if addr.Addr().Is4() {
+			family = &v4
+		}
+		if oneMachine(addr.Addr()) && len(*family) < perFamily && !slices.Contains(*family, addr) {
+			*family = append(*family, addr)
+		}
+	}
+	return append(v4, v6...)
 }

@@ -11,7 +11,7 @@ func TestServerFillsInThePort(t *testing.T) {
 		"127.0.0.1": "127.0.0.1:9", "127.0.0.1:80\r\n": "127.0.0.1:80", "::1": "[::1]:9", "[::1]": "[::1]:9",
 		"[::1]:80": "[::1]:80", "localhost": "127.0.0.1:9",
 	} {
-		if got, err := Server(t.Context(), address, 9); err != nil || got.String() != want {
+		if got, err := Server(t.Context(), address, 9); err != nil || got[0].String() != want {
 			t.Errorf("Server(%q) = %v, %v; want %s", address, got, err, want)
 		}
 	}
