@@ -3,6 +3,7 @@ package world
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -180,10 +181,22 @@ func (c *client) hostChanged() {
 	c.meetHost()
 	c.drafts.resend()
 	c.backlog.flush()
+	c.finishSeenSpawns()
 	c.requests.resend(allSeqs)
 	maps.DeleteFunc(c.sentPoses, func(o *Object, _ sentPose) bool { return o.gone || !c.moves(o) })
 	for _, sent := range c.sentPoses { // a pose gets no answer, and one that did arrive does no harm the second time
 		sent.change.Resend()
+	}
+}
+
+// finishSeenSpawns ends the spawns whose objects came without their replies. If the new host lacks
+// such an object, a repeated spawn would make another, which the game's despawn of the first would miss.
+func (c *client) finishSeenSpawns() {
+	for _, ticket := range slices.Sorted(maps.Keys(c.requests.byTicket)) {
+		if o := c.tickets[spawnKey{c.self, ticket}]; o != nil {
+			r, _ := c.requests.take(ticket)
+			c.callbacks.finish(r.done, o, nil)
+		}
 	}
 }
 

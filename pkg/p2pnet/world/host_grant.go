@@ -35,7 +35,12 @@ func (h *host) answer(from p2pnet.PeerID, m *message) {
 		reply.ID = o.id
 	}
 	if v.catchUp != nil {
-		v.answered[m.Ticket], v.catchUp.repeats = true, append(v.catchUp.repeats, &reply)
+		v.catchUp.repeats = append(v.catchUp.repeats, &reply)
+	}
+	// A request that the last host had seen counts as older than the snapshot, even if it comes after that was saved.
+	older := v.catchUp != nil || m.Seq != 0 && m.Seq <= h.seqs[from]
+	if older && v.answered != nil && len(v.answered) < maxRequests {
+		v.answered[m.Ticket] = true
 	}
 	h.send(&reply, v)
 }

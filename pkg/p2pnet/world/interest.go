@@ -20,7 +20,8 @@ type viewer struct {
 	near      objectSet // what it sees, kept only with a radius of interest
 	catchUp   *catchUp  // nil once it has this host's snapshot
 
-	// answered has the tickets that were answered ahead of the snapshot. The client may ask again before it has the answer.
+	// answered has the tickets that the client may ask again when it loads the snapshot, and that have been answered.
+	// It is nil for a player who joined under this host.
 	answered map[uint64]bool
 }
 

@@ -313,3 +313,50 @@ func TestASpawnWhoseObjectIsGoneIsNotGrantedAgain(t *testing.T) {
 		}
 	}, migrating)
 }
+
+func TestARequestThatFollowsTheSnapshotIsJudgedOnce(t *testing.T) {
+	judged := 0
+	refuse := func(*Object, p2pnet.PeerID, p2pnet.PeerID) error { judged++; return errors.New("no") }
+	simulate(t, Config{ApproveOwner: refuse}, func(r *rig) {
+		_, taker, _ := r.join(), r.join(), r.join()
+		crate, own := r.spawn(r.host, Spec{}), r.spawn(taker, Spec{})
+		r.quiet()
+		// The taker hears only acks. Its spawns overfill its queue, so that the heir gets the request after saving the snapshot.
+		host, deaf := r.host.conn.LocalAddr().String(), taker.conn.LocalAddr().String()
+		r.Network.Tap(func(from, to netip.AddrPort, p []byte) bool {
+			return from.String() != host || to.String() != deaf || len(p) < 100
+		})
+		for i := range 40 {
+			must(taker.Spawn(Spec{Kind: "rock", Vars: []Initial{taker.secret.Initial(fmt.Sprintf("%1000d", i))}}, nil))
+			r.tick()
+		}
+		r.ok(errors.Join(taker.Object(crate.ID()).Take(nil), taker.score.Set(own, 1)))
+		r.run(300 * ms)
+		r.equal("judgements by the first host", judged, 1)
+		r.crash(r.host)
+		r.followHeir()
+		r.quiet()
+		r.equal("judgements by both hosts", judged, 2)
+	}, migrating, func(r *rig) { r.session.Limits.PeerQueue = 16 << 10 })
+}
+
+func TestASpawnThatItsSpawnerHasSeenIsNotRepeated(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		heir, shooter, _ := r.join(), r.join(), r.join()
+		r.quiet()
+		heir.conn.SetLink(netsim.Link{Loss: 1})
+		shooter.OnSpawn(func(*Object) { // as if the host had crashed between the object and its answer
+			if shooter.s.HostID() == firstHost {
+				shooter.client.unread = nil
+			}
+		})
+		must(shooter.Spawn(Spec{Kind: "bullet"}, nil))
+		r.until("the bullet", func() bool { return len(shooter.Objects()) == 1 })
+		r.crash(r.host)
+		heir.conn.SetLink(r.link)
+		r.ok(shooter.Objects()[0].Despawn(nil))
+		r.followHeir()
+		r.quiet()
+		r.equal("objects", heir.ids(), []ObjectID{})
+	}, migrating)
+}

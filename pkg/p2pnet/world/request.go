@@ -11,8 +11,8 @@ import (
 
 const maxRequests = 1 << 16
 
-// request is something that a client has asked for and the host has not answered. Asking twice does no harm,
-// so it is simply asked again when the host may have missed it.
+// request is something that a client has asked for and the host has not answered. It is asked again
+// when the host may have missed it, and a host knows a repeat by its ticket.
 type request struct {
 	message *message
 	change  *p2pnet.Change
