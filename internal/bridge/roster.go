@@ -17,7 +17,7 @@ func FirstEvent(s *p2pnet.Session) events.Event {
 	if !s.IsHost() {
 		return events.Connected{Peer: s.ID(), Host: s.HostID()}
 	}
-	e := events.Listening{Code: joinCode(s), Peer: s.ID(), Invite: s.Invite(), Addresses: s.Addrs()}
+	e := events.Listening{Code: joinCode(s), Peer: s.ID(), Invite: s.Invite(), Addresses: s.Addrs(), Endpoints: endpoints(s)}
 	if len(e.Addresses) == 0 {
 		bound, _ := netip.ParseAddrPort(e.Code) // zero on a transport without IP addresses
 		e.Addresses = []netip.AddrPort{bound}
@@ -32,6 +32,13 @@ func joinCode(s *p2pnet.Session) string {
 		return code
 	}
 	return s.LocalAddr().String()
+}
+
+func endpoints(s *p2pnet.Session) (targets []string) {
+	for _, e := range s.Endpoints() {
+		targets = append(targets, e.Address)
+	}
+	return targets
 }
 
 type kickArgs struct {
@@ -59,7 +66,7 @@ func attachRoster(d *command.Dispatcher, s *p2pnet.Session) {
 	d.Add(
 		d.Query("peers", "list the players", func() events.Event { return listPeers(s) }),
 		d.Query("invite", "show the join code and the long invite", func() events.Event {
-			return events.Invite{Code: joinCode(s), Invite: s.Invite()}
+			return events.Invite{Code: joinCode(s), Invite: s.Invite(), Endpoints: endpoints(s)}
 		}),
 		command.Define("kick", "remove a player (host only)", func(_ *command.Call, args kickArgs) error {
 			id, err := args.Peer.in(s)

@@ -36,6 +36,7 @@ var transports = []transport{
 	{"relay", p2pnet.ViaRelay, hostOnRelay},
 	{"websocket", p2pnet.ViaWebSocket, hostOnWebSocket},
 	{"memory", p2pnet.ViaDirect, hostInMemory},
+	{"named", p2pnet.ViaDirect, hostOnNamedNetwork},
 }
 
 func hostOnUDP(_ *testing.T, config p2pnet.Config) (*p2pnet.Session, joinFunc) {
@@ -78,6 +79,23 @@ func hostInMemory(_ *testing.T, config p2pnet.Config) (*p2pnet.Session, joinFunc
 	return s, func(ctx context.Context, config p2pnet.Config) (*p2pnet.Session, error) {
 		config.Transports = connect()
 		return p2pnet.Join(ctx, s.Code(), config)
+	}
+}
+
+func hostOnNamedNetwork(t *testing.T, config p2pnet.Config) (*p2pnet.Session, joinFunc) {
+	network := sessiontest.NewNamedNetwork("radio")
+	return hostOver(func(*testing.T) net.PacketConn { return network.Listen() })(t, config)
+}
+
+// hostOver runs a session on a transport without IP addresses alone. open makes one more peer's end of it, and may skip the test.
+func hostOver(open func(*testing.T) net.PacketConn) func(*testing.T, p2pnet.Config) (*p2pnet.Session, joinFunc) {
+	return func(t *testing.T, config p2pnet.Config) (*p2pnet.Session, joinFunc) {
+		config.Transports = []net.PacketConn{open(t)}
+		s := must(p2pnet.Host(config))
+		return s, func(ctx context.Context, config p2pnet.Config) (*p2pnet.Session, error) {
+			config.Transports = []net.PacketConn{open(t)}
+			return p2pnet.Join(ctx, s.Code(), config)
+		}
 	}
 }
 

@@ -12,30 +12,40 @@ import (
 const MaxAddrs = 8
 
 const (
-	inviteMark    = 'P' // no code starts with it
-	inviteVersion = '1'
-	invitePrefix  = string(inviteMark) + string(inviteVersion)
+	inviteMark = 'P' // no code starts with it
+	prefixSize = 2   // the mark and the version
+
+	firstVersion    = '1'
+	endpointVersion = '2' // written only for an invite with endpoints, since the first release cannot read it
 
 	hasHostKey = 0x80 // in the first byte, beside the number of addresses
 	headerSize = 2
 	portSize   = 2
 )
 
-var inviteEncoding = base32.NewEncoding(digits).WithPadding(base32.NoPadding)
+var (
+	inviteEncoding = base32.NewEncoding(digits).WithPadding(base32.NoPadding)
+	errMalformed   = invalid("the invite's contents do not match its header")
+)
 
 // An Invite says where a host is and, optionally, who it is.
 type Invite struct {
-	// Addrs are the host's addresses, best first: from 1 to [MaxAddrs].
+	// Addrs are the host's IP addresses, best first: up to [MaxAddrs], and at least one unless there are Endpoints.
 	Addrs []netip.AddrPort
 	// HostKey is the host's public key, or zero to accept any host.
 	HostKey [32]byte
+	// Endpoints are the host's addresses on other networks: up to [MaxEndpoints].
+	Endpoints []Endpoint
 }
 
 // Encode returns the invite as digits and capital letters, with a version and
 // a checksum. An IPv6 zone means nothing on another machine and is left out.
 func (inv Invite) Encode() (string, error) {
-	if n := len(inv.Addrs); n < 1 || n > MaxAddrs {
+	if n := len(inv.Addrs); n+len(inv.Endpoints) < 1 || n > MaxAddrs {
 		return "", invalid("an invite holds 1 to %d addresses, not %d", MaxAddrs, n)
+	}
+	if n := len(inv.Endpoints); n > MaxEndpoints {
+		return "", invalid("an invite holds up to %d endpoints, not %d", MaxEndpoints, n)
 	}
 	body := []byte{byte(len(inv.Addrs)), 0}
 	for i, addr := range inv.Addrs {
@@ -49,11 +59,22 @@ func (inv Invite) Encode() (string, error) {
 		body = append(body, ip.AsSlice()...)
 		body = binary.BigEndian.AppendUint16(body, addr.Port())
 	}
+	version := byte(firstVersion)
+	if len(inv.Endpoints) > 0 {
+		version, body = endpointVersion, append(body, byte(len(inv.Endpoints)))
+	}
+	for _, e := range inv.Endpoints {
+		var err error
+		body, err = appendEndpoint(body, e)
+		if err != nil {
+			return "", err
+		}
+	}
 	if inv.HostKey != [32]byte{} {
 		body[0] |= hasHostKey
 		body = append(body, inv.HostKey[:]...)
 	}
-	return seal(body), nil
+	return seal(version, body), nil
 }
 
 // Parse reads an invite, or a code as an invite with one address and no key.
@@ -67,7 +88,7 @@ func Parse(text string) (Invite, error) {
 		if err != nil {
 			return Invite{}, err
 		}
-		return parseBody(body)
+		return parseBody(symbols[1], body)
 	}
 	addr, err := decodeCode(symbols)
 	if err != nil {
@@ -76,34 +97,34 @@ func Parse(text string) (Invite, error) {
 	return Invite{Addrs: []netip.AddrPort{addr}}, nil
 }
 
-func seal(body []byte) string {
+func seal(version byte, body []byte) string {
 	summed := binary.BigEndian.AppendUint32(slices.Clip(body), crc32.ChecksumIEEE(body))
-	return invitePrefix + inviteEncoding.EncodeToString(summed)
+	return string([]byte{inviteMark, version}) + inviteEncoding.EncodeToString(summed)
 }
 
 func unseal(symbols string) ([]byte, error) {
-	if symbols[1] != inviteVersion {
-		return nil, invalid("the invite has version %c and this program reads version %c: it is mistyped, or needs a newer program",
-			symbols[1], inviteVersion)
+	version := symbols[1]
+	if version != firstVersion && version != endpointVersion {
+		return nil, invalid("the invite has version %c and this program reads versions %c and %c: it is mistyped, or needs a newer program",
+			version, firstVersion, endpointVersion)
 	}
 	if err := checkDigits(symbols); err != nil {
 		return nil, err
 	}
-	summed, err := inviteEncoding.DecodeString(symbols[len(invitePrefix):])
+	summed, err := inviteEncoding.DecodeString(symbols[prefixSize:])
 	if size := len(summed) - crc32.Size; err == nil && size >= headerSize {
 		// Comparing the text also covers the last digit's spare bits.
-		if body := summed[:size]; seal(body) == symbols {
+		if body := summed[:size]; seal(version, body) == symbols {
 			return body, nil
 		}
 	}
 	return nil, invalid("the invite's checksum does not match: it is mistyped or cut short")
 }
 
-func parseBody(body []byte) (Invite, error) {
-	malformed := invalid("the invite's contents do not match its header")
+func parseBody(version byte, body []byte) (Invite, error) {
 	count, ipv6, rest := int(body[0]&^hasHostKey), body[1], body[headerSize:]
-	if count < 1 || count > MaxAddrs || ipv6>>count != 0 {
-		return Invite{}, malformed
+	if count < 1 && version == firstVersion || count > MaxAddrs || ipv6>>count != 0 {
+		return Invite{}, errMalformed
 	}
 	var inv Invite
 	for i := range count {
@@ -112,7 +133,7 @@ func parseBody(body []byte) (Invite, error) {
 			size = 16
 		}
 		if len(rest) < size+portSize {
-			return Invite{}, malformed
+			return Invite{}, errMalformed
 		}
 		ip, _ := netip.AddrFromSlice(rest[:size])
 		addr := netip.AddrPortFrom(ip.Unmap(), binary.BigEndian.Uint16(rest[size:]))
@@ -122,12 +143,19 @@ func parseBody(body []byte) (Invite, error) {
 		inv.Addrs = append(inv.Addrs, addr)
 		rest = rest[size+portSize:]
 	}
+	if version == endpointVersion {
+		var err error
+		inv.Endpoints, rest, err = parseEndpoints(rest)
+		if err != nil {
+			return Invite{}, err
+		}
+	}
 	keySize := 0
 	if body[0]&hasHostKey != 0 {
 		keySize = len(inv.HostKey)
 	}
 	if len(rest) != keySize {
-		return Invite{}, malformed
+		return Invite{}, errMalformed
 	}
 	copy(inv.HostKey[:], rest)
 	return inv, nil

@@ -2,8 +2,8 @@
 //
 // A code holds one IPv4 address and port in ten characters, short enough to
 // read out. An [Invite] is longer, and holds what a code cannot: IPv6, several
-// addresses and the host's key. Neither contains '.' or ':', so they cannot be
-// mistaken for an address.
+// addresses, endpoints on Steam or Bluetooth, and the host's key. Neither contains
+// '.' or ':', so they cannot be mistaken for an address.
 //
 // Reading is forgiving: letter case, spaces, dashes and quotes are ignored,
 // and O, I and L are read as 0, 1 and 1.

@@ -49,20 +49,28 @@ func wantInvalid(t *testing.T, err error, cause string) {
 
 func TestParseNamesWhatIsWrong(t *testing.T) {
 	for text, cause := range map[string]string{
-		"":                                      "wrong length",
-		"60N00GM7K":                             "not 9",
-		"60N00GM7K1TT":                          "not 12",
-		"60N0UGM7K1":                            "character 5 is 'U'",
-		"60N00GM7K\x1b":                         `'\x1b'`,
-		"80N00GM7K1":                            "0 to 7",
-		"60N00GM000":                            "port 0",
-		"60N00GM7K1V":                           "check symbol",
-		"P200000000000":                         "version 2",
-		"P100000000000":                         "checksum",
-		seal([]byte{9, 0}):                      "header",
-		seal([]byte{1, 1, 1, 2, 3, 4, 0, 1}):    "header",
-		seal([]byte{0x81, 0, 1, 2, 3, 4, 0, 1}): "header",
-		seal([]byte{1, 0, 1, 2, 3, 4, 0, 0}):    "port 0",
+		"":                      "wrong length",
+		"60N00GM7K":             "not 9",
+		"60N00GM7K1TT":          "not 12",
+		"60N0UGM7K1":            "character 5 is 'U'",
+		"60N00GM7K\x1b":         `'\x1b'`,
+		"80N00GM7K1":            "0 to 7",
+		"60N00GM000":            "port 0",
+		"60N00GM7K1V":           "check symbol",
+		"P300000000000":         "version 3",
+		seal('1', []byte{0, 0}): "header",
+		seal('2', []byte{1, 0, 1, 2, 3, 4, 0, 1}):             "header",
+		seal('2', []byte{0, 0, 0}):                            "header",
+		seal('2', []byte{0, 0, 5}):                            "header",
+		seal('2', []byte{0, 0, 1, 3}):                         "header",
+		seal('2', []byte{0, 0, 1, formSteam, 1, 2}):           "header",
+		seal('2', []byte{0, 0, 1, formText, 1, 9, 'a', 'b'}):  "header",
+		seal('2', []byte{0, 0, 1, formText, 1, 1, 'a', 0x1b}): "printable",
+		"P100000000000":                                       "checksum",
+		seal('1', []byte{9, 0}):                               "header",
+		seal('1', []byte{1, 1, 1, 2, 3, 4, 0, 1}):             "header",
+		seal('1', []byte{0x81, 0, 1, 2, 3, 4, 0, 1}):          "header",
+		seal('1', []byte{1, 0, 1, 2, 3, 4, 0, 0}):             "port 0",
 	} {
 		_, err := Parse(text)
 		wantInvalid(t, err, cause)
@@ -103,9 +111,53 @@ func TestInviteSurvivesLowerCaseAndLineBreaks(t *testing.T) {
 	}
 }
 
+var (
+	onSteam     = Endpoint{"steam", "steam:76561198000000001"}
+	onBluetooth = Endpoint{"bluetooth", "bt:00:1A:7D:DA:71:13"}
+)
+
+func mixedInvite(tb testing.TB) string {
+	tb.Helper()
+	text, err := Invite{Addrs: []netip.AddrPort{home}, Endpoints: []Endpoint{onSteam, onBluetooth}}.Encode()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return text
+}
+
+// Both are the examples in docs/spec/codes.md.
+func TestSecondVersionIsWrittenOnlyForEndpoints(t *testing.T) {
+	plain, _ := Invite{Addrs: []netip.AddrPort{home, netip.MustParseAddrPort("[2001:db8::1]:7777")}}.Encode()
+	if want := "P1081C1A0118F628011PW00000000000000000008YC6N1D7RD"; plain != want {
+		t.Errorf("got %s, want %s", plain, want)
+	}
+	if got, want := mixedInvite(t), "P2040C1A0118F620G104800082BS6020G039YXMW8KB1CKN7G"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestEndpointsComeBackAsWritten(t *testing.T) {
+	for _, e := range []Endpoint{
+		onSteam, onBluetooth, {"steam", "steam:007"}, {"steam", "76561198000000001"}, {"bluetooth", "bt:00:1a:7d:da:71:13"},
+		{"bluetooth", onSteam.Address}, {strings.Repeat("n", 16), strings.Repeat("a", 64)},
+	} {
+		want := Invite{Endpoints: []Endpoint{e, onSteam}, HostKey: [32]byte{7}}
+		text, err := want.Encode()
+		if got, _ := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%v came back as %v, %v", want, got, err)
+		}
+	}
+	for _, e := range []Endpoint{{}, {"steam", ""}, {"a b", "c"}, {"a", "é"}, {"a", strings.Repeat("a", 65)}} {
+		_, err := Invite{Endpoints: []Endpoint{e}}.Encode()
+		wantInvalid(t, err, "printable")
+	}
+	_, err := Invite{Endpoints: slices.Repeat([]Endpoint{onSteam}, 5)}.Encode()
+	wantInvalid(t, err, "not 5")
+}
+
 func TestEveryTypoIsNoticed(t *testing.T) {
 	_, invite := fullInvite(t)
-	for _, text := range []string{"60N00GM7K1T", invite} {
+	for _, text := range []string{"60N00GM7K1T", invite, mixedInvite(t)} {
 		for i := range len(text) {
 			for _, digit := range digits {
 				typo := text[:i] + string(digit) + text[i+1:]
@@ -124,12 +176,12 @@ func TestEveryTypoIsNoticed(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	_, invite := fullInvite(f)
-	for _, seed := range []string{"60N00GM7K1", "“6onoo–gm7k1t”", invite, "\x01\x00\x0a\x00\x00\x01\x1e\x61"} {
+	for _, seed := range []string{"60N00GM7K1", "“6onoo–gm7k1t”", invite, mixedInvite(f), "\x00\x00\x02\x02abcdef\x00\x01\x02abc", "\x01\x00\x0a\x00\x00\x01\x1e\x61"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		// The second form gets past the checksum.
-		for _, text := range []string{text, seal([]byte(text))} {
+		// The sealed forms get past the checksum.
+		for _, text := range []string{text, seal('1', []byte(text)), seal('2', []byte(text))} {
 			inv, err := Parse(text)
 			if err != nil {
 				wantInvalid(t, err, "")

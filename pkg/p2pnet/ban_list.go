@@ -74,7 +74,7 @@ func (b *banList) shared(entry *banEntry) wire.Ban {
 
 // keepsCopy reports whether a member could inherit the list.
 func (b *banList) keepsCopy(m *member) bool {
-	return b.env.rules.Migrate && m.canHost && m.link.open() && m.link.features.Has(wire.Compact) && b.byKey[m.Key] == nil
+	return b.env.rules.Migrate && m.canHost() && m.link.open() && m.link.features.Has(wire.Compact) && b.byKey[m.Key] == nil
 }
 
 func (b *banList) announce(op wire.BanOp, ban wire.Ban) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -39,7 +40,7 @@ type client struct {
 	players playerList
 	queries queryTable
 
-	hostAddrs []netip.AddrPort // what the code and the invite hold
+	hostPlace endpoint.Place // what the code and the invite hold
 }
 
 func newClient(c *core) *client {
@@ -81,7 +82,7 @@ func (k *client) watchHost() {
 	case k.voter.resigned:
 		k.life.end(errReplaced)
 	default:
-		k.life.end(DisconnectError{ReasonTimeout, fmt.Sprintf("the host was silent for %v", timeout)})
+		k.life.end(DisconnectError{ReasonTimeout, fmt.Sprintf("the host was silent for %v%s", timeout, k.voter.whyNoHeir())})
 	}
 }
 
@@ -178,7 +179,7 @@ func (k *client) onMove(to *wire.HostChange) error {
 		return wire.ErrMalformed
 	}
 	k.up.leave()
-	if heir := k.roster.get(PeerID(to.Epoch.Host())); heir != nil && heir.ID != k.roster.self && len(k.roster.routes(heir.addrs)) == 0 {
+	if heir := k.roster.get(PeerID(to.Epoch.Host())); heir != nil && heir.ID != k.roster.self && len(k.roster.routes(heir.at)) == 0 {
 		k.life.end(errUnreachableHost)
 	} else {
 		k.voter.start(to.Epoch)
@@ -189,7 +190,7 @@ func (k *client) onMove(to *wire.HostChange) error {
 // onRival tells another host of this session that we follow ours.
 func (k *client) onRival(rival *wire.OtherHost) error {
 	if k.mayFollow() && !k.up.betweenHosts() {
-		k.claims.ensure(rival.Key, k.roster.routes(rival.Addrs), wire.Claim{Session: k.roster.session, Epoch: k.roster.epoch}, claimPause)
+		k.claims.ensure(rival.Key, k.roster.routes(k.roster.otherHost(rival)), wire.Claim{Session: k.roster.session, Epoch: k.roster.epoch}, claimPause)
 	}
 	return nil
 }
@@ -199,7 +200,7 @@ func (k *client) onMerge(winner *wire.OtherHost) error {
 		return wire.ErrMalformed
 	}
 	k.up.leave()
-	if len(k.roster.routes(winner.Addrs)) == 0 {
+	if len(k.roster.routes(k.roster.otherHost(winner))) == 0 {
 		k.life.end(errUnreachableHost)
 	} else {
 		k.voter.startMerge(winner)
@@ -233,17 +234,11 @@ func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 	k.up.attach(l, first)
 	k.voter.settle()
 	k.out.streams = sentStreams{permanent: !l.features.Has(wire.StreamExpiry)}
-	if via := Via(w.Via); via == ViaRelay || via == ViaWebSocket {
+	if endpoint.IsIndirect(w.Via) {
 		l.paths.Current.Via = w.Via
-		k.mail.notify(&notice{kind: noticePath, peer: l.member.Peer, via: via})
+		k.mail.notify(&notice{kind: noticePath, peer: l.member.Peer, via: Via(w.Via)})
 	}
-	r.near, k.hostAddrs = l.paths.Current.Addr.Key.IP, nil
-	if !first { // newcomers use the new host's own code
-		k.hostAddrs = l.member.addrs
-	}
-	if len(k.hostAddrs) == 0 && r.near.IsValid() {
-		k.hostAddrs = []netip.AddrPort{r.near}
-	}
+	r.near, k.hostPlace = l.paths.Current.Addr.Key.IP, newcomersPlace(l, first)
 	if k.mayFollow() {
 		k.door.open()
 	}
@@ -251,6 +246,18 @@ func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 	k.queries.restartClock(l)
 	k.env.log(slog.LevelInfo, "connected", peerAttr(r.self), slog.Uint64("host", uint64(w.Host)), slog.Duration("rtt", l.conn.RTT()))
 	return nil
+}
+
+// newcomersPlace is what a client's code holds: where it has reached its first host, and then each new host's own code.
+func newcomersPlace(l *link, first bool) endpoint.Place {
+	route := l.paths.Current
+	switch {
+	case !first && l.member.at.Known():
+		return l.member.at
+	case route.Addr.Key.IP.IsValid():
+		return endpoint.Place{Addrs: []netip.AddrPort{route.Addr.Key.IP}}
+	}
+	return endpoint.Place{Endpoints: endpoint.Combine([]wire.Endpoint{route.Endpoint()})}
 }
 
 // finishFollow runs in Update, as the game hears of the new host.

@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
@@ -37,6 +38,17 @@ func (d *dial) answered() time.Time {
 		times = append(times, d.link.heard)
 	}
 	return slices.MaxFunc(times, time.Time.Compare)
+}
+
+// describe names the first target on each transport.
+func (d *dial) describe() string {
+	var names []string
+	for i, route := range d.targets {
+		if i == 0 || route.Port != d.targets[i-1].Port {
+			names = append(names, route.Addr.String())
+		}
+	}
+	return strings.Join(names, " or ")
 }
 
 // dialList runs a client's handshakes, until a welcome makes one of them its link to the host.
@@ -162,11 +174,11 @@ func (ds *dialList) challengedBy(relay endpoint.Route) (known bool) {
 func (ds *dialList) joinTimedOut() error {
 	cfg := &ds.env.cfg
 	for _, d := range ds.all {
-		switch addr := d.targets[0].Addr; {
+		switch {
 		case ds.env.now.Sub(d.answered()) >= cfg.ConnectTimeout:
-			return fmt.Errorf("%w from %v after %v%s", ErrNoAnswer, addr, cfg.ConnectTimeout, d.dialer.SizeHint())
+			return fmt.Errorf("%w from %v after %v%s", ErrNoAnswer, d.describe(), cfg.ConnectTimeout, d.dialer.SizeHint())
 		case ds.env.now.Sub(d.began) >= cfg.Limits.Join:
-			return fmt.Errorf("%w from %v: it is there, but had not let us in after %v", ErrNoAnswer, addr, cfg.Limits.Join)
+			return fmt.Errorf("%w from %v: it is there, but had not let us in after %v", ErrNoAnswer, d.describe(), cfg.Limits.Join)
 		}
 	}
 	return nil

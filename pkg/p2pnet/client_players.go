@@ -48,8 +48,7 @@ func (p *playerList) update(e wire.Entry) {
 			p.mail.notify(&notice{kind: noticeJoin, peer: m.Peer})
 		}
 	}
-	m.addrs, m.features = e.Addrs, e.Features
-	m.canHost, m.passedOver = e.CanHost || e.PassedOver, e.PassedOver
+	m.adopt(&e, p.roster.hostID())
 	if m.Away != e.Away && other {
 		p.roster.setAway(m, e.Away)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/election"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -29,8 +30,31 @@ type voter struct {
 
 // mayElect rules out two players, of whom one is no majority, unless any survivor will do.
 func (v *voter) mayElect() bool {
-	enough := v.roster.count(isListed) > 2 || v.env.rules.AnySurvivor
-	return v.up.election != nil || !v.env.cfg.Tool && enough && len(v.roster.succession()) > 0
+	enough := v.roster.count(hasVote) > 2 || v.env.rules.AnySurvivor
+	return v.up.election != nil || !v.env.cfg.Tool && enough && len(v.candidates()) > 0
+}
+
+// candidates is the succession. If no heir has taken over in time, which they may not have survived to do, the reserves stand too.
+func (v *voter) candidates() []*member {
+	switch {
+	case v.up.silence() < election.MinTimeout:
+		return v.roster.succession()
+	case v.env.rules.AnySurvivor:
+		return v.roster.candidates(election.Heir, election.Reserve, election.Stranded)
+	}
+	return v.roster.candidates(election.Heir, election.Reserve)
+}
+
+// whyNoHeir returns a clause for the error of a session that should have outlived its host, or "".
+func (v *voter) whyNoHeir() string {
+	self := v.roster.get(v.roster.self)
+	switch {
+	case !v.env.rules.Migrate || self == nil:
+		return ""
+	case !self.canHost() || !hasVote(self) || v.roster.count(hasVote) <= 2 && v.roster.count(isListed) > 2:
+		return ", and this peer can reach no player who could take over"
+	}
+	return ""
 }
 
 // timeout is the silence of the host at which the session ends.
@@ -44,12 +68,12 @@ func (v *voter) timeout() time.Duration {
 func (v *voter) view() *election.View {
 	r := v.roster
 	view := &election.View{
-		Now: v.env.now, Self: uint32(r.self), Epoch: r.epoch, RosterSize: r.count(isListed), Votes: r.count(v.votesForUs),
+		Now: v.env.now, Self: uint32(r.self), Epoch: r.epoch, RosterSize: r.count(hasVote), Votes: r.count(v.votesForUs),
 		Silence: v.up.silence(), Timeout: v.timeout(), Slack: v.up.slack(),
 		AnySurvivor: v.env.rules.AnySurvivor, Paused: v.up.paused, Resigned: v.resigned,
 		Unsynced: v.env.hasProviders && !v.up.sync.everDone,
 	}
-	for _, m := range r.succession() {
+	for _, m := range v.candidates() {
 		view.Succession = append(view.Succession, uint32(m.ID))
 	}
 	if d := v.vote; slices.Contains(v.dials.all, d) {
@@ -63,6 +87,9 @@ func (v *voter) view() *election.View {
 
 func (v *voter) votesForUs(m *member) bool {
 	r := v.roster
+	if !hasVote(m) && !v.env.rules.AnySurvivor {
+		return false
+	}
 	return m.ID == r.self || slices.ContainsFunc(v.door.applicants, func(a *applicant) bool {
 		return a.Remote == m.Key && a.Session == r.session && PeerID(a.Epoch.Host()) == r.self && v.env.now.Sub(a.Heard) < election.VoteLife
 	})
@@ -147,11 +174,12 @@ func (v *voter) cast(candidate PeerID) {
 	}
 	request := v.env.request()
 	request.Session, request.Epoch, request.LastID = r.session, v.up.election.Epoch(r.epoch), uint32(r.lastID)
-	var to wire.OtherHost
+	var key Key
+	var at endpoint.Place
 	if v.winner != nil && request.Epoch == v.winner.Epoch {
-		to, request.MergeID = *v.winner, uint32(r.self)
+		key, at, request.MergeID = v.winner.Key, r.otherHost(v.winner), uint32(r.self)
 	} else if m := r.get(candidate); m != nil {
-		to.Key, to.Addrs = m.Key, m.addrs
+		key, at = m.Key, m.at
 	}
 	// An earlier vote may have elected the candidate, whose welcome and first messages are then on their way.
 	// A new connection would replace that one and lose them, so the earlier vote is taken up again.
@@ -160,8 +188,8 @@ func (v *voter) cast(candidate PeerID) {
 		return
 	}
 	v.dials.dropIf(func(d *dial) bool { return PeerID(d.epoch.Host()) == candidate })
-	if targets := r.routes(to.Addrs); len(targets) > 0 {
-		v.vote = v.dials.start(targets, to.Key, request)
+	if targets := r.routes(at); len(targets) > 0 {
+		v.vote = v.dials.start(targets, key, request)
 	}
 }
 

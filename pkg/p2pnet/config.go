@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -69,11 +70,13 @@ type Config struct {
 	// Listen is the local UDP address, such as "127.0.0.1:0". It is not used with Transports.
 	Listen string
 	// Transports replace the UDP socket. The session closes them, even if it fails to start.
-	// A joiner dials through the first; see also [Resolver].
+	// IP addresses are dialled through the first, and others through the one that is their [Resolver].
 	Transports []net.PacketConn
+	// ExtraTransports, such as Steam or Bluetooth, serve beside the UDP socket or Transports, and are closed like those.
+	ExtraTransports []net.PacketConn
 	// Advertise replaces the local addresses in the code and the invite. Port 0 means the listening port.
 	Advertise []netip.AddrPort
-	// Private keeps this peer's addresses from other players, and so turns
+	// Private keeps this peer's addresses and endpoints from other players, and so turns
 	// hole punching off. On the host it does so for everyone.
 	Private bool
 
@@ -174,6 +177,10 @@ func (c Config) withDefaults() (Config, error) {
 		c.Identity = NewIdentity()
 	}
 	return c, c.Limits.check()
+}
+
+func (c Config) allTransports() []net.PacketConn {
+	return slices.Concat(c.Transports, c.ExtraTransports)
 }
 
 func (l Limits) withDefaults() Limits {

@@ -3,13 +3,11 @@ package p2pnet
 import (
 	"io"
 	"log/slog"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
@@ -65,9 +63,7 @@ type setup struct {
 	now    time.Time
 	random io.Reader
 	own    endpoint.Own
-	// A core with no target hosts.
-	target  []sock.Addr
-	hostKey Key // zero accepts any host
+	target *destination // a core with none hosts
 }
 
 func newCore(in setup, events *registry) *core {
@@ -83,16 +79,12 @@ func newCore(in setup, events *registry) *core {
 	c.bans = banList{env: e, roster: &c.roster, byKey: map[Key]*banEntry{}}
 	c.life = life{env: e, links: &c.links, mail: &c.mail, calls: &c.calls, door: &c.door}
 	c.out = sender{env: e, life: &c.life, roster: &c.roster, mail: &c.mail, calls: &c.calls, events: events}
-	if len(in.target) == 0 {
+	if in.target == nil {
 		c.found()
 		return c
 	}
-	var routes []endpoint.Route
-	for _, addr := range in.target {
-		routes = append(routes, endpoint.Route{Port: e.own.Socket, Addr: addr})
-	}
 	c.client = newClient(c)
-	c.client.dials.start(routes, in.hostKey, e.request())
+	c.client.dials.start(in.target.routes(&e.own), in.target.hostKey, e.request())
 	return c
 }
 
@@ -227,12 +219,19 @@ func (c *core) answer(request *message, kind wire.CallKind, reply Payload) error
 	return err
 }
 
-// hostAddrs is what the code and the invite hold.
-func (c *core) hostAddrs() []netip.AddrPort {
+// hostPlace is what the code and the invite hold.
+func (c *core) hostPlace() endpoint.Place {
 	if c.client != nil {
-		return slices.Clone(c.client.hostAddrs)
+		return c.client.hostPlace
 	}
-	return c.env.codeAddrs()
+	return c.env.codePlace()
+}
+
+// portChanged is told of a transport that was added or has closed.
+func (c *core) portChanged(port *endpoint.Port) {
+	if port.Self.Network != "" {
+		c.addrsChanged()
+	}
 }
 
 // addrsChanged tells the host where else to find this peer, should it become host.

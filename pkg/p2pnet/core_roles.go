@@ -27,6 +27,9 @@ func (c *core) found() {
 	c.roster.add(&member{Peer: Peer{ID: 1, Name: e.cfg.Name, Key: e.cfg.Identity.Key(), Dedicated: e.cfg.Dedicated}})
 	c.clock.set(e.now, e.cfg.Clock)
 	c.life.phase, c.host = phaseRunning, newHost(c)
+	if !e.codePlace().Known() {
+		e.log(slog.LevelWarn, "no code or invite can hold this host's address")
+	}
 }
 
 // inheritance is what Update needs to tell the game that this peer is now the host.
@@ -56,6 +59,7 @@ func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inherit
 	k.voter.settle()
 	c.host, c.client = newHost(c), nil
 	c.removeBanned() // the old host may have failed between a ban and the departure
+	c.host.guests.dropUnreachable(old.ID)
 	c.door.startKnocking(r)
 	c.host.review()
 	c.env.log(slog.LevelInfo, "took over as host", slog.Uint64("term", uint64(r.epoch.Term())))
@@ -66,7 +70,7 @@ func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inherit
 func (c *core) yield(winner *rival) {
 	c.host.merger.yield(winner)
 	c.roster.near = winner.near
-	if !c.env.cfg.Rejoin || !c.life.closeAt.IsZero() || len(c.roster.routes(winner.Addrs)) == 0 {
+	if !c.env.cfg.Rejoin || !c.life.closeAt.IsZero() || len(c.roster.routes(winner.at)) == 0 {
 		for _, l := range c.links.all {
 			if l.deposing() { // it may be the winner, which would keep our place until the time-out, so it gets "bye" instead
 				l.goodbye.message = bye(DisconnectError{Reason: ReasonLeft})

@@ -54,7 +54,7 @@ func (d *door) receive(from endpoint.Route, packet []byte) bool {
 	if d.acceptor == nil {
 		return false
 	}
-	source := handshake.Source{Path: fmt.Sprint(from.Port.Number, " ", from.Addr), IP: from.Origin().Addr()}
+	source := handshake.Source{Path: fmt.Sprint(from.Port.Number, " ", from.Addr), IP: from.Origin().Addr(), Name: from.Name()}
 	reply, done := d.acceptor.Receive(d.env.now, source, packet)
 	d.env.sendClear(from, reply)
 	if done == nil {
@@ -159,7 +159,7 @@ func (d *door) knock(players *roster) {
 	d.knockedAt = now
 	for _, m := range players.members {
 		if m.link == nil && m.ID != players.self && !m.gone {
-			for _, to := range players.routes(m.addrs) {
+			for _, to := range players.routes(endpoint.Place{Addrs: m.at.Addrs}) {
 				d.env.sendClear(to, []byte{wire.Knock})
 			}
 		}

@@ -25,7 +25,7 @@ func Drive(cfg Config, local, host netip.AddrPort, random io.Reader, now func() 
 	}
 	in := setup{cfg: cfg, random: random, own: endpoint.Own{Bound: local, Local: []netip.AddrPort{local}}}
 	if host.IsValid() {
-		in.target = []sock.Addr{sock.AddrOfIP(host)}
+		in.target = &destination{addrs: []sock.Addr{sock.AddrOfIP(host)}}
 	}
 	sh := newShell(net.UDPAddrFromAddrPort(local))
 	sh.first = &transport{port: &endpoint.Port{UDP: true}}

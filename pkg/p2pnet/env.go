@@ -69,13 +69,21 @@ func normalizesPassword(hostGreeting []byte) bool {
 	return err == nil && terms.Features.Has(wire.NormalPassword)
 }
 
-// codeAddrs is what the code and the invite hold while this peer is the host.
-func (e *env) codeAddrs() []netip.AddrPort {
+// codePlace is what the code and the invite hold while this peer is the host.
+func (e *env) codePlace() endpoint.Place {
 	advertised := e.own.Advertised()
 	if e.private() && len(advertised) > 0 {
-		return advertised
+		return endpoint.Place{Addrs: advertised}
 	}
-	return endpoint.Merge(advertised, e.own.Direct(e.rules.Loopback))
+	return endpoint.Place{Addrs: endpoint.Merge(advertised, e.own.Direct(e.rules.Loopback)), Endpoints: e.own.Endpoints()}
+}
+
+// routes returns the ways to another peer's place. near is the IP address by which that peer, or the session, was last reached.
+func (e *env) routes(to endpoint.Place, near netip.AddrPort) []endpoint.Route {
+	if !near.IsValid() && (e.rules.Loopback || e.own.Bound.Addr().IsLoopback()) { // they met on another network
+		near = netip.AddrPortFrom(netip.IPv6Loopback(), 0)
+	}
+	return e.own.Routes(to, near)
 }
 
 // sendClear sends a datagram that is no part of a connection.

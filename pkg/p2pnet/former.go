@@ -5,16 +5,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // formerPlayer is one who timed out, and so may be playing on with another host, or one who was kicked.
 type formerPlayer struct {
 	Peer
-	addrs  []netip.AddrPort
-	kicked bool
-	since  time.Time      // when it was last heard
-	near   netip.AddrPort // see endpoint.Port.Routes
+	at         endpoint.Place
+	kicked     bool
+	since      time.Time      // when it was last heard
+	near       netip.AddrPort // see endpoint.Port.Routes
+	strandedAt PeerID         // see member
 }
 
 // formerPlayers remembers the latest wire.MaxPlayers of them.
@@ -41,6 +43,16 @@ func (f *formerPlayers) find(match func(*formerPlayer) bool) *formerPlayer {
 		}
 	}
 	return nil
+}
+
+// strandedAt counts those who were left with a host because they could not follow its heir.
+func (f *formerPlayers) strandedAt(host PeerID) (n int) {
+	for _, p := range f.list {
+		if p.strandedAt == host && p.ID != host && !p.kicked {
+			n++
+		}
+	}
+	return n
 }
 
 func (f *formerPlayers) withKey(key Key) *formerPlayer {

@@ -70,7 +70,7 @@ func FuzzIdentity(f *testing.F) {
 }
 
 func FuzzTarget(f *testing.F) {
-	for _, target := range []string{"60N00-GM7K1", " 10.0.0.1:7777\n", "[fe80::1%eth0]:1", "[::ffff:0.0.0.0]:9", "ws://x:1", "1.2.3:4"} {
+	for _, target := range []string{"60N00-GM7K1", " 10.0.0.1:7777\n", "[fe80::1%eth0]:1", "[::ffff:0.0.0.0]:9", "ws://x:1", "1.2.3:4", "bt:00:1A:7D:DA:71:13"} {
 		f.Add(target)
 	}
 	f.Fuzz(func(t *testing.T, target string) {
@@ -79,11 +79,14 @@ func FuzzTarget(f *testing.F) {
 				t.Skip("a name would be looked up")
 			}
 		}
-		addrs, _, err := resolveTarget(context.Background(), target, nil)
-		if (err == nil) == (len(addrs) == 0) || err != nil && !errors.Is(err, ErrBadTarget) || len(addrs) > wire.MaxAddrs {
-			t.Fatalf("got %v, %v", addrs, err)
+		to, err := resolveTarget(context.Background(), target, &Config{})
+		if errors.Is(err, ErrBadTarget) {
+			return
 		}
-		for _, addr := range addrs {
+		if err != nil || len(to.addrs) == 0 || len(to.addrs) > wire.MaxAddrs || len(to.endpoints) > 0 {
+			t.Fatalf("got %v, %v", to, err)
+		}
+		for _, addr := range to.addrs {
 			if ip := addr.Key.IP; ip.Port() == 0 || ip.Addr().IsMulticast() || ip.Addr().WithZone("").IsUnspecified() {
 				t.Errorf("it would dial %v", ip)
 			}

@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
@@ -32,7 +33,7 @@ type host struct {
 func newHost(c *core) *host {
 	h := &host{env: &c.env, life: &c.life, roster: &c.roster, mail: &c.mail, door: &c.door, out: &c.out, clock: &c.clock}
 	h.router = router{roster: h.roster}
-	h.guests = guestList{env: h.env, roster: h.roster, mail: h.mail, calls: &c.calls}
+	h.guests = guestList{env: h.env, roster: h.roster, mail: h.mail, calls: &c.calls, heirs: heirList{env: h.env, roster: h.roster}}
 	h.admission = admission{env: h.env, roster: h.roster, mail: h.mail, door: h.door, links: &c.links, guests: &h.guests, clock: h.clock, bans: &c.bans}
 	h.snapshots = snapshotServer{env: h.env, roster: h.roster}
 	h.mirror = mirror{env: h.env, roster: h.roster}
@@ -119,15 +120,7 @@ func (h *host) onControl(l *link, kind wire.Kind, body []byte, how arrival) erro
 	case wire.KindPaused:
 		h.mail.notify(&notice{kind: noticePaused, member: l.member})
 	case wire.KindAddrs:
-		return wire.Handle(body, func(list *wire.AddrList) error {
-			if !l.addrRate.AllowN(h.env.now, 1) { // each change costs every member a message
-				return errTooManyRequests
-			}
-			l.member.reported = wire.AddrList{Own: endpoint.Merge(list.Own), Advertised: endpoint.Merge(list.Advertised)}
-			h.guests.updateAddrs(l.member)
-			l.punch(list.Own)
-			return nil
-		})
+		return wire.Handle(body, func(list *wire.AddrList) error { return h.onAddrs(l, list) })
 	case wire.KindDeposed:
 		return wire.Handle(body, func(to *wire.HostChange) error {
 			if h.env.rules.Migrate && !l.member.tool && to.Epoch > h.roster.epoch && to.Epoch.Host() != 0 {
@@ -137,6 +130,20 @@ func (h *host) onControl(l *link, kind wire.Kind, body []byte, how arrival) erro
 		})
 	default:
 	}
+	return nil
+}
+
+func (h *host) onAddrs(l *link, list *wire.AddrList) error {
+	if !l.addrRate.AllowN(h.env.now, 1) { // each change costs every member a message
+		return errTooManyRequests
+	}
+	m, couldHost := l.member, l.member.canHost()
+	m.reported = wire.AddrList{Own: endpoint.Merge(list.Own), Advertised: endpoint.Merge(list.Advertised), Endpoints: endpoint.Combine(list.Endpoints)}
+	h.guests.updateAddrs(m)
+	if !couldHost {
+		h.admission.bans.sendAll(m, false)
+	}
+	l.punch(list.Own)
 	return nil
 }
 
@@ -170,18 +177,30 @@ func (h *host) close() (pending bool) {
 		h.handover = startHandover(h.env, h.roster, &h.guests)
 	}
 	if h.handover == nil {
-		h.end()
+		h.endWithoutHeir()
 	}
 	return h.handover != nil
 }
 
 // end ends the session for everyone.
-func (h *host) end() {
+func (h *host) end() { h.endAs(DisconnectError{Reason: ReasonEnded}) }
+
+// endWithoutHeir tells the players why, if they had reason to expect the session to go on.
+func (h *host) endWithoutHeir() {
+	if !h.env.rules.Migrate || h.roster.count(isListed) == 1 {
+		h.end()
+		return
+	}
+	h.env.log(slog.LevelWarn, errNoHeir.Message)
+	h.endAs(errNoHeir)
+}
+
+func (h *host) endAs(why DisconnectError) {
 	h.out.sendStaged()
 	h.out.outbox.held = false
 	h.out.releaseBacklog()
 	h.roster.endComparisons()
-	h.life.end(DisconnectError{Reason: ReasonEnded})
+	h.life.end(why)
 }
 
 // sealHandover reports whether the state should be saved now. From then on the host can raise no more.
@@ -198,7 +217,7 @@ func (h *host) sealHandover() bool {
 func (h *host) handOver(state savedState) {
 	h.guests.reviewHeirs()
 	if len(h.roster.succession()) == 0 {
-		h.end()
+		h.endWithoutHeir()
 		h.life.links.undelivered = h.handover.lostData()
 		return
 	}

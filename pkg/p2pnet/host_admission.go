@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -162,14 +163,14 @@ func (ad *admission) admit(a *applicant, l *link, m *member) {
 		ad.guests.calls.failTo(m.ID)
 	}
 	l.state, l.member, l.snapshotLimit, m.features = linkOpen, m, a.SnapshotLimit, a.Features
-	m.link, m.canHost, m.private, m.payload = l, a.CanHost && !a.Tool, a.Private, string(a.Payload)
+	m.link, m.hasIP, m.private, m.payload = l, a.CanHost && !a.Tool, a.Private, string(a.Payload)
 	m.wantsSync, m.synced, m.snapshotEnd, m.paused, m.deposedBy = false, false, 0, false, 0
 	if m.Away {
 		ad.guests.setAway(m, false)
 	}
 	if !follower { // a follower keeps its addresses until it reports new ones
 		m.reported = wire.AddrList{}
-		m.addrs = heirAddrs(&ad.env.rules, m)
+		m.at = heirPlace(&ad.env.rules, m)
 	}
 	ad.welcome(m)
 	ad.bans.sendAll(m, follower)
@@ -203,9 +204,9 @@ func (ad *admission) welcome(to *member) {
 		Clock: ad.clock.read(ad.env.now), Via: l.paths.Current.Via, Rules: ad.guests.rules(),
 	}
 	self := r.get(r.self)
-	self.addrs = ad.env.codeAddrs()
+	self.at = ad.env.codePlace()
 	if ad.env.private() {
-		self.addrs = ad.env.own.Advertised()
+		self.at = endpoint.Place{Addrs: ad.env.own.Advertised()}
 	}
 	for _, m := range r.members {
 		if !m.tool { // one that has gone is still listed, because its last messages may follow

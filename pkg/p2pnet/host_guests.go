@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/election"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
@@ -16,6 +17,7 @@ const slowAfter = 2 * time.Second
 var (
 	errTooFarBehind = DisconnectError{ReasonTooSlow, "too far behind the changes and answers that were sent to it"}
 	errMovedOn      = DisconnectError{ReasonEnded, "the session moved to another host"}
+	errNoHeir       = DisconnectError{ReasonEnded, "the host left, and no player has a transport on which to take over"}
 )
 
 // guestList makes the host's changes to the roster: who is away, and who must go. It tells the members of each.
@@ -24,6 +26,7 @@ type guestList struct {
 	roster *roster
 	mail   *mailbox
 	calls  *callTable
+	heirs  heirList
 }
 
 // audience yields the links of all connected members but one, which may be nil.
@@ -71,9 +74,22 @@ func (g *guestList) setAway(m *member, away bool) {
 }
 
 func (g *guestList) updateAddrs(m *member) {
-	if addrs := heirAddrs(&g.env.rules, m); !slices.Equal(addrs, m.addrs) {
-		m.addrs = addrs
-		g.announce(wire.Control(wire.KindMember, m.entry()), nil)
+	if at := heirPlace(&g.env.rules, m); !at.Equal(m.at) {
+		m.at = at
+		g.reviewHeirs(m)
+	}
+}
+
+// dropUnreachable spares a new host the wait for players who have no network in common with it.
+// They are remembered like any who timed out, since the old host may be alive and still have them.
+func (g *guestList) dropUnreachable(oldHost PeerID) {
+	self := g.roster.get(g.roster.self)
+	self.setStanding(election.Heir, 0) // a host always counts
+	for _, m := range g.roster.members {
+		if m != self && !m.gone && !m.canDial(self) {
+			m.setStanding(election.Stranded, oldHost)
+			g.drop(m, DisconnectError{ReasonTimeout, "it cannot reach the new host"})
+		}
 	}
 }
 

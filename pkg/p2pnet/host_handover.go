@@ -95,11 +95,11 @@ func (h *handover) checkOwnOutage() bool {
 	return h.env.now.Sub(h.allSilentAt) < away
 }
 
-// dropStranded removes the players whose transport leads to this host alone, so that the
+// dropStranded removes the players who can reach no heir, so that the
 // game sees them leave before it saves. It reports whether there were any.
 func (h *handover) dropStranded() (dropped bool) {
 	for _, m := range h.roster.members {
-		if m.ID != h.roster.self && !m.tool && !m.canHost { // a peer that cannot be dialled cannot dial either
+		if m.ID != h.roster.self && !m.tool && (!m.canHost() || !hasVote(m)) {
 			h.guests.drop(m, DisconnectError{ReasonEnded, "the session moved to a host that this player's transport cannot reach"})
 			dropped = true
 		}

@@ -22,8 +22,9 @@ const (
 
 // rival is another host of this session.
 type rival struct {
-	wire.OtherHost
-	near netip.AddrPort // see endpoint.Port.Routes
+	wire.OtherHost // as the players are told of it
+	at             endpoint.Place
+	near           netip.AddrPort // see endpoint.Port.Routes
 }
 
 // merger is a host's part in healing a split session. It looks for rival hosts, and has each player of its
@@ -81,7 +82,10 @@ func (g *merger) witnesses() []election.Witness {
 	var list []election.Witness
 	for _, a := range g.door.applicants {
 		if g.isLiveClaim(a) && a.approved {
-			list = append(list, election.Witness{Key: a.Remote, Epoch: a.Claim.Epoch, Member: g.roster.withKey(a.Remote) != nil, Players: a.Claim.Players})
+			list = append(list, election.Witness{
+				Key: a.Remote, Epoch: a.Claim.Epoch, Member: g.roster.withKey(a.Remote) != nil, Players: a.Claim.Players,
+				Stranded: g.roster.former.strandedAt(PeerID(a.Claim.Epoch.Host())),
+			})
 		}
 	}
 	for _, m := range g.roster.members {
@@ -120,11 +124,15 @@ func (g *merger) rival(e wire.Epoch) *rival {
 	if p == nil {
 		return nil
 	}
-	r := &rival{wire.OtherHost{Epoch: e, Key: p.Key, Addrs: p.addrs}, p.near}
+	at := p.at
 	for _, a := range g.door.applicants {
 		if a.Claim != nil && a.Remote == p.Key && !a.Private && !g.env.rules.Private { // it may have moved since we knew it
-			r.Addrs = endpoint.Prepend(a.from.Origin(), r.Addrs)
+			at = at.With(a.from.Origin(), a.from.Endpoint())
 		}
+	}
+	r := &rival{wire.OtherHost{Epoch: e, Key: p.Key, Addrs: at.Addrs}, at, p.near}
+	if !g.env.rules.Private {
+		r.Endpoints = at.Endpoints
 	}
 	return r
 }
@@ -139,7 +147,7 @@ func (g *merger) search(claim wire.Claim) {
 		case absent > eagerSearch:
 			pause = slowPause
 		}
-		g.claims.ensure(p.Key, g.env.own.Socket.Routes(p.addrs, p.near), claim, pause)
+		g.claims.ensure(p.Key, g.env.routes(p.at, p.near), claim, pause)
 	}
 	for _, m := range g.roster.members {
 		if !m.gone && !m.tool && m.ID != g.roster.self {
@@ -164,7 +172,7 @@ func (g *merger) answerRivals(witnesses []election.Witness, claim wire.Claim) {
 	for _, w := range witnesses {
 		if r := g.rival(w.Epoch); r != nil && r.Key == w.Key {
 			g.namedAt = g.env.now
-			g.claims.ensure(r.Key, g.env.own.Socket.Routes(r.Addrs, r.near), claim, claimPause)
+			g.claims.ensure(r.Key, g.env.routes(r.at, r.near), claim, claimPause)
 			g.guests.announce(wire.Control(wire.KindRival, r.OtherHost), g.roster.withKey(r.Key))
 		}
 	}

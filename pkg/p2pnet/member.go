@@ -1,18 +1,22 @@
 package p2pnet
 
 import (
-	"net/netip"
+	"cmp"
+	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/election"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // member is a peer as the core knows it, which may be ahead of what the game has been told.
 type member struct {
 	Peer
-	canHost    bool
-	passedOver bool             // it could host, but would drop some of the session's state
-	addrs      []netip.AddrPort // where to reach it should it become host
+	hasIP      bool           // it can dial and be dialled by UDP
+	at         endpoint.Place // where to reach it should it become host
+	standing   election.Standing
+	strandedAt PeerID // while it is stranded, the host whom it could still reach
 	tool       bool
 	recorded   bool          // it is a peer of the capture that this host plays
 	features   wire.Features // as its host last said, so that an heir knows them before it connects
@@ -52,13 +56,52 @@ type departure struct {
 }
 
 func memberOf(e wire.Entry) *member {
-	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}, canHost: e.CanHost || e.PassedOver, passedOver: e.PassedOver, addrs: e.Addrs, features: e.Features}
+	return &member{Peer: Peer{PeerID(e.ID), e.Name, e.Key, e.Away, e.Dedicated}}
+}
+
+// adopt takes what host says of the member's part in a change of host.
+func (m *member) adopt(e *wire.Entry, host PeerID) {
+	m.at, m.features = endpoint.Place{Addrs: e.Addrs, Endpoints: e.Endpoints}, e.Features
+	m.hasIP = (e.CanHost || e.PassedOver) && !e.NoIP
+	switch {
+	case e.Stranded:
+		m.setStanding(election.Stranded, host)
+	case e.Reserve:
+		m.setStanding(election.Reserve, host)
+	case e.PassedOver:
+		m.setStanding(election.Unfit, host)
+	default:
+		m.setStanding(election.Heir, host)
+	}
 }
 
 func (m *member) entry() wire.Entry {
+	heir := m.standing == election.Heir
 	return wire.Entry{
-		ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, Addrs: m.addrs, Features: m.features,
-		CanHost: m.canHost && !m.passedOver, PassedOver: m.canHost && m.passedOver,
+		ID: uint32(m.ID), Name: m.Name, Key: m.Key, Away: m.Away, Dedicated: m.Dedicated, Features: m.features,
+		Addrs: m.at.Addrs, Endpoints: m.at.Endpoints, NoIP: m.canHost() && !m.hasIP,
+		CanHost: m.canHost() && heir, PassedOver: m.canHost() && !heir,
+		Reserve: m.standing == election.Reserve, Stranded: m.standing == election.Stranded,
+	}
+}
+
+// canHost reports whether the member has a transport that leads to more than its present host.
+func (m *member) canHost() bool { return m.hasIP || len(m.at.Endpoints) > 0 }
+
+// canDial reports whether the member has a network in common with another, on which that one can be found.
+func (m *member) canDial(other *member) bool {
+	shared := func(theirs wire.Endpoint) bool {
+		return theirs.Address != "" && slices.ContainsFunc(m.at.Endpoints, func(e wire.Endpoint) bool { return e.Network == theirs.Network })
+	}
+	return m.hasIP && other.hasIP || slices.ContainsFunc(other.at.Endpoints, shared)
+}
+
+func (m *member) setStanding(standing election.Standing, host PeerID) {
+	m.standing = standing
+	if standing == election.Stranded {
+		m.strandedAt = cmp.Or(m.strandedAt, host)
+	} else {
+		m.strandedAt = 0
 	}
 }
 
@@ -70,6 +113,7 @@ func (d *departure) message() []byte {
 func takesSlot(m *member) bool   { return !m.tool && !m.Dedicated }
 func isTool(m *member) bool      { return m.tool }
 func isListed(m *member) bool    { return !m.tool }
+func hasVote(m *member) bool     { return !m.tool && m.standing != election.Stranded }
 func isReachable(m *member) bool { return m.link != nil && !m.Away && !m.tool }
 
 // lastHeard is when the host last knew the member to be there.
@@ -83,7 +127,7 @@ func (m *member) lastHeard() time.Time {
 // fitness ranks heirs: one whom the others can dial is better, and then one whose game is running.
 func (m *member) fitness() int {
 	switch {
-	case len(m.addrs) == 0:
+	case !m.at.Known():
 		return 0
 	case !m.synced:
 		return 1

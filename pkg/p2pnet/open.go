@@ -18,22 +18,23 @@ import (
 // Host starts a session. It returns at once; [Session.Code] is what friends type.
 func Host(cfg Config) (*Session, error) {
 	if cfg.Tool {
-		return nil, closeAll(cfg.Transports, fmt.Errorf("%w: a tool cannot host", ErrBadConfig))
+		return nil, closeAll(cfg.allTransports(), fmt.Errorf("%w: a tool cannot host", ErrBadConfig))
 	}
 	return open(setup{cfg: cfg}, ":"+strconv.Itoa(DefaultPort))
 }
 
-// Join connects to a host. The target is a join code, an invite, IP:PORT or NAME:PORT.
+// Join connects to a host. The target is a join code, an invite, IP:PORT, NAME:PORT, or the address
+// of a transport with a [Resolver]. Of an invite it tries all that it has a transport for, and goes on with the first to answer.
 // The context bounds only the joining.
 //
 // The error is [ErrBadTarget], [ErrNoAnswer], [ErrWrongHost], a [*RefusedError],
 // the context's, or one that Host could return too.
 func Join(ctx context.Context, target string, cfg Config) (*Session, error) {
-	addrs, hostKey, err := resolveTarget(ctx, target, cfg.Transports)
+	to, err := resolveTarget(ctx, target, &cfg)
 	if err != nil {
-		return nil, closeAll(cfg.Transports, err)
+		return nil, closeAll(cfg.allTransports(), err)
 	}
-	s, err := open(setup{cfg: cfg, target: addrs, hostKey: hostKey}, ":0")
+	s, err := open(setup{cfg: cfg, target: to}, ":0")
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +54,12 @@ func Join(ctx context.Context, target string, cfg Config) (*Session, error) {
 func open(in setup, defaultListen string) (*Session, error) {
 	cfg, err := in.cfg.withDefaults()
 	if err != nil {
-		return nil, closeAll(cfg.Transports, err)
+		return nil, closeAll(cfg.allTransports(), err)
 	}
 	if len(cfg.Transports) == 0 {
 		conn, err := listenUDP(cmp.Or(cfg.Listen, defaultListen))
 		if err != nil {
-			return nil, err
+			return nil, closeAll(cfg.ExtraTransports, err)
 		}
 		cfg.Transports = []net.PacketConn{conn}
 	}
@@ -69,12 +70,12 @@ func open(in setup, defaultListen string) (*Session, error) {
 	in.own.Local, in.own.Configured = localAddrs(in.own.Bound), in.own.WithPort(cfg.Advertise)
 	for _, addr := range in.own.Configured {
 		if len(endpoint.Prepend(addr, nil)) == 0 {
-			return nil, closeAll(cfg.Transports, fmt.Errorf("%w: nobody can join at %v, so it cannot be advertised", ErrBadConfig, addr))
+			return nil, closeAll(cfg.allTransports(), fmt.Errorf("%w: nobody can join at %v, so it cannot be advertised", ErrBadConfig, addr))
 		}
 	}
 	sh := newShell(local)
-	for _, conn := range cfg.Transports {
-		sh.attach(conn)
+	for _, conn := range cfg.allTransports() {
+		in.own.Attach(sh.attach(conn, portOf(conn)).port)
 	}
 	in.cfg, in.random = cfg, rand.Reader
 	s := newSession(in, sh, time.Now)

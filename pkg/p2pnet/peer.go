@@ -27,6 +27,8 @@ const (
 	ViaDirect    Via = "direct"
 	ViaRelay     Via = "relay"
 	ViaWebSocket Via = "websocket"
+	ViaSteam     Via = "steam"
+	ViaBluetooth Via = "bluetooth"
 )
 
 // peerList is the peers as the game has been told of them, sorted by id.
@@ -71,6 +73,7 @@ func (s *Session) FullView(id PeerID) bool {
 }
 
 // Succession returns who would become host, in order; one who cannot be reached then is passed over.
+// Where players are on different networks, it holds only those whom most can reach.
 // It is empty unless the host set Migrate. See also [Session.NeedRevision].
 func (s *Session) Succession() []PeerID {
 	return get(s, func(c *core) []PeerID {

@@ -28,7 +28,10 @@ func (l *link) offerAddrs() {
 		list.Own = e.own.Direct(e.rules.Loopback)
 	}
 	if heir {
-		list.Advertised = e.own.Advertised()
+		list.Advertised, list.Endpoints = e.own.Advertised(), e.own.Endpoints()
+	}
+	if e.private() {
+		list.Endpoints = endpoint.Hide(list.Endpoints)
 	}
 	if !l.toHost {
 		list.Own = endpoint.Prepend(l.paths.Current.Port.Public, slices.Concat(e.own.Advertised(), list.Own))
@@ -49,15 +52,20 @@ func (l *link) punch(offered []netip.AddrPort) {
 	l.paths.Punch(l.env.now, l.env.own.Socket.Routes(offered, origin))
 }
 
-// heirAddrs is where the others should look for a member, should it become host.
-func heirAddrs(rules *wire.Rules, m *member) []netip.AddrPort {
+// heirPlace is where the others should look for a member, should it become host.
+func heirPlace(rules *wire.Rules, m *member) endpoint.Place {
 	switch {
 	case !rules.Migrate || m.tool:
-		return nil
+		return endpoint.Place{}
 	case rules.Private || m.private:
-		return endpoint.Merge(m.reported.Advertised)
+		return endpoint.Place{Addrs: endpoint.Merge(m.reported.Advertised), Endpoints: endpoint.Hide(m.reported.Endpoints)}
 	}
 	// The first is what its code will hold. The address where we see it comes last, and must not fall off the end.
 	own := endpoint.Merge(m.reported.Advertised, m.reported.Own)
-	return endpoint.Merge(own[:min(len(own), wire.MaxAddrs-1)], []netip.AddrPort{m.link.paths.Current.Origin()})
+	addrs := endpoint.Merge(own[:min(len(own), wire.MaxAddrs-1)], []netip.AddrPort{m.link.paths.Current.Origin()})
+	return endpoint.Place{Addrs: addrs, Endpoints: m.reported.Endpoints}
+}
+
+func placeOf(host *wire.OtherHost) endpoint.Place {
+	return endpoint.Place{Addrs: host.Addrs, Endpoints: host.Endpoints}
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/election"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -92,13 +93,16 @@ func (r *roster) fullView(m *member) bool {
 }
 
 // succession lists who would become host. It goes by id alone, since peers may disagree on who is away.
-func (r *roster) succession() []*member {
+func (r *roster) succession() []*member { return r.candidates(election.Heir) }
+
+// candidates lists, by id, the players who could host and have one of the standings.
+func (r *roster) candidates(standings ...election.Standing) []*member {
 	if !r.env.rules.Migrate {
 		return nil
 	}
 	var line []*member
 	for _, m := range r.members {
-		if !m.gone && m.ID != r.hostID() && m.canHost && !m.passedOver {
+		if !m.gone && m.ID != r.hostID() && m.canHost() && slices.Contains(standings, m.standing) {
 			line = append(line, m)
 		}
 	}
@@ -116,22 +120,30 @@ func (r *roster) heir(ok func(*member) bool) *member {
 	return best
 }
 
-// routes turns the addresses of another player into routes.
-func (r *roster) routes(addrs []netip.AddrPort) []endpoint.Route {
-	return r.env.own.Socket.Routes(addrs, r.near)
-}
+// routes returns the ways to another player.
+func (r *roster) routes(to endpoint.Place) []endpoint.Route { return r.env.routes(to, r.near) }
 
 // whereabouts is all that we know of how to find a member without its link.
 func (r *roster) whereabouts(m *member) formerPlayer {
-	p := formerPlayer{Peer: m.Peer, addrs: m.addrs, since: cmp.Or(m.lastHeard(), r.env.now), near: r.near}
+	p := formerPlayer{Peer: m.Peer, at: m.at, since: cmp.Or(m.lastHeard(), r.env.now), near: r.near, strandedAt: m.strandedAt}
 	switch {
 	case m.link == nil:
 	case m.link.toHost:
-		p.addrs = endpoint.Prepend(m.link.paths.Current.Addr.Key.IP, p.addrs)
+		p.at = p.at.With(m.link.paths.Current.Addr.Key.IP, m.link.paths.Current.Endpoint())
 	default:
 		p.near = m.link.paths.Current.Origin()
 	}
 	return p
+}
+
+// otherHost returns where to find a host that ours has named. In a private session, ours does not
+// pass on that host's endpoints, but this peer may have been connected to one of them.
+func (r *roster) otherHost(named *wire.OtherHost) endpoint.Place {
+	at := placeOf(named)
+	if former := r.former.withKey(named.Key); former != nil {
+		at.Endpoints = endpoint.Combine(at.Endpoints, former.at.Endpoints)
+	}
+	return at
 }
 
 // idIsFree reports whether this host has never known a peer with that id.

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,7 +87,12 @@ func (s *Session) LocalAddr() net.Addr { return s.localAddr }
 
 // Addrs returns where newcomers reach the host, best first. On a joiner, that is where it did.
 func (s *Session) Addrs() []netip.AddrPort {
-	return get(s, func(c *core) []netip.AddrPort { return c.hostAddrs() })
+	return get(s, func(c *core) []netip.AddrPort { return slices.Clone(c.hostPlace().Addrs) })
+}
+
+// Endpoints is Addrs for networks other than IP, such as Steam and Bluetooth. Each Address is a target for [Join].
+func (s *Session) Endpoints() []joincode.Endpoint {
+	return get(s, func(c *core) []joincode.Endpoint { return c.invite().Endpoints })
 }
 
 // Advertise puts addresses at the front of the code and the invite until withdraw is
@@ -96,7 +102,8 @@ func (s *Session) Advertise(addrs ...netip.AddrPort) (withdraw func()) {
 }
 
 // Code returns what friends pass to [Join]: ten characters, or the invite if the
-// best address is not IPv4. It is empty if the session has no IP address.
+// best address is not IPv4. It is empty only if the host has no address that another machine could
+// dial: an IPv6 link-local one, or a transport that is no [Resolver] of its own address. [Host] logs a warning then.
 func (s *Session) Code() string {
 	if addrs := s.Addrs(); len(addrs) > 0 {
 		if code, err := joincode.Encode(addrs[0]); err == nil {
@@ -106,21 +113,28 @@ func (s *Session) Code() string {
 	return s.Invite()
 }
 
-// Invite returns a longer code that holds all of Addrs and the host's key,
-// so a joiner can tell that it reached the right host.
+// Invite returns a longer code that holds all of Addrs and Endpoints and the host's key,
+// so a joiner can tell that it reached the right host. The first release reads only one without endpoints.
 func (s *Session) Invite() string {
-	var invite joincode.Invite
-	s.do(func(c *core) {
-		invite.Addrs = c.hostAddrs()
-		if host := c.roster.get(c.roster.hostID()); host != nil {
-			invite.HostKey = host.Key
-		}
-	})
-	text, err := invite.Encode()
+	text, err := get(s, (*core).invite).Encode()
 	if err != nil {
 		return ""
 	}
 	return text
+}
+
+func (c *core) invite() joincode.Invite {
+	place := c.hostPlace()
+	invite := joincode.Invite{Addrs: place.Addrs}
+	for _, e := range place.Endpoints {
+		if e.Address != "" {
+			invite.Endpoints = append(invite.Endpoints, joincode.Endpoint{Network: e.Network, Address: e.Address})
+		}
+	}
+	if host := c.roster.get(c.roster.hostID()); host != nil {
+		invite.HostKey = host.Key
+	}
+	return invite
 }
 
 // Done is closed once the session has ended and let go of its sockets.

@@ -60,9 +60,9 @@ func newShell(local net.Addr) *shell {
 	}
 }
 
-func (sh *shell) attach(conn net.PacketConn) *transport {
-	_, udp := conn.LocalAddr().(*net.UDPAddr)
-	t := &transport{conn: conn, socket: sock.New(conn), port: &endpoint.Port{Number: sh.attached, UDP: udp}}
+func (sh *shell) attach(conn net.PacketConn, port *endpoint.Port) *transport {
+	port.Number = sh.attached
+	t := &transport{conn: conn, socket: sock.New(conn), port: port}
 	if sh.first == nil {
 		sh.first = t
 		t.turns.socket, _ = t.socket.(sock.Interrupter)
@@ -83,14 +83,19 @@ func (s *Session) start() {
 
 // AddTransport makes the session listen on one more transport, which it closes when it ends.
 //
-// An address whose Network is "relay" or "websocket" sets the path's [Via]. Hole punching
+// Its endpoint goes into the invite and the roster, if it has one; see [Resolver].
+//
+// An address whose Network is one of the kinds of [Via] sets the path's. Hole punching
 // and per-IP limits use an address's method Origin() netip.AddrPort, the far end's public
 // address, and a transport's method PublicAddr() netip.AddrPort, this socket's.
 func (s *Session) AddTransport(conn net.PacketConn) error {
+	port := portOf(conn)
 	why := get(s, func(c *core) *DisconnectError {
 		if c.life.why == nil {
-			t := s.attach(conn)
+			t := s.attach(conn, port)
 			s.readers.Go(func() { s.readLoop(t) })
+			c.env.own.Attach(port)
+			c.portChanged(port)
 		}
 		return c.life.why
 	})
@@ -199,6 +204,7 @@ func (s *Session) transportClosed(t *transport, cause error) {
 	}
 	s.pump(func(c *core) {
 		t.port.Closed = true
+		c.portChanged(t.port)
 		s.transports = slices.DeleteFunc(slices.Clone(s.transports), func(other *transport) bool { return other == t })
 		if len(s.transports) == 0 {
 			c.life.end(DisconnectError{ReasonTimeout, "the transport was closed"})

@@ -22,6 +22,7 @@ type codeEvent struct {
 	Code      string           `json:"code"`
 	Address   netip.AddrPort   `json:"address"`
 	Addresses []netip.AddrPort `json:"addresses,omitempty"`
+	Endpoints []string         `json:"endpoints,omitempty"`
 	HostKey   string           `json:"host_key,omitempty"`
 }
 
@@ -57,7 +58,10 @@ func Decode(out *ui.Output, text string) error {
 	if err != nil {
 		return err
 	}
-	event := codeEvent{Code: strings.TrimSpace(text), Address: invite.Addrs[0]}
+	event := codeEvent{Code: strings.TrimSpace(text)}
+	if len(invite.Addrs) > 0 {
+		event.Address = invite.Addrs[0]
+	}
 	if len(invite.Addrs) > 1 {
 		event.Addresses = invite.Addrs
 	}
@@ -67,6 +71,9 @@ func Decode(out *ui.Output, text string) error {
 	var shown []ui.Text
 	for _, addr := range invite.Addrs {
 		shown = append(shown, ui.Escape(addr.String()))
+	}
+	for _, e := range invite.Endpoints {
+		event.Endpoints, shown = append(event.Endpoints, e.Address), append(shown, ui.Escape(e.Address))
 	}
 	out.Event("address", event, ui.Join(shown, " "))
 	return nil

@@ -29,8 +29,7 @@ func (d *doctor) checkTarget(ctx context.Context) (finding, error) {
 	}
 	var sizes datagramMeter
 	s, err := d.joinAsTool(ctx, d.Target, d.config.Password, func(transport net.PacketConn) net.PacketConn {
-		sizes.PacketConn = transport
-		return &sizes
+		return meteredConn{transport, &sizes}
 	})
 	_, refused := errors.AsType[*p2pnet.RefusedError](err)
 	switch {
@@ -73,19 +72,21 @@ type pathReport struct {
 	DownAtLeast bool  `json:"down_at_least,omitempty"`
 }
 
-// A datagramMeter is a transport that notes the largest datagrams that it has sent and received.
-type datagramMeter struct {
+// A datagramMeter notes the largest datagrams that a session's transports have sent and received.
+type datagramMeter struct{ sent, received atomic.Int64 }
+
+type meteredConn struct {
 	net.PacketConn
-	sent, received atomic.Int64
+	*datagramMeter
 }
 
-func (m *datagramMeter) ReadFrom(p []byte) (int, net.Addr, error) {
+func (m meteredConn) ReadFrom(p []byte) (int, net.Addr, error) {
 	n, from, err := m.PacketConn.ReadFrom(p)
 	m.received.Store(max(m.received.Load(), int64(n)))
 	return n, from, err
 }
 
-func (m *datagramMeter) WriteTo(p []byte, to net.Addr) (int, error) {
+func (m meteredConn) WriteTo(p []byte, to net.Addr) (int, error) {
 	m.sent.Store(max(m.sent.Load(), int64(len(p))))
 	return m.PacketConn.WriteTo(p, to)
 }

@@ -49,6 +49,8 @@ func explainJoin(err error, target string) error {
 	usual, _ := address.Parse(target, p2pnet.DefaultPort)
 	_, ipErr := address.ParseIP(target)
 	switch {
+	case errors.Is(err, p2pnet.ErrNoAnswer) && address.NetworkOf(target) != "":
+		return problem.Hint(err, "check that the host is running with --%s, and that the address is right", address.NetworkOf(target))
 	case errors.Is(err, p2pnet.ErrNoAnswer):
 		err = problem.Hint(err, "check that the host is running, and that the code or address is right")
 		err = problem.Hint(err, "outside its own network, a host needs a forwarded UDP port or --relay")
@@ -56,7 +58,7 @@ func explainJoin(err error, target string) error {
 	case errors.Is(err, p2pnet.ErrBadTarget) && (ipErr == nil || strings.EqualFold(target, "localhost")):
 		return problem.Hint(problem.Usagef("%s has no port", target), "a host's usual port makes it %s", usual)
 	case errors.Is(err, p2pnet.ErrBadTarget):
-		return problem.Hint(err, "a TARGET is a join code, an invite, IP:PORT, NAME:PORT or a ws:// URL")
+		return problem.Hint(err, "a TARGET is a join code, an invite, IP:PORT, NAME:PORT, a ws:// URL, steam:ID or bt:ADDRESS")
 	case errors.Is(err, p2pnet.ErrWrongHost):
 		return problem.Hint(err, "a host's key changes at each start without --identity; ask for a new invite")
 	}

@@ -17,9 +17,10 @@ import (
 
 // Options are what every command that hosts or joins a session is told about the network.
 type Options struct {
-	Out       *ui.Output
-	ListenUDP func(address string) (net.PacketConn, error)
-	Wrap      func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives
+	Out        *ui.Output
+	ListenUDP  func(address string) (net.PacketConn, error)
+	Wrap       func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives
+	Transports []Transport
 
 	Bind                    netip.Addr
 	Port                    uint16
@@ -81,6 +82,11 @@ func (n *Options) Host(config p2pnet.Config) (*p2pnet.Session, error) {
 		return nil, err
 	}
 	config.Transports = []net.PacketConn{socket}
+	config.ExtraTransports, err = n.OpenTransports(context.Background())
+	if err != nil {
+		closeAll(socket)
+		return nil, err
+	}
 	return p2pnet.Host(config)
 }
 
@@ -91,11 +97,16 @@ func (n *Options) Join(ctx context.Context, target string, config p2pnet.Config)
 		return nil, err
 	}
 	config.Transports = []net.PacketConn{socket}
+	config.ExtraTransports, err = n.openTransports(ctx, waysTo(target))
+	if err != nil {
+		closeAll(socket)
+		return nil, err
+	}
 	session, err := p2pnet.Join(ctx, target, config)
 	if err != nil {
 		return nil, explainJoin(err, target)
 	}
-	return &Visit{session, target, n.Timeout, n.Out, socket}, nil
+	return &Visit{session, target, n.Timeout, n.Out, append(config.Transports, config.ExtraTransports...)}, nil
 }
 
 // Lasting ends ctx after the value of a --for flag, of which zero means no limit.

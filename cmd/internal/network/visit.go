@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"net"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
@@ -19,14 +19,14 @@ type Visit struct {
 	Target  string
 	Timeout time.Duration
 
-	out       *ui.Output
-	transport io.Closer
+	out        *ui.Output
+	transports []net.PacketConn
 }
 
 // Leave says goodbye, but does not wait long for a link that is stuck: a tool has
 // either seen its work done by now, or given up on it.
 func (v *Visit) Leave() {
-	defer time.AfterFunc(time.Second, func() { _ = v.transport.Close() }).Stop()
+	defer time.AfterFunc(time.Second, func() { closeAll(v.transports...) }).Stop()
 	_ = v.Close()
 }
 

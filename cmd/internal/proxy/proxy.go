@@ -11,6 +11,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/joincode"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -33,8 +34,11 @@ func Run(ctx context.Context, out *ui.Output, o Options) error {
 	if o.To == "" {
 		return problem.Hint(problem.Usagef("proxy needs --to"), "name the server, as in --to 127.0.0.1:7777")
 	}
-	if invite, err := joincode.Parse(o.To); err == nil {
+	switch invite, err := joincode.Parse(o.To); {
+	case len(invite.Addrs) > 0:
 		o.To = invite.Addrs[0].String()
+	case err == nil || address.NetworkOf(o.To) != "":
+		return problem.Hint(problem.Usagef("proxy forwards UDP, and --to has no IP address"), "--sim impairs a peer on any network")
 	}
 	if _, err := strconv.ParseUint(o.Listen, 10, 16); err == nil {
 		o.Listen = net.JoinHostPort("127.0.0.1", o.Listen)

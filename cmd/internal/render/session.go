@@ -66,7 +66,7 @@ func (p *Printer) rosterText(e events.Event) ui.Text {
 		if e.Invite == "" {
 			return ui.Sprintf("No join code or invite can hold the host's address. %s", e.Code)
 		}
-		return ui.Sprintf("Join code: %s\nInvite, with every address and the host's key:\n%s", ui.Bold(e.Code), e.Invite)
+		return ui.Sprintf("Join code: %s%s\nInvite, with every address and the host's key:\n%s", ui.Bold(e.Code), endpointLines(e.Endpoints), e.Invite)
 	}
 	return ""
 }
@@ -82,7 +82,10 @@ func listeningText(e events.Listening) ui.Text {
 	if e.Invite == "" {
 		return ui.Sprintf("Listening on %s\nOthers run: p2pnet join '%s'", ui.Bold(e.Code), e.Code)
 	}
-	text := ui.Sprintf("Join code: %s  (%v)", ui.Bold(e.Code), e.Address)
+	text := ui.Sprintf("Join code: %s", ui.Bold(e.Code))
+	if e.Address.IsValid() {
+		text += ui.Sprintf("  (%v)", e.Address)
+	}
 	for _, other := range e.Addresses[1:] {
 		if code, err := joincode.Encode(other); err == nil {
 			text += "\n" + ui.Dim(fmt.Sprintf("       or: %s  (%v)", code, other))
@@ -90,7 +93,14 @@ func listeningText(e events.Listening) ui.Text {
 			text += "\n" + ui.Dim(fmt.Sprintf("       or: %v", other))
 		}
 	}
-	return text + ui.Sprintf("\nOthers run: p2pnet join %s", e.Code)
+	return text + endpointLines(e.Endpoints) + ui.Sprintf("\nOthers run: p2pnet join %s", e.Code)
+}
+
+func endpointLines(targets []string) (text ui.Text) {
+	for _, target := range targets {
+		text += ui.Sprintf("\n       or: %s", ui.Bold(target))
+	}
+	return text
 }
 
 func peerText(e events.PeerLeft, what string) ui.Text {

@@ -167,7 +167,7 @@ func (p *process) stdout(line []byte) {
 	case "connected":
 		p.id = n.Peer
 	case "host_changed":
-		if invite, err := joincode.Parse(n.Code); err == nil && n.Host == p.id {
+		if invite, err := joincode.Parse(n.Code); err == nil && n.Host == p.id && len(invite.Addrs) > 0 {
 			p.peer.run.host.set(p.peer, invite.Addrs[0])
 		}
 	case "synced", "reply", "lost":

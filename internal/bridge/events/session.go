@@ -14,6 +14,7 @@ type Listening struct {
 	Peer      p2pnet.PeerID    `json:"peer"`
 	Invite    string           `json:"invite"`
 	Addresses []netip.AddrPort `json:"addresses"`
+	Endpoints []string         `json:"endpoints,omitempty"`
 }
 
 // Connected is a joiner's first event.
@@ -85,8 +86,9 @@ type Peer struct {
 
 // Invite answers the command invite.
 type Invite struct {
-	Code   string `json:"code"`
-	Invite string `json:"invite"`
+	Code      string   `json:"code"`
+	Invite    string   `json:"invite"`
+	Endpoints []string `json:"endpoints,omitempty"`
 }
 
 // Chat is a line of chat.

@@ -31,6 +31,15 @@ func Wrap(pc net.PacketConn, link Link) *Conn {
 	return s.conn
 }
 
+// Unwrap returns what was passed to [Wrap], or nil for an endpoint of a [Network].
+// A session finds a wrapped transport's resolver through it.
+func (c *Conn) Unwrap() net.PacketConn {
+	if s, ok := c.under.(*socket); ok {
+		return s.pc
+	}
+	return nil
+}
+
 // socket is the medium of a wrapped PacketConn.
 type socket struct {
 	pc   net.PacketConn

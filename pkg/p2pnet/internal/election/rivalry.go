@@ -23,6 +23,9 @@ type Witness struct {
 	Member bool // it is in our roster
 	// Players is set if the witness is that host itself. It is how many players it says that it has.
 	Players int
+	// Stranded is how many players were left with the epoch's host because they cannot reach our side.
+	// They cannot be witnesses, so that host's word counts for them.
+	Stranded int
 }
 
 // Side is what a host knows of its own part of a split session.
@@ -80,8 +83,9 @@ func epochsOf(witnesses []Witness) []wire.Epoch {
 	return slices.Compact(epochs)
 }
 
-// count returns an epoch's witnesses, those of them who are in our roster, and the number that its host states.
+// count returns an epoch's players, its witnesses who are in our roster, and the number that its host states.
 func count(witnesses []Witness, rival wire.Epoch, hostKey [32]byte) (players, members, stated int) {
+	stranded := 0
 	for _, w := range witnesses {
 		if w.Epoch != rival {
 			continue
@@ -91,8 +95,8 @@ func count(witnesses []Witness, rival wire.Epoch, hostKey [32]byte) (players, me
 			members++
 		}
 		if w.Key == hostKey {
-			stated = max(w.Players, 1)
+			stated, stranded = max(w.Players, 1), w.Stranded
 		}
 	}
-	return players, members, stated
+	return max(players, min(players+stranded, stated)), members, stated
 }

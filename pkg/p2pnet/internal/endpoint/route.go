@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -16,6 +17,10 @@ type Port struct {
 	Closed bool
 	UDP    bool           // it can send to an IP address
 	Public netip.AddrPort // a relay's view of the session's socket
+
+	// Self is where others dial this transport, if it is not UDP and they can. Resolver then reads their addresses.
+	Self     wire.Endpoint
+	Resolver sock.Resolver
 }
 
 // Route is a transport and an address on it.
@@ -34,13 +39,32 @@ func (r Route) Send(packet []byte) {
 	}
 }
 
+type hasOrigin interface{ Origin() netip.AddrPort }
+
 // Origin is the far end's IP address, even through a relay, or the zero value.
 func (r Route) Origin() netip.AddrPort {
-	if other, ok := r.Addr.Other.(interface{ Origin() netip.AddrPort }); ok {
+	if other, ok := r.Addr.Other.(hasOrigin); ok {
 		origin := other.Origin()
 		return netip.AddrPortFrom(origin.Addr().Unmap(), origin.Port())
 	}
 	return r.Addr.Key.IP
+}
+
+// Name tells people apart on a transport without IP addresses. It is empty for an address that should
+// have an Origin but does not know it, since such a name may be new at each connection.
+func (r Route) Name() string {
+	if _, ok := r.Addr.Other.(hasOrigin); ok {
+		return ""
+	}
+	return r.Addr.Key.Name
+}
+
+// Endpoint is the far end's address, if this transport can dial it by that, or the zero value.
+func (r Route) Endpoint() wire.Endpoint {
+	if r.Port.Self.Network == "" {
+		return wire.Endpoint{}
+	}
+	return wire.Endpoint{Network: r.Port.Self.Network, Address: r.Addr.Key.Name}
 }
 
 // The kinds of route.
@@ -48,12 +72,19 @@ const (
 	Direct    = "direct"
 	Relay     = "relay"
 	WebSocket = "websocket"
+	Steam     = address.Steam
+	Bluetooth = address.Bluetooth
 )
+
+// IsIndirect reports whether via is one of the kinds other than Direct.
+func IsIndirect(via string) bool {
+	return via == Relay || via == WebSocket || via == Steam || via == Bluetooth
+}
 
 // Via returns the route's kind, which a transport's addresses choose by their Network method.
 func (r Route) Via() string {
 	if r.Addr.Other != nil {
-		if via := r.Addr.Other.Network(); via == Relay || via == WebSocket {
+		if via := r.Addr.Other.Network(); IsIndirect(via) {
 			return via
 		}
 	}

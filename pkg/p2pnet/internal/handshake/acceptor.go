@@ -33,7 +33,8 @@ type AcceptConfig struct {
 // Source is where a packet came from.
 type Source struct {
 	Path string     // the transport and address, which a cookie proves
-	IP   netip.Addr // what wrong passwords count against; zero if the transport has none
+	IP   netip.Addr // what wrong passwords count against
+	Name string     // what they count against without an IP address; all who have neither count as one
 }
 
 // An Acceptor answers joiners. It keeps nothing for one until a cookie has proved its address.
@@ -163,7 +164,7 @@ func (a *Acceptor) finish(now time.Time, from Source, packet []byte) ([]byte, *A
 	}
 	state := p.noise
 	p.noise = nil
-	if a.cfg.Secret.Set && !a.guesses.allow(now, from.IP) {
+	if a.cfg.Secret.Set && !a.guesses.allow(now, from) {
 		return p.Refuse(Busy, "too many wrong passwords; try again in a minute"), nil
 	}
 	for i, psk := range a.cfg.Secret.keys() {
@@ -174,7 +175,7 @@ func (a *Acceptor) finish(now time.Time, from Source, packet []byte) ([]byte, *A
 			return nil, p
 		}
 	}
-	a.guesses.count(now, from.IP)
+	a.guesses.count(now, from)
 	return p.Refuse(WrongPassword, "wrong password"), nil
 }
 

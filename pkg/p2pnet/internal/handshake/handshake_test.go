@@ -30,7 +30,7 @@ func stretched(psk byte) Secret { return Secret{Set: true, Salt: [16]byte{9}, PS
 func newBench(secret Secret) *bench {
 	b := &bench{
 		now: time.Unix(0, 0), random: rand.NewChaCha8([32]byte{}),
-		from:   Source{"a", netip.MustParseAddr("10.0.0.1")},
+		from:   Source{Path: "a", IP: netip.MustParseAddr("10.0.0.1")},
 		tamper: func(packet []byte) [][]byte { return [][]byte{packet} },
 	}
 	b.acceptor = NewAcceptor(AcceptConfig{

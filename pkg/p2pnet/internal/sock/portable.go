@@ -144,7 +144,9 @@ func (p *portable) writeOne(to Addr, packet []byte) {
 		_, _ = p.udp.WriteToUDPAddrPort(packet, to.Key.IP)
 		return
 	}
-	_, _ = p.conn.WriteTo(packet, to.Net())
+	if addr, err := to.destination(); err == nil {
+		_, _ = p.conn.WriteTo(packet, addr)
+	}
 }
 
 // Close makes later callers wait on a channel, not a lock, so that virtual time can pass meanwhile.

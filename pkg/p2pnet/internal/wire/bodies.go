@@ -153,12 +153,19 @@ type Entry struct {
 	CanHost   bool             `cbor:"6,keyasint,omitempty"`
 	Addrs     []netip.AddrPort `cbor:"7,keyasint,omitempty"` // where to reach it should it become host
 	Features  Features         `cbor:"8,keyasint,omitempty"`
-	// PassedOver is set in place of CanHost while it lacks the rules' HeirNeeds, and another player has them.
-	PassedOver bool `cbor:"9,keyasint,omitempty"`
+	// PassedOver is set in place of CanHost while another player is a better heir. Unless Reserve or
+	// Stranded says why, that is because it lacks the rules' HeirNeeds.
+	PassedOver bool       `cbor:"9,keyasint,omitempty"`
+	Endpoints  []Endpoint `cbor:"10,keyasint,omitempty"`
+	NoIP       bool       `cbor:"11,keyasint,omitempty"` // it can host, but only on its endpoints
+	Reserve    bool       `cbor:"12,keyasint,omitempty"` // fewer can reach it than the heirs
+	Stranded   bool       `cbor:"13,keyasint,omitempty"` // it can reach no heir
 }
 
 // Valid checks an entry.
-func (e *Entry) Valid() bool { return e.ID != 0 && ValidLabel(e.Name) && len(e.Addrs) <= MaxAddrs }
+func (e *Entry) Valid() bool {
+	return e.ID != 0 && ValidLabel(e.Name) && len(e.Addrs) <= MaxAddrs && ValidEndpoints(e.Endpoints)
+}
 
 // Farewell is the body of bye and, with a peer, of left.
 type Farewell struct {
@@ -176,7 +183,11 @@ type Restarted struct {
 type AddrList struct {
 	Own        []netip.AddrPort `cbor:"1,keyasint,omitempty"`
 	Advertised []netip.AddrPort `cbor:"2,keyasint,omitempty"`
+	Endpoints  []Endpoint       `cbor:"3,keyasint,omitempty"`
 }
+
+// Valid checks the endpoints.
+func (l *AddrList) Valid() bool { return ValidEndpoints(l.Endpoints) }
 
 // HostChange is the body of move and deposed.
 type HostChange struct {
@@ -185,10 +196,14 @@ type HostChange struct {
 
 // OtherHost is the body of rival and merge.
 type OtherHost struct {
-	Epoch Epoch            `cbor:"1,keyasint"`
-	Key   [32]byte         `cbor:"2,keyasint"`
-	Addrs []netip.AddrPort `cbor:"3,keyasint,omitempty"`
+	Epoch     Epoch            `cbor:"1,keyasint"`
+	Key       [32]byte         `cbor:"2,keyasint"`
+	Addrs     []netip.AddrPort `cbor:"3,keyasint,omitempty"`
+	Endpoints []Endpoint       `cbor:"4,keyasint,omitempty"`
 }
+
+// Valid checks the endpoints.
+func (h *OtherHost) Valid() bool { return ValidEndpoints(h.Endpoints) }
 
 // SyncRefusal says why there is no snapshot.
 type SyncRefusal struct {
