@@ -28,9 +28,9 @@ func (e epoch) follows(before epoch) bool {
 var announcementGroup = netip.MustParseAddrPort("224.0.0.1:5350")
 
 // watchAnnouncements signals when a router says that it has restarted, or has a new address.
-// Anyone could send that, so it is not read: it only brings the next check forward.
-func watchAnnouncements(ctx context.Context, s *p2pnet.Session, h home) <-chan struct{} {
-	conn, err := h.listenForAnnouncements()
+// Anyone could send that, so it is not read: it only brings the next request forward.
+func (m *gatewayMapper) watchAnnouncements(ctx context.Context, s *p2pnet.Session) <-chan struct{} {
+	conn, err := m.home.listenForAnnouncements()
 	if err != nil {
 		s.Logger().Debug("cannot listen for the router's announcements", "error", err)
 		return nil
@@ -47,6 +47,7 @@ func watchAnnouncements(ctx context.Context, s *p2pnet.Session, h home) <-chan s
 			if !sleep(ctx, s, time.Second+rand.N(4*time.Second), nil) {
 				return
 			}
+			m.announced.Store(true)
 			select {
 			case heard <- struct{}{}:
 			default:

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -20,6 +21,9 @@ const (
 	// A router that is known to answer gets longer, since changing its firewall can be slow.
 	queryTimeout  = 1500 * time.Millisecond
 	changeTimeout = 5 * time.Second
+
+	// requestInterval is well under half the lifetime, since a router that reloads its firewall may lose mappings and keep its epoch.
+	requestInterval = 2 * time.Minute
 )
 
 var (
@@ -60,7 +64,8 @@ type gatewayMapper struct {
 	router, client netip.Addr
 	public         netip.AddrPort // as last granted, or else the port to ask for
 	epoch          epoch
-	due            time.Time // of the next request; zero unless the mapping is believed to stand
+	due            time.Time   // of the next request; zero unless the mapping is believed to stand
+	announced      atomic.Bool // since the last request
 }
 
 func (m *gatewayMapper) method() Method { return m.protocol.method() }
@@ -80,7 +85,8 @@ func (m *gatewayMapper) renew(ctx context.Context) (lease, error) {
 		return lease{}, &unaskedError{err}
 	}
 	defer conn.Close()
-	if !time.Now().Before(due) || !m.stands(ctx, conn) {
+	announced := m.announced.Swap(false)
+	if announced || !time.Now().Before(due) || !m.stands(ctx, conn) {
 		granted, err := m.protocol.request(ctx, conn, m.public)
 		if err != nil {
 			return lease{again: min(granted.lifetime, mappingLifetime/2)}, err
@@ -89,7 +95,7 @@ func (m *gatewayMapper) renew(ctx context.Context) (lease, error) {
 			return lease{}, errors.New("the router granted no port")
 		}
 		m.client, m.public, m.epoch = localIP(conn), granted.public, epoch{granted.epoch, time.Now()}
-		due = time.Now().Add(min(granted.lifetime, mappingLifetime) / 2)
+		due = time.Now().Add(min(granted.lifetime/2, requestInterval))
 	}
 	m.due = due
 	return lease{public: m.public, again: max(min(time.Until(due), checkInterval), time.Second)}, nil

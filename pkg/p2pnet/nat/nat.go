@@ -79,7 +79,7 @@ func keep(s *p2pnet.Session, how mapper, first lease) *Mapping {
 	place := addon.Advertise(s, first.addrs()...)
 	var early <-chan struct{}
 	if router, ok := how.(*gatewayMapper); ok {
-		early = watchAnnouncements(ctx, s, router.home)
+		early = router.watchAnnouncements(ctx, s)
 	}
 	go guard.Serve(s, func() {
 		defer close(m.done)

@@ -65,7 +65,7 @@ func TestMappingIsRenewedAndEndsWithTheSession(t *testing.T) {
 			r.mustForward(t, m, fmt.Sprint("in minute ", i))
 		}
 		r.with(func() {
-			if m.Addr() != public || r.changes != 7 {
+			if m.Addr() != public || r.changes > 33 {
 				t.Errorf("it moved from %v to %v, and the router made %d changes", public, m.Addr(), r.changes)
 			}
 		})
@@ -110,11 +110,20 @@ func TestShortSleepDoesNotLetTheMappingRunOut(t *testing.T) {
 	})
 }
 
-func TestAnnouncementBringsTheCheckForward(t *testing.T) {
+func TestMappingThatIsLostWithoutASignComesBack(t *testing.T) {
+	withEachProtocol(t, func(t *testing.T, r *fakeRouter) {
+		m := r.mustMap(t)
+		r.with(func() { clear(r.mappings) })
+		time.Sleep(requestInterval + time.Second)
+		r.mustForward(t, m, "after the router reloaded its firewall")
+	})
+}
+
+func TestAnnouncementBringsTheRequestForward(t *testing.T) {
 	for _, method := range []Method{MethodNATPMP, MethodPCP} {
 		withRouter(t, string(method), method, func(t *testing.T, r *fakeRouter) {
 			m := r.mustMap(t)
-			r.restart(0)
+			r.with(func() { clear(r.mappings) }) // the epoch goes on
 			_, _ = listen(t, r.network, "10.0.1.254:0").WriteTo(make([]byte, 12), net.UDPAddrFromAddrPort(announcementGroup))
 			time.Sleep(5 * time.Second)
 			synctest.Wait()

@@ -31,7 +31,8 @@ func (r *stunResponder) answer(from netip.AddrPort, datagram []byte) []byte {
 			stun.RawAttribute{Type: stun.AttrUnknownAttributes, Value: unknown},
 		}
 	}
-	answer, err := stun.Build(append(parts, stun.NewTransactionIDSetter(request.TransactionID))...)
+	// The id comes first, since an IPv6 address is masked with it.
+	answer, err := stun.Build(slices.Insert(parts, 0, stun.NewTransactionIDSetter(request.TransactionID))...)
 	if err != nil {
 		return nil
 	}

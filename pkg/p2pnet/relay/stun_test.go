@@ -3,6 +3,7 @@ package relay
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"testing"
 
 	"github.com/pion/stun/v4"
@@ -11,6 +12,7 @@ import (
 var changeRequest = stun.RawAttribute{Type: stun.AttrChangeRequest, Value: []byte{0, 0, 0, 6}}
 
 func TestSTUNRefusesAttributesThatItMustUnderstandAndDoesNot(t *testing.T) {
+	client := netip.MustParseAddrPort("[fd00::1]:4242")
 	raw := func(t stun.AttrType) stun.Setter { return stun.RawAttribute{Type: t, Value: make([]byte, 4)} }
 	for name, c := range map[string]struct {
 		attributes []stun.Setter
@@ -25,15 +27,16 @@ func TestSTUNRefusesAttributesThatItMustUnderstandAndDoesNot(t *testing.T) {
 		var responder stunResponder
 		var answer stun.Message
 		sent := 0
-		for ; answer.Raw == nil && sent < 2*len(request.Raw); sent += len(request.Raw) {
-			answer.Raw = responder.answer(relayAddr, request.Raw)
+		for ; answer.Raw == nil && sent < 3*len(request.Raw); sent += len(request.Raw) {
+			answer.Raw = responder.answer(client, request.Raw)
 		}
 		if err := answer.Decode(); err != nil || len(answer.Raw) > sent || answer.TransactionID != request.TransactionID {
 			t.Fatalf("%s: %d bytes were answered with %x (%v)", name, sent, answer.Raw, err)
 		}
 		if c.unknown == "" {
-			if answer.Type != stun.BindingSuccess {
-				t.Errorf("%s: got %v", name, &answer)
+			var mapped stun.XORMappedAddress
+			if err := mapped.GetFrom(&answer); err != nil || answer.Type != stun.BindingSuccess || mapped.String() != client.String() {
+				t.Errorf("%s: got %v with %v (%v)", name, &answer, mapped, err)
 			}
 			continue
 		}
