@@ -70,13 +70,15 @@ func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inherit
 func (c *core) yield(winner *rival) {
 	c.host.merger.yield(winner)
 	c.roster.near = winner.near
-	if !c.env.cfg.Rejoin || !c.life.closeAt.IsZero() || len(c.roster.routes(winner.at)) == 0 {
+	leaving := !c.life.closeAt.IsZero()
+	if !c.env.cfg.Rejoin || leaving || len(c.roster.routes(winner.at)) == 0 {
 		for _, l := range c.links.all {
 			if l.deposing() { // it may be the winner, which would keep our place until the time-out, so it gets "bye" instead
 				l.goodbye.message = bye(DisconnectError{Reason: ReasonLeft})
 			}
 		}
 		c.life.end(errReplaced)
+		c.links.undelivered = leaving // the handover that Close waits for will never happen
 		return
 	}
 	c.door.refuseAll("this peer is no longer the host")

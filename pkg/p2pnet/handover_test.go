@@ -339,6 +339,20 @@ func TestCloseSaysSoIfNoHeirGotTheState(t *testing.T) {
 	}
 }
 
+func TestCloseSaysSoIfThePlayersElectedAnotherHost(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 3, lan)
+		l.rig.Split(p[0].node)
+		closed := l.rig.StartLeaving(p[0].node)
+		l.follow(p[1], 10*time.Second, p[2:]...)
+		l.rig.Heal()
+		l.until("Close to return", time.Minute, func() bool { return len(closed) > 0 })
+		if err := <-closed; !errors.Is(err, p2pnet.ErrNotDelivered) {
+			l.Errorf("Close returned %v, and the host ended with %v", err, p[0].Err())
+		}
+	})
+}
+
 func TestHandoverReturnsToAnHeirThatWasPassedOver(t *testing.T) {
 	inLab(t, func(l *lab) {
 		p := l.party(migrating, 2, lan)
