@@ -23,10 +23,13 @@ FUZZTIME ?= 2m
 SEEDS    ?= 2000
 HOURS    ?= 500
 
-.PHONY: build test mixed lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
+.PHONY: build lib test mixed lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
 
 build: audio-hint ## Build ./p2pnet
 	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '$(LDFLAGS)' -o p2pnet$(shell $(GO) env GOEXE) .
+
+lib: ## Build the C library and its header in dist/; LIBTAGS=opus adds Opus
+	GO='$(GO)' scripts/lib dist '$(LIBTAGS)'
 
 audio-hint:
 ifeq ($(findstring portaudio,$(TAGS)),)

@@ -44,22 +44,29 @@ first three already.`,
 	}
 }
 
-// completeWith offers words for a flag's value, also after a comma.
+const wordsAnnotation = "words"
+
+// completeWith notes the words to offer for a flag's value. They are registered with the whole tree, because
+// cobra keeps a registered flag for good, and the C library makes a command for each session.
 func completeWith(cmd *cobra.Command, flag string, words ...string) {
-	must(cmd.RegisterFlagCompletionFunc(flag,
-		func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			before := typed[:strings.LastIndexByte(typed, ',')+1]
-			var offers []string
-			for _, word := range words {
-				if strings.HasPrefix(before+word, typed) {
-					offers = append(offers, before+word)
-				}
+	must(cmd.Flags().SetAnnotation(flag, wordsAnnotation, words))
+}
+
+// offerWords completes a flag's value, also after a comma.
+func offerWords(words []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		before := typed[:strings.LastIndexByte(typed, ',')+1]
+		var offers []string
+		for _, word := range words {
+			if strings.HasPrefix(before+word, typed) {
+				offers = append(offers, before+word)
 			}
-			if len(offers) == 1 && strings.TrimRight(offers[0], "=.") != offers[0] { // its value comes next
-				return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
-			}
-			return offers, cobra.ShellCompDirectiveNoFileComp
-		}))
+		}
+		if len(offers) == 1 && strings.TrimRight(offers[0], "=.") != offers[0] { // its value comes next
+			return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+		}
+		return offers, cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
 func completeCommandName(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -72,12 +79,15 @@ func completeCommandName(cmd *cobra.Command, args []string, _ string) ([]string,
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeFilesOnlyWhereNamed keeps shells from offering files for a port or a join code.
-func completeFilesOnlyWhereNamed(cmd *cobra.Command) {
+// completeValues offers each flag's words, and keeps shells from offering files for a port or a join code.
+func completeValues(cmd *cobra.Command) {
 	if cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if words := f.Annotations[wordsAnnotation]; words != nil {
+			must(cmd.RegisterFlagCompletionFunc(f.Name, offerWords(words)))
+		}
 		_, completes := cmd.GetFlagCompletionFunc(f.Name)
 		if placeholder, _ := pflag.UnquoteUsage(f); !completes && placeholder != "" && !settings.IsPath(f) {
 			must(cmd.RegisterFlagCompletionFunc(f.Name, cobra.NoFileCompletions))

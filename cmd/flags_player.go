@@ -36,7 +36,7 @@ session through a pipe. The end of stdin does not stop it.`
 // addPlayerFlags defines the flags that host, join and play share, and checks them before the command runs.
 func addPlayerFlags(a *app, cmd *cobra.Command, port uint16) *player.Options {
 	o, flags := &player.Options{Stdin: a.in}, cmd.Flags()
-	flags.SortFlags = false
+	a.player, flags.SortFlags = o, false
 	flags.StringVar(&o.Session.Name, "name", "", "the `NAME` that others see")
 	flags.StringVar(&o.Session.Game, "game", "", "the game's `ID`; players of other games are refused")
 	flags.DurationVar(&o.Duration, "for", 0, "leave after `D`")

@@ -38,7 +38,7 @@ func setUpHelp(a *app, root *cobra.Command) {
 	root.PersistentFlags().BoolP("help", "h", false, "explain the command")
 	root.Flags().Bool("version", false, "print the version")
 	for _, cmd := range root.Commands() {
-		completeFilesOnlyWhereNamed(cmd)
+		completeValues(cmd)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/p2pnet/p2pnet/cmd/internal/player"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/settings"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
@@ -28,6 +29,7 @@ type app struct {
 	listenUDP func(address string) (net.PacketConn, error)
 
 	settings *settings.Settings // loaded before a command runs
+	player   *player.Options    // of the latest host, join or play that was made
 	atExit   []func()
 	running  bool // the command line and the settings have been accepted
 }
@@ -42,9 +44,11 @@ func Main() int {
 	defer stop()
 	// A second signal kills the process, but only after a second, because timeout(1) sends two at once.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
-	a := &app{in: os.Stdin, listenUDP: func(address string) (net.PacketConn, error) { return net.ListenPacket("udp", address) }}
+	a := &app{in: os.Stdin, listenUDP: listenUDP}
 	return a.run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 }
+
+func listenUDP(address string) (net.PacketConn, error) { return net.ListenPacket("udp", address) }
 
 // Tree returns the commands, for generating man pages and completions.
 func Tree() *cobra.Command {

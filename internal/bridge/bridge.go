@@ -57,6 +57,8 @@ type Bridge struct {
 	approval     *approval
 	providers    *providers
 	world        *world.World
+	objects      *worldCommands
+	outbox       *outbox
 	saves        *saves
 	unsaved      error
 }
@@ -122,7 +124,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	attachOffers(d, b.exit.files, questions)
 	attachStats(d, w, config.Stats)
 	attachSim(d, s, config.Impair)
-	attachWorld(d, w, glides, declared)
+	b.objects, b.outbox = attachWorld(d, w, glides, declared), outbox
 	config.Voice.HasOutput = config.Voice.HasOutput || config.Capture.Voice
 	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
 		return err

@@ -158,11 +158,13 @@ func (args rpcArgs) payload() (p2pnet.Payload, error) {
 type outbox [p2pnet.LaneBulk + 1]laneTurns
 
 func (o *outbox) empty() bool {
-	return !slices.ContainsFunc(o[:], func(lane laneTurns) bool { return lane.serving != lane.next })
+	return !slices.ContainsFunc(o[:], func(lane laneTurns) bool { return lane.busy() })
 }
 
 // laneTurns numbers the commands of one lane, so that a small message does not pass a large one.
 type laneTurns struct{ next, serving int }
+
+func (o *laneTurns) busy() bool { return o.serving != o.next }
 
 // queue takes a turn, and returns a function that the caller must poll until it is done.
 func (o *laneTurns) queue(raise func() error) (try func() (done bool, err error)) {

@@ -97,7 +97,7 @@ type worldCommands struct {
 	unconfirmed []*world.Object // level objects without an id yet
 }
 
-func attachWorld(d *command.Dispatcher, w *world.World, glides *glides, declared *declarations) {
+func attachWorld(d *command.Dispatcher, w *world.World, glides *glides, declared *declarations) *worldCommands {
 	c := &worldCommands{world: w, emit: d.Emit, glides: glides, declared: declared}
 	d.Add(
 		d.Query("world", "list the objects that I can see", c.list),
@@ -119,6 +119,7 @@ func attachWorld(d *command.Dispatcher, w *world.World, glides *glides, declared
 	d.Add(d.Query("zones", "list the zones and their members", c.listZones))
 	d.Add(c.zoneCommands()...)
 	d.Add(c.sceneCommands()...)
+	return c
 }
 
 func (c *worldCommands) list() events.Event {

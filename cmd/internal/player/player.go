@@ -19,6 +19,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/sound"
 	"github.com/p2pnet/p2pnet/internal/bridge"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/internal/embedded"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lan"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
@@ -27,6 +28,7 @@ import (
 // Options are what host, join and play are told.
 type Options struct {
 	Stdin   io.Reader
+	Game    *embedded.Session // if set, takes the place of the console
 	Network *network.Options
 	Session p2pnet.Config
 	Bridge  bridge.Config
@@ -116,7 +118,7 @@ func (o *Options) run(ctx context.Context, from origin) (err error) {
 		}
 		defer o.Console.Script.Close()
 	}
-	c, interruption := console.New(ctx, o.Stdin, o.Network.Out, o.Console)
+	c, interruption := o.openFrontEnd(ctx)
 	defer c.Close()
 	ctx = interruption
 	if from.search != nil { // a search may never end, so --for counts it too
@@ -139,7 +141,7 @@ func (o *Options) run(ctx context.Context, from origin) (err error) {
 	return err
 }
 
-func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c *console.Console, from origin) (err error) {
+func (o *Options) playIn(ctx context.Context, s *p2pnet.Session, c frontEnd, from origin) (err error) {
 	// A signal cancels this context only while the session is set up. After that, sound runs until the session has closed.
 	sessionCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopBeingInterruptible := context.AfterFunc(ctx, cancel)

@@ -94,12 +94,10 @@ type errorEvent struct {
 
 // Report shows an error and its hints.
 func Report(out *ui.Output, err error) {
-	message, hints := strings.TrimPrefix(err.Error(), "p2pnet: "), Hints(err)
+	message, hints := describe(err)
 	lines := []string{message}
-	if end, ok := errors.AsType[*p2pnet.DisconnectError](err); ok && end.Reason == p2pnet.ReasonPanic {
-		// No peer can give this reason, so the line breaks are those of our own stack.
+	if isPanic(err) { // no peer can give this reason, so the line breaks are those of our own stack
 		lines = strings.Split(strings.ReplaceAll(message, "\t", "    "), "\n")
-		hints = append(hints, "this is a fault in p2pnet; please report it with these lines")
 	}
 	out.Logf("%s %s", ui.Bad("p2pnet:"), lines[0])
 	for _, line := range lines[1:] {
@@ -108,5 +106,24 @@ func Report(out *ui.Output, err error) {
 	for _, hint := range hints {
 		out.Hintf("%s", hint)
 	}
+	ReportEvent(out, err)
+}
+
+// ReportEvent is Report for a program alone: it prints only the event.
+func ReportEvent(out *ui.Output, err error) {
+	message, hints := describe(err)
 	out.Event("error", errorEvent{message, strings.Join(hints, "; ")}, "")
+}
+
+func describe(err error) (message string, hints []string) {
+	hints = Hints(err)
+	if isPanic(err) {
+		hints = append(hints, "this is a fault in p2pnet; please report it with these lines")
+	}
+	return strings.TrimPrefix(err.Error(), "p2pnet: "), hints
+}
+
+func isPanic(err error) bool {
+	end, ok := errors.AsType[*p2pnet.DisconnectError](err)
+	return ok && end.Reason == p2pnet.ReasonPanic
 }

@@ -37,7 +37,7 @@ func (p *Printer) Print(e events.Event) {
 	if p.Out.Timestamps {
 		e = p.addresses.annotate(p.Session, e)
 	}
-	name, subject := events.Name(e), ""
+	name, subject := events.Name(e), events.Subject(e)
 	switch e := e.(type) {
 	case events.Warning:
 		p.Out.Warnf("%s", e)
@@ -46,12 +46,6 @@ func (p *Printer) Print(e events.Event) {
 		p.Out.Warnf("%s; the session goes on, and /capture still works", e.Message)
 	case events.SaveError:
 		p.Out.Warnf("%s; the last save is kept, and the session goes on", e.Message)
-	case events.Stats:
-		subject = fmt.Sprint(e.Peer)
-	case events.Scheduler:
-		subject = fmt.Sprint(e.Peer)
-	case events.Motion:
-		subject = fmt.Sprint(e.ID)
 	}
 	var text ui.Text
 	if !p.Out.JSON {

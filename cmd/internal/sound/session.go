@@ -23,6 +23,8 @@ type Options struct {
 	Tuning
 	On            bool
 	Input, Output string
+
+	GameMicrophone, GameSpeaker End // if set, they take the place of the devices
 }
 
 // Check finds bad files before anyone is joined.
@@ -69,7 +71,9 @@ func (h *Headset) Open(ctx context.Context) error {
 	switch h.Input {
 	case None:
 	case Mic:
-		if mic, err := device.OpenInputChannel(h.InputDevice, h.InputChannel); err != nil {
+		if h.GameMicrophone != nil {
+			h.microphone = h.GameMicrophone
+		} else if mic, err := device.OpenInputChannel(h.InputDevice, h.InputChannel); err != nil {
 			h.goOnWithout(err)
 		} else {
 			h.microphone = mic
@@ -80,6 +84,10 @@ func (h *Headset) Open(ctx context.Context) error {
 			return err
 		}
 		file.Paced, h.microphone = true, file
+	}
+	if h.Output == Speaker && h.GameSpeaker != nil {
+		h.speaker = h.GameSpeaker
+		return nil
 	}
 	if h.Output == Speaker {
 		speaker, err := device.OpenOutput(h.OutputDevice)
