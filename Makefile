@@ -22,14 +22,15 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 FUZZTIME ?= 2m
 SEEDS    ?= 2000
 HOURS    ?= 500
+STRESS   ?= 3
 
-.PHONY: build lib test mixed lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
+.PHONY: build lib test mixed bindings lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
 
 build: audio-hint ## Build ./p2pnet
 	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '$(LDFLAGS)' -o p2pnet$(shell $(GO) env GOEXE) .
 
 lib: ## Build the C library and its header in dist/; LIBTAGS=opus adds Opus
-	GO='$(GO)' scripts/lib dist '$(LIBTAGS)'
+	GO='$(GO)' scripts/lib dist -tags '$(LIBTAGS)'
 
 audio-hint:
 ifeq ($(findstring portaudio,$(TAGS)),)
@@ -47,6 +48,10 @@ test: audio-hint ## Run the tests, with the race detector if there is a C compil
 
 mixed: ## Build the release from git history, and run it in sessions with this code
 	$(GO) test -parallel 4 ./internal/mixed
+
+bindings: lib ## Test the C library and the C# package (Linux), with STRESS runs of garbage collection under each runtime
+	GO='$(GO)' scripts/bindings
+	$(GO) test -count 1 -parallel 4 -timeout 0 -v ./bindings/interop -built -stress $(STRESS)
 
 lint: ## Run gofmt, go vet and golangci-lint on every module and build tag
 	GO='$(GO)' scripts/lint '$(TAGS)' $(MODULES)
@@ -97,7 +102,7 @@ uninstall: ## Remove what install put there
 		'$(SHARE)/bash-completion/completions/p2pnet' '$(SHARE)/zsh/site-functions/_p2pnet' \
 		'$(SHARE)/fish/vendor_completions.d/p2pnet.fish'
 
-dist: ## Build the release archives and the .deb in dist/
+dist: ## Build the release archives, those of the C library, and the .deb in dist/
 	GO='$(GO)' LDFLAGS='$(LDFLAGS)' scripts/dist '$(VERSION)'
 
 clean: ## Remove what was built
