@@ -83,6 +83,7 @@ func start(t *testing.T, name string, args ...string) *program {
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
 			p.lines <- lines.Text()
 		}
+		close(p.lines)
 		p.err = p.cmd.Wait()
 		close(p.exited)
 	}()
@@ -97,13 +98,11 @@ func start(t *testing.T, name string, args ...string) *program {
 
 func (p *program) line(t *testing.T) string {
 	t.Helper()
-	select {
-	case line := <-p.lines:
-		return line
-	case <-p.exited:
+	line, ok := <-p.lines
+	if !ok {
 		t.Fatal(p.cmd, "ended before it printed a line")
-		return ""
 	}
+	return line
 }
 
 func (p *program) succeeds(t *testing.T) {

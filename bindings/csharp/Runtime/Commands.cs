@@ -120,7 +120,7 @@ namespace P2PNet
             Action<Value, P2PNetException?>? done;
             lock (gate) waiting.Remove(answer["ref"].As<long>(), out done);
             if (done != null) done(answer, failure);
-            else if (failure != null) Report(answer);
+            else if (failure != null && answer["cmd"].Text != "begin") Report(answer); // "begin" fails only with the session, which says why
         }
     }
 }

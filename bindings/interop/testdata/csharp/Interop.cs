@@ -58,7 +58,7 @@ static class Interop
 
         Until("the takeover", () => session.IsHost);
         Equal(score.Points, 15);
-        Equal(OfKind("crate")!.IsMine, true);
+        Until("the old host's crate", () => OfKind("crate")!.IsMine);
         OfKind("crate")!.Set("hp", 50);
         goal.RaiseToAll(100);
         Hear("C follows");
