@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	// sessionOnly packages are the protocol, which the others reach through Session's public API.
+	// sessionOnly packages are the protocol, which the others reach through Session and package system.
 	sessionOnly = []string{sessionDir + "/internal/conn", sessionDir + "/internal/handshake"}
 	testOnly    = []string{
 		sessionDir + "/internal/vectors",

@@ -9,7 +9,14 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 )
 
+// inside has the methods that package system offers to the world, the lobby and voice. They are described there.
+type inside struct{ *Session }
+
 func init() {
+	addon.Inside = func(session io.Closer) any {
+		s, _ := session.(*Session)
+		return inside{s}
+	}
 	addon.Advertise = func(session io.Closer, addrs ...netip.AddrPort) addon.Place {
 		s, _ := session.(*Session)
 		return s.advertise(addrs)

@@ -5,65 +5,51 @@ import (
 	"container/list"
 	"fmt"
 	"slices"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 )
 
-// Change is an event that was queued by [Event.Commit] or [Event.Stage]. Those are for systems that keep
-// state the same on all peers, as the world does. Such a system has already made the change that it
-// reports, so it cannot wait for room, and a queue of its own would let other messages overtake it.
-type Change struct {
+// change is an event that a system, such as the world, has committed or staged. Package system describes both.
+type change struct {
 	session *Session
 	number  uint64 // its place among this peer's changes
 	message message
 	rules   Rule
 
 	staged  *list.Element // its place in the outbox while it can be cancelled
-	encode  func() ([]byte, bool, error)
+	encode  func() (Payload, error)
 	waiting bool // it is in the outbox until there is a host to take it
 
-	// A change that a Batcher staged has an item in place of a message.
-	batcher batcher
+	// A change that a batcher staged has an item in place of a message.
+	batcher *batcher
 	item    any
 }
 
-// Commit is Raise for a reliable event that must not be lost to a full queue. It ignores the event's Filter.
-//
-// A queue takes changes until it holds Limits.Snapshot more than twice Limits.PeerQueue. Beyond that, the
-// host removes the recipient as too slow, and a client gets [ErrQueueFull]. A joiner's changes, and all
-// that it raises after them, wait up to two seconds for its first snapshot, unless it has Config.ManualSync.
-func (e Event[T]) Commit(s *Session, to Target, v T) (*Change, error) {
-	data, typed, err := encodePayload(v)
-	if err != nil {
-		return nil, fmt.Errorf("event %q: %w", e.spec.name, err)
-	}
-	change, err := s.newChange(&e.spec, to)
+func (s inside) Commit(e Event[Payload], to Target, p Payload) (addon.Change, error) {
+	ch, err := s.newChange(&e.spec, to)
 	if err != nil {
 		return nil, err
 	}
-	change.message.Data, change.message.Typed = bytes.Clone(data), typed
-	if err := s.try(func(c *core) error { return c.out.commit(change) }); err != nil {
+	ch.message.Data, ch.message.Typed = bytes.Clone(p.Data), p.Typed
+	if err := s.try(func(c *core) error { return c.out.commit(ch) }); err != nil {
 		return nil, err
 	}
-	return change, nil
+	return ch, nil
 }
 
-// Stage is Commit for a change that a later one may replace. It keeps its place in the order, but stays
-// on this peer until the end of Update, a Flush or the next reliable message that is not staged.
-//
-// The session calls payload then, on any goroutine and under its own lock, so that must do nothing but
-// build the value. A staged change is never refused for lack of room: the caller bounds how much it stages.
-func (e Event[T]) Stage(s *Session, to Target, payload func() T) (*Change, error) {
-	change, err := s.newChange(&e.spec, to)
+func (s inside) Stage(e Event[Payload], to Target, encode func() (Payload, error)) (addon.Change, error) {
+	ch, err := s.newChange(&e.spec, to)
 	if err != nil {
 		return nil, err
 	}
-	change.encode = func() ([]byte, bool, error) { return encodePayload(payload()) }
-	if err := s.try(func(c *core) error { return c.out.stage(change) }); err != nil {
+	ch.encode = encode
+	if err := s.try(func(c *core) error { return c.out.stage(ch) }); err != nil {
 		return nil, err
 	}
-	return change, nil
+	return ch, nil
 }
 
-func (s *Session) newChange(spec *eventSpec, to Target) (*Change, error) {
+func (s *Session) newChange(spec *eventSpec, to Target) (*change, error) {
 	if spec.channel != ReliableOrdered {
 		return nil, fmt.Errorf("%w: event %q is a change, so it needs the reliable channel", ErrBadConfig, spec.name)
 	}
@@ -75,20 +61,16 @@ func (s *Session) newChange(spec *eventSpec, to Target) (*Change, error) {
 		return nil, err
 	}
 	to.target.Many = slices.Clone(to.target.Many) // the caller may reuse its list of recipients
-	change := &Change{session: s, rules: r.rules, message: spec.message(to, nil, false)}
-	change.message.change = change
-	return change, nil
+	ch := &change{session: s, rules: r.rules, message: spec.message(to, nil, false)}
+	ch.message.change = ch
+	return ch, nil
 }
 
-// Cancel takes back a change that is still staged, and reports whether it was.
-func (ch *Change) Cancel() bool {
+func (ch *change) Cancel() bool {
 	return get(ch.session, func(c *core) bool { return c.out.outbox.cancel(ch) })
 }
 
-// Resend repeats a client's change that its host may have missed. Call it in OnHostChange or a provider's
-// Load: the change then goes ahead of all that was raised while there was no host. It does nothing for
-// a change that has yet to leave this peer.
-func (ch *Change) Resend() {
+func (ch *change) Resend() {
 	s := ch.session
 	s.do(func(c *core) {
 		if c.life.running() && c.out.outbox.resend(ch) {
@@ -105,9 +87,7 @@ func (s *Session) Later(f func()) {
 	})
 }
 
-// OnClose adds a callback for the last changes before this peer leaves. Unlike the others, it runs
-// in the first call of Close or End, on the caller's goroutine.
-func (s *Session) OnClose(f func()) (remove func()) { return s.on.closing.Add(f) }
+func (s inside) OnClose(f func()) (remove func()) { return s.on.closing.Add(f) }
 
 func (s *Session) announceClose() {
 	if s.Err() == nil && !s.closeCalled.Swap(true) {

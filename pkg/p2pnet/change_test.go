@@ -8,21 +8,22 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
 var nearby = netsim.Link{Delay: 20 * time.Millisecond}
 
-func (l *lab) stage(p *peer, to p2pnet.Target, text string) *p2pnet.Change {
+func (l *lab) stage(p *peer, to p2pnet.Target, text string) system.Change {
 	l.Helper()
-	change, err := chat.Stage(p.Session, to, func() string { return text })
+	change, err := system.Stage(p.Session, chat, to, func() string { return text })
 	must(l, err)
 	return change
 }
 
-func (l *lab) commit(p *peer, to p2pnet.Target, text string) *p2pnet.Change {
+func (l *lab) commit(p *peer, to p2pnet.Target, text string) system.Change {
 	l.Helper()
-	change, err := chat.Commit(p.Session, to, text)
+	change, err := system.Commit(p.Session, chat, to, text)
 	must(l, err)
 	return change
 }
@@ -40,7 +41,7 @@ func TestStagedChangesKeepTheirPlace(t *testing.T) {
 			t.Error("a change was cancelled after an event had followed it")
 		}
 		l.stage(sender, p2pnet.ToOthers, "c")
-		sender.OnClose(func() { l.stage(sender, p2pnet.ToOthers, "d") })
+		system.OnClose(sender.Session, func() { l.stage(sender, p2pnet.ToOthers, "d") })
 		must(l, l.quit(sender))
 		l.run(time.Second)
 		l.expect(peers[2], "2: a", "2: b", "2: c", "2: d", "leave 2 left")
@@ -90,7 +91,7 @@ func TestChangesAreBounded(t *testing.T) {
 		var err error
 		for range 200 {
 			l.commit(host, p2pnet.ToOthers, page)
-			_, err = chat.Commit(client.Session, p2pnet.ToHost, page)
+			_, err = system.Commit(client.Session, chat, p2pnet.ToHost, page)
 		}
 		if !errors.Is(err, p2pnet.ErrQueueFull) {
 			t.Errorf("the client's last change got %v", err)
@@ -104,7 +105,7 @@ func TestResentChangesGoFirst(t *testing.T) {
 	inLab(t, func(l *lab) {
 		peers := l.party(p2pnet.Config{Migrate: true}, 3, nearby)
 		l.crash(peers[0])
-		var changes []*p2pnet.Change
+		var changes []system.Change
 		sender := peers[2]
 		changes = append(changes, l.commit(sender, p2pnet.ToHost, "lost 1"), l.commit(sender, p2pnet.ToHost, "lost 2"))
 		sender.OnHostChange(func(p2pnet.PeerID) {
@@ -199,19 +200,19 @@ func TestBatchesKeepTheOrder(t *testing.T) {
 		join := func(words []string, send func(p2pnet.Target, []byte)) {
 			send(p2pnet.ToOthers, []byte(strings.Join(words, "+")))
 		}
-		if _, err := p2pnet.NewBatcher(host.Session, p2pnet.NewEvent[[]byte]("anyone's"), join); !errors.Is(err, p2pnet.ErrBadConfig) {
+		if _, err := system.NewBatcher(host.Session, p2pnet.NewEvent[[]byte]("anyone's"), join); !errors.Is(err, p2pnet.ErrBadConfig) {
 			t.Errorf("an event that is not HostOnly got %v", err)
 		}
 		words := p2pnet.NewEvent[[]byte]("words", p2pnet.HostOnly)
 		must(l, words.On(client.Session, func(_ p2pnet.PeerID, batch []byte) { client.note("%s", batch) }))
-		refused, err := p2pnet.NewBatcher(client.Session, words, join)
+		refused, err := system.NewBatcher(client.Session, words, join)
 		must(l, err)
 		if err := refused.Commit("x"); !errors.Is(err, p2pnet.ErrNotHost) {
 			t.Errorf("a client got %v", err)
 		}
-		b, err := p2pnet.NewBatcher(host.Session, words, join)
+		b, err := system.NewBatcher(host.Session, words, join)
 		must(l, err)
-		stage := func(word string) *p2pnet.Change {
+		stage := func(word string) system.Change {
 			change, err := b.Stage(word)
 			must(l, err)
 			return change

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/tap"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/endpoint"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/handshake"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
@@ -29,8 +30,8 @@ type env struct {
 	hasProviders bool // the game has state that a snapshot would replace
 	mayHoldState bool // it may have some of that state before its first snapshot
 
-	packedEvent uint32 // see SetPacker
-	newPacker   func() Packer
+	packedEvent uint32 // see system.SetPacker
+	newPacker   func() addon.Packer
 
 	observer atomic.Pointer[tap.Observer] // a capture; Update reads it without the lock
 

@@ -9,10 +9,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
-// NeedRevision says, on the host, that the session now has state which a peer below that [Session.Revision] would
-// drop. For the rest of the session such a player is left out of the succession while another could take over.
-// Systems such as the world call it for themselves. On a client it does nothing.
-func (s *Session) NeedRevision(revision int) {
+func (s inside) NeedRevision(revision int) {
 	s.do(func(c *core) {
 		if h := c.hosting(); h != nil && revision > 1 {
 			h.guests.needFeatures(wire.Compact)

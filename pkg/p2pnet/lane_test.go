@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
@@ -191,7 +192,7 @@ func TestLanesThatAreRefused(t *testing.T) {
 	inLab(t, func(l *lab) {
 		s := l.host(p2pnet.Config{}).Session
 		must(l, p2pnet.NewEvent[int]("score", p2pnet.InSnapshot).On(s, nil))
-		_, commit := chat.Lane(1).Commit(s, p2pnet.ToAll, "")
+		_, commit := system.Commit(s, chat.Lane(1), p2pnet.ToAll, "")
 		for i, err := range []error{
 			chat.Lane(8).RaiseToAll(s, ""),
 			p2pnet.NewEvent[int]("aim", p2pnet.Unreliable).Lane(1).RaiseToAll(s, 0),

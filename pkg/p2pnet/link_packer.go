@@ -3,6 +3,7 @@ package p2pnet
 import (
 	"errors"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/conn"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
@@ -10,26 +11,13 @@ import (
 // maxUnpacked is how many bytes of changes may wait for others to be packed with them.
 const maxUnpacked = 32 << 10
 
-// Packer shrinks the changes that a client commits or stages to its host, on their way over one link. Everything
-// else sees them singly and as they were raised: the host's handlers, its limits, and a new host that gets them again.
-//
-// The session calls a Packer on any goroutine and under its own lock, so it must do nothing but convert payloads.
-type Packer interface {
-	// Pack turns payloads that follow one another into fewer or smaller ones. Send copies its argument.
-	Pack(payloads [][]byte, send func([]byte))
-	// Unpack undoes Pack for one of its results, and passes on any other payload as it is. Deliver copies its argument.
-	Unpack(packed []byte, deliver func([]byte) error) error
-}
-
-// SetPacker gives each link a [Packer] for e. A session has one such event. A client packs once it has
-// the snapshot of a host of [Session.Revision] 2, so a host must call this before it serves snapshots.
-func SetPacker(s *Session, e Event[[]byte], newPacker func() Packer) {
+func (s inside) SetPacker(e Event[[]byte], newPacker func() addon.Packer) {
 	s.do(func(c *core) { c.env.packedEvent, c.env.newPacker = e.spec.id, newPacker })
 }
 
 // linkPacker is a link's Packer and, on a client, the changes that wait for it.
 type linkPacker struct {
-	packer   Packer
+	packer   addon.Packer
 	header   message
 	payloads [][]byte
 	bytes    int

@@ -13,7 +13,7 @@ import (
 // message is an event, a call or an answer, on its way in or out.
 type message struct {
 	wire.Event[PeerID]
-	change *Change // set if it was committed or staged
+	change *change // set if it was committed or staged
 	lane   Lane
 }
 

@@ -14,9 +14,9 @@ const snapshotGrace = 2 * time.Second
 // outbox holds this peer's reliable messages that have not entered a link. They leave in the order
 // in which they were raised: first the resent ones, then the backlog, then the staged ones.
 type outbox struct {
-	resent  []*Change
+	resent  []*change
 	backlog []message         // raised while there was no host to take them
-	staged  list.List         // of *Change
+	staged  list.List         // of *change
 	bytes   int               // of resent and backlog
 	byLane  [LaneBulk + 1]int // bytes, divided up
 	changes uint64            // how many have been numbered
@@ -50,7 +50,7 @@ func (o *outbox) count(m *message, sign int) {
 // first returns the oldest waiting message, or nil.
 func (o *outbox) first() *message {
 	if !o.sorted {
-		slices.SortFunc(o.resent, func(a, b *Change) int { return cmp.Compare(a.number, b.number) })
+		slices.SortFunc(o.resent, func(a, b *change) int { return cmp.Compare(a.number, b.number) })
 		o.sorted = true
 	}
 	switch {
@@ -95,7 +95,7 @@ func (o *outbox) takeOtherLanes() (taken []message) {
 	return taken
 }
 
-func (o *outbox) number(ch *Change, now time.Time) {
+func (o *outbox) number(ch *change, now time.Time) {
 	if o.firstChangeAt.IsZero() {
 		o.firstChangeAt = now
 	}
@@ -104,7 +104,7 @@ func (o *outbox) number(ch *Change, now time.Time) {
 }
 
 // resend queues a change again, and reports false if it never left.
-func (o *outbox) resend(ch *Change) bool {
+func (o *outbox) resend(ch *change) bool {
 	if ch.number == 0 || ch.waiting {
 		return false
 	}
@@ -113,9 +113,9 @@ func (o *outbox) resend(ch *Change) bool {
 	return true
 }
 
-func (o *outbox) stage(ch *Change) { ch.staged = o.staged.PushBack(ch) }
+func (o *outbox) stage(ch *change) { ch.staged = o.staged.PushBack(ch) }
 
-func (o *outbox) cancel(ch *Change) bool {
+func (o *outbox) cancel(ch *change) bool {
 	if ch.staged == nil {
 		return false
 	}
@@ -125,11 +125,11 @@ func (o *outbox) cancel(ch *Change) bool {
 }
 
 // unstage removes and returns the oldest staged change, or nil.
-func (o *outbox) unstage() *Change {
+func (o *outbox) unstage() *change {
 	if o.staged.Len() == 0 {
 		return nil
 	}
-	ch, _ := o.staged.Front().Value.(*Change)
+	ch, _ := o.staged.Front().Value.(*change)
 	o.cancel(ch)
 	return ch
 }

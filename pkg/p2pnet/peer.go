@@ -74,7 +74,7 @@ func (s *Session) FullView(id PeerID) bool {
 
 // Succession returns who would become host, in order; one who cannot be reached then is passed over.
 // Where players are on different networks, it holds only those whom most can reach.
-// It is empty unless the host set Migrate. See also [Session.NeedRevision].
+// It is empty unless the host set Migrate.
 func (s *Session) Succession() []PeerID {
 	return get(s, func(c *core) []PeerID {
 		var ids []PeerID
@@ -114,12 +114,8 @@ func (s *Session) Joinable() bool {
 	})
 }
 
-// Revision tells a system such as the world which encodings the other end of a link reads: 1 for those of
-// the first release, which every build reads, and 2 for the compact ones too. A client has a link only to
-// its host. A new host knows the revision of a player who has yet to reach it, unless the last host was of the first
-// release. Otherwise the result is 1 where there is no link. It can change when a player restarts or the host changes.
-func (s *Session) Revision(id PeerID) int {
-	return get(s, func(c *core) int {
+func (s inside) Revision(id PeerID) int {
+	return get(s.Session, func(c *core) int {
 		var features wire.Features
 		switch m := c.roster.get(id); {
 		case m == nil || id == c.roster.self:

@@ -26,7 +26,7 @@ type sender struct {
 
 	outlet  outlet
 	outbox  outbox
-	batch   batcher // whose committed changes wait to be encoded, ahead of the staged ones; or nil
+	batch   *batcher // whose committed changes wait to be encoded, ahead of the staged ones; or nil
 	streams sentStreams
 	// gameHosts says that the game has been told that it is the host. After yielding, that is so for a moment longer than it is true.
 	gameHosts bool
@@ -125,7 +125,7 @@ func (s *sender) answer(request *message, kind wire.CallKind, reply Payload) err
 }
 
 // commit is raise for a change, which goes into a full queue too.
-func (s *sender) commit(ch *Change) error {
+func (s *sender) commit(ch *change) error {
 	s.sendStaged()
 	if host := s.roster.hostID(); !s.hosting() && s.outlet.queuedFor(host, 0) > s.env.overflowLimit() {
 		return &queueFullError{host, s.env.overflowLimit()}
@@ -133,7 +133,7 @@ func (s *sender) commit(ch *Change) error {
 	return s.sendChange(ch)
 }
 
-func (s *sender) stage(ch *Change) error {
+func (s *sender) stage(ch *change) error {
 	err := s.checkSender(&ch.message, ch.rules)
 	if err == nil {
 		s.outbox.stage(ch)
@@ -162,16 +162,16 @@ func (s *sender) commitStaged() {
 			continue
 		}
 		s.sendBatch()
-		data, typed, err := ch.encode()
+		p, err := ch.encode()
 		if err == nil {
-			ch.message.Data, ch.message.Typed, ch.encode = bytes.Clone(data), typed, nil
+			ch.message.Data, ch.message.Typed, ch.encode = bytes.Clone(p.Data), p.Typed, nil
 			err = s.sendChange(ch)
 		}
 		s.reportDropped(ch, err)
 	}
 }
 
-func (s *sender) openBatch(b batcher) {
+func (s *sender) openBatch(b *batcher) {
 	if s.batch != b {
 		s.sendBatch()
 		s.batch = b
@@ -182,17 +182,17 @@ func (s *sender) openBatch(b batcher) {
 func (s *sender) sendBatch() {
 	if b := s.batch; b != nil {
 		s.batch = nil
-		b.flush(func(ch *Change) { s.reportDropped(ch, s.sendChange(ch)) })
+		b.flush(func(ch *change) { s.reportDropped(ch, s.sendChange(ch)) })
 	}
 }
 
-func (s *sender) reportDropped(ch *Change, err error) {
+func (s *sender) reportDropped(ch *change, err error) {
 	if err != nil && s.life.running() && !errors.Is(err, ErrUnknownPeer) {
 		s.env.log(slog.LevelWarn, "dropped a staged change", slog.String("name", ch.message.Name), slog.Any("error", err))
 	}
 }
 
-func (s *sender) sendChange(ch *Change) error {
+func (s *sender) sendChange(ch *change) error {
 	m := &ch.message
 	if err := s.check(m, ch.rules); err != nil {
 		return err

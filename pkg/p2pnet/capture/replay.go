@@ -11,6 +11,7 @@ import (
 	"github.com/p2pnet/p2pnet/internal/capturefile"
 	"github.com/p2pnet/p2pnet/internal/tap"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -80,7 +81,7 @@ func Replay(s *p2pnet.Session, w *world.World, path string, cfg ReplayConfig) (*
 	}
 	p.removeUpdate = s.OnUpdate(p.update)
 	s.OnDisconnect(func(why p2pnet.DisconnectError) { p.end(&why) })
-	s.OnClose(func() { _ = file.Close() }) // there may be no further Update
+	system.OnClose(s, func() { _ = file.Close() }) // there may be no further Update
 	return p, nil
 }
 

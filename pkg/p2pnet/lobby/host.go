@@ -6,6 +6,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 const (
@@ -30,7 +31,7 @@ func (l *Lobby) publish() {
 		l.staged.Cancel()
 	}
 	r := l.current
-	l.staged, _ = stateEvent.Stage(l.s, p2pnet.To(l.followers...), func() record { return r }) // it fails once the session is over
+	l.staged, _ = system.Stage(l.s, stateEvent, p2pnet.To(l.followers...), func() record { return r }) // it fails once the session is over
 	l.s.Later(l.report)
 }
 

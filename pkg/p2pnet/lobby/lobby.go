@@ -15,6 +15,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/hooks"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 const (
@@ -57,7 +58,7 @@ type Lobby struct {
 
 	// On the host:
 	followers []p2pnet.PeerID // who has this host's record or the last one's, and so gets each change
-	staged    *p2pnet.Change  // the record that was sent last
+	staged    system.Change   // the record that was sent last
 
 	// After a merge, until the other side's record has come:
 	merging     bool

@@ -10,6 +10,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/hooks"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 const (
@@ -102,7 +103,7 @@ func newProperties(s *p2pnet.Session, followers *[]p2pnet.PeerID) *properties {
 
 // noteHost is called as the game hears of a host. Between two hosts, the session cannot say what the last one knew.
 func (ps *properties) noteHost() {
-	ps.releasedHost = !ps.s.IsHost() && ps.s.Revision(ps.s.HostID()) < propertyRevision
+	ps.releasedHost = !ps.s.IsHost() && system.Revision(ps.s, ps.s.HostID()) < propertyRevision
 }
 
 // store changes the table, and reports whether p was valid and new.
@@ -121,15 +122,15 @@ func (ps *properties) store(p property) bool {
 
 // publish makes a change on the host.
 func (ps *properties) publish(changes ...property) error {
-	to := slices.DeleteFunc(slices.Clone(*ps.followers), func(id p2pnet.PeerID) bool { return ps.s.Revision(id) < propertyRevision })
+	to := slices.DeleteFunc(slices.Clone(*ps.followers), func(id p2pnet.PeerID) bool { return system.Revision(ps.s, id) < propertyRevision })
 	for _, p := range changes {
 		if ps.table[p.Player][p.Key] == p.Value || p.check(ps.table[p.Player]) != nil {
 			continue
 		}
-		if _, err := propertyEvent.Commit(ps.s, p2pnet.To(to...), p); err != nil && !errors.Is(err, p2pnet.ErrUnknownPeer) {
+		if _, err := system.Commit(ps.s, propertyEvent, p2pnet.To(to...), p); err != nil && !errors.Is(err, p2pnet.ErrUnknownPeer) {
 			return err
 		}
-		ps.s.NeedRevision(propertyRevision)
+		system.NeedRevision(ps.s, propertyRevision)
 		ps.store(p)
 		ps.s.Later(ps.report)
 	}
@@ -183,7 +184,7 @@ func (ps *properties) load(table propertyTable, from p2pnet.Source) error {
 		return nil
 	}
 	for _, p := range ps.unheard() {
-		if _, err := setEvent.Commit(ps.s, p2pnet.ToHost, p); err != nil {
+		if _, err := system.Commit(ps.s, setEvent, p2pnet.ToHost, p); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 func (l *Lobby) load(data []byte, from p2pnet.Source) error {
@@ -21,7 +22,7 @@ func (l *Lobby) load(data []byte, from p2pnet.Source) error {
 	// The host may have missed this player's SetReady in a change of host, or still have one from before its restart.
 	wantsReady := l.wantsReady && (r.Round == l.reported.Round || l.reported.MinPlayers == 0)
 	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wantsReady {
-		_, err = readyEvent.Commit(l.s, p2pnet.ToHost, wantsReady) // the queue may be full of what waited for the new host
+		_, err = system.Commit(l.s, readyEvent, p2pnet.ToHost, wantsReady) // the queue may be full of what waited for the new host
 	}
 	return errors.Join(err, l.properties.load(saved.Properties, from))
 }

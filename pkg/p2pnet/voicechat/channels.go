@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/voice"
 )
 
@@ -74,7 +75,7 @@ func (c *Chat) SetHasSound(hasSound bool) { c.member.setNoSound(!hasSound) }
 // meetHost notes the host's release at a moment when there is a link to ask. While the host changes there is none.
 func (c *Chat) meetHost() {
 	s := c.session
-	c.releasedHost.Store(!s.IsHost() && s.Revision(s.HostID()) < channelRevision)
+	c.releasedHost.Store(!s.IsHost() && system.Revision(s, s.HostID()) < channelRevision)
 	c.member.tellAgain()
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 // A place is what one player may do in one channel.
@@ -113,7 +114,7 @@ func (g *seating) update(now time.Duration, players []*player) {
 	g.current.Store(&all)
 
 	if g.access != nil || slices.ContainsFunc(all, func(s *seat) bool { return len(s.places) > 1 }) {
-		g.session.NeedRevision(channelRevision)
+		system.NeedRevision(g.session, channelRevision)
 	}
 	withoutOpus := slices.DeleteFunc(slices.Clone(all), func(s *seat) bool { return s.opus || s.noSound })
 	for _, s := range all {

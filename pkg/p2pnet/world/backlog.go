@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
@@ -66,7 +67,7 @@ func (b *backlog) update(compact bool) {
 		return
 	}
 	peer := cmp.Or(b.peer, s.HostID())
-	queued := s.Backlog(peer)
+	queued := system.Backlog(s, peer)
 	b.polledAt = now
 	if b.overload == nil && queued <= minQueue {
 		return

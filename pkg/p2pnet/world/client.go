@@ -7,6 +7,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
@@ -75,7 +76,7 @@ type client struct {
 // sentPose is the last pose that a client sent reliably, which it repeats to a new host.
 type sentPose struct {
 	lastPose
-	change *p2pnet.Change
+	change system.Change
 }
 
 func newClient(r *replica, poses *lastPoses, stage stage) *client {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 // followSceneChange applies an opScene.
@@ -92,7 +94,7 @@ func (c *client) checkHostKnows(m *message) error {
 // meetHost notes what a new host can do, and fails the requests that it cannot serve.
 func (c *client) meetHost() {
 	host := c.session.HostID()
-	c.releasedHost, c.saidLoaded = host != c.self && c.session.Revision(host) < compactRevision, false
+	c.releasedHost, c.saidLoaded = host != c.self && system.Revision(c.session, host) < compactRevision, false
 	for _, ticket := range slices.Sorted(maps.Keys(c.requests.byTicket)) {
 		if err := c.checkHostKnows(c.requests.byTicket[ticket].message); err != nil {
 			r, _ := c.requests.take(ticket)

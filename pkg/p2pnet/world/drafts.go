@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
@@ -68,7 +69,7 @@ func (ds *drafts) send(d *draft, e edit, old []byte) bool {
 	next.message = message{Op: opWrite, ID: o.id, Name: d.cell.name, Term: o.traits.Term, Seq: ds.nextSeq(), Edits: next.message.Edits}
 	next.counted = next.size + writeOverhead
 	d.sent, ds.bytes = append(d.sent, next), ds.bytes+next.counted
-	change, err := requestEvent.Stage(ds.session, p2pnet.ToHost, next.message.encode)
+	change, err := system.Stage(ds.session, requestEvent, p2pnet.ToHost, next.message.encode)
 	if err != nil {
 		ds.session.Logger().Debug("world: a write was not sent", "err", err)
 	}

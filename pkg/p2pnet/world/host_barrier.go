@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 // barrier is the host's wait for the players to load a scene.
@@ -30,7 +31,7 @@ func (b *barrier) knowsScenes(peer p2pnet.PeerID) bool {
 	if v := b.interest.viewer(peer); v != nil && v.addressee.compact {
 		return true
 	}
-	return b.session.Revision(peer) >= compactRevision
+	return system.Revision(b.session, peer) >= compactRevision
 }
 
 func (b *barrier) serveLoaded(from p2pnet.PeerID, m *message) {

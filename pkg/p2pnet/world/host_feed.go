@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 // feed sends the host's reliable messages, in one order, to the clients that are to get them.
 type feed struct {
 	*replica
 	interest  interest
-	changes   *p2pnet.Batcher[outgoing]
+	changes   *system.Batcher[outgoing]
 	inherited inheritance
 
 	overloaded bool         // some viewer's link is behind
@@ -22,7 +23,7 @@ type feed struct {
 func newFeed(r *replica) *feed {
 	f := &feed{replica: r, interest: interest{store: r.store, zones: r.zones, radius: r.cfg.Radius, margin: r.cfg.Margin}}
 	// This cannot fail, since New has registered the event.
-	f.changes, _ = p2pnet.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
+	f.changes, _ = system.NewBatcher(r.session, changeEvent, newPacker(r.self, r.limits.Message).pack)
 	return f
 }
 
@@ -80,7 +81,7 @@ func (f *feed) released(peer p2pnet.PeerID) bool {
 	if v := f.interest.viewer(peer); v != nil {
 		return !v.addressee.compact
 	}
-	return peer != f.self && f.isPlayer(peer) && f.session.Revision(peer) < compactRevision
+	return peer != f.self && f.isPlayer(peer) && system.Revision(f.session, peer) < compactRevision
 }
 
 // checkRider says why that player cannot own a child of parent, if it cannot.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 var (
@@ -151,8 +152,8 @@ func (m *message) size() int {
 }
 
 // sendToHost fails only for a full queue. The end of the session is reported when Update gets to it.
-func sendToHost(s *p2pnet.Session, m *message) (*p2pnet.Change, error) {
-	change, err := requestEvent.Commit(s, p2pnet.ToHost, m.encode())
+func sendToHost(s *p2pnet.Session, m *message) (system.Change, error) {
+	change, err := system.Commit(s, requestEvent, p2pnet.ToHost, m.encode())
 	if errors.Is(err, p2pnet.ErrQueueFull) {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
@@ -28,7 +29,7 @@ type addressee struct {
 const compactRevision = 2
 
 func newAddressee(s *p2pnet.Session, peer p2pnet.PeerID) *addressee {
-	return &addressee{peer: peer, compact: s.Revision(peer) >= compactRevision}
+	return &addressee{peer: peer, compact: system.Revision(s, peer) >= compactRevision}
 }
 
 // packer encodes the host's messages: once for all the clients that get the same ones in a batch,

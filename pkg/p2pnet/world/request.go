@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 const maxRequests = 1 << 16
@@ -15,7 +16,7 @@ const maxRequests = 1 << 16
 // when the host may have missed it, and a host knows a repeat by its ticket.
 type request struct {
 	message *message
-	change  *p2pnet.Change
+	change  system.Change
 	done    func(*Object, error)
 }
 

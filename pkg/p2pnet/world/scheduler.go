@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/delta"
 )
 
@@ -50,7 +51,7 @@ func (s *scheduler) add(r *recipient) {
 func (s *scheduler) startAfresh(r *recipient) {
 	r.vars = varQueue{}
 	r.writer, r.sampleBytes = new(releasedWriter), firstSampleBytes
-	if s.session.Revision(cmp.Or(r.peer, s.session.HostID())) >= compactRevision {
+	if system.Revision(s.session, cmp.Or(r.peer, s.session.HostID())) >= compactRevision {
 		r.writer = compactWriter{delta.NewEncoder(uint16(s.session.Now().Microseconds()))}
 	}
 }

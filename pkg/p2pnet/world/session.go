@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 // This file takes what the session reports, and passes it to the host or the client.
@@ -101,7 +102,7 @@ func (w *World) load(data []byte, from p2pnet.Source) error {
 	default:
 		w.handle(func() {
 			w.client.loadSnapshot(s)
-			if r := w.replica; len(data) > largeSection && r.session.Revision(r.session.HostID()) >= compactRevision {
+			if r := w.replica; len(data) > largeSection && system.Revision(r.session, r.session.HostID()) >= compactRevision {
 				w.client.motion.sendReceipt(r.now)
 			}
 			w.Flush()

@@ -3,14 +3,14 @@ package world
 import (
 	"bytes"
 
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // write is one message's worth of this peer's edits to one cell.
 type write struct {
 	message message
-	change  *p2pnet.Change // nil if the session has ended
+	change  system.Change // nil if the session has ended
 	size    int
 	counted int // in the client's total of unanswered bytes
 
@@ -93,7 +93,7 @@ func (s *staging) combine(c *cell, e edit, old []byte) (next *write, cancelled i
 func (s *staging) full(w *write) bool { return len(w.message.Edits) >= maxEdits || w.size > s.maxSize }
 
 // add notes that a write is at the end of the session's queue. From then on only a successful cancel makes it safe to change.
-func (s *staging) add(c *cell, w *write, change *p2pnet.Change) {
+func (s *staging) add(c *cell, w *write, change system.Change) {
 	w.change = change
 	s.byCell[c], s.last = append(s.byCell[c], w), w
 }

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/system"
 )
 
 // World is one peer's view of the shared objects. The host's view is complete.
@@ -70,7 +71,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 		w.becomeClient(joining)
 	}
 	limit := w.replica.limits.Message
-	p2pnet.SetPacker(s, requestEvent, func() p2pnet.Packer { return newRequestPacker(limit) })
+	system.SetPacker(s, requestEvent, func() system.Packer { return newRequestPacker(limit) })
 	if err := s.Provide(Section, p2pnet.Provider{Save: w.save, Load: w.load, Have: w.have, Mirror: cfg.Mirror}); err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 		w.onLeave(p.ID)
 	})
 	s.OnToolLeave(w.onLeave)
-	s.OnClose(w.onClose)
+	system.OnClose(s, w.onClose)
 	s.OnDisconnect(func(why p2pnet.DisconnectError) {
 		w.handle(func() {
 			w.role.end(fmt.Errorf("%w: %w", p2pnet.ErrClosed, &why))

@@ -1,4 +1,4 @@
-// Package addon has what the relay client and port mapping need of a *p2pnet.Session beyond its
+// Package addon has what the library's other packages need of a *p2pnet.Session beyond its
 // public API. Package p2pnet sets these functions.
 package addon
 
