@@ -2,13 +2,10 @@ package cmd
 
 import (
 	"fmt"
-	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -31,8 +28,12 @@ func TestNATLab(t *testing.T) {
 		"a symmetric host stays relayed":                  staysRelayed(natlab.Symmetric, natlab.Cone),
 		"a symmetric joiner stays relayed":                staysRelayed(natlab.Cone, natlab.Symmetric),
 		"a private session stays relayed":                 staysRelayed(natlab.Cone, natlab.Cone, "--private"),
-		"UPnP maps only while the host runs":              holdsMappingOnlyWhileHostRuns("upnp", "enable_upnp=yes\nenable_natpmp=no"),
-		"NAT-PMP maps only while the host runs":           holdsMappingOnlyWhileHostRuns("nat-pmp", "enable_upnp=no\nenable_natpmp=yes"),
+		"UPnP maps while the host runs":                   mapsWhileHostRuns("upnp"),
+		"NAT-PMP maps while the host runs":                mapsWhileHostRuns("nat-pmp"),
+		"PCP maps while the host runs":                    mapsWhileHostRuns("pcp"),
+		"a new public address is reported":                newPublicAddress,
+		"STUN's code holds the forwarded port":            forwardedPortIsInTheCode,
+		"each address of a server's name is tried":        eachAddressIsTried,
 	} {
 		labs.Go(func() { t.Run(name, test) })
 	}
@@ -139,43 +140,6 @@ func doctorNamesNATs(t *testing.T) {
 	host.Kill()
 
 	h.p2pnet("a1", "host", "--stun", labServer).Await("listening", "address="+labRouterA+":7777")
-}
-
-func holdsMappingOnlyWhileHostRuns(method, enable string) func(*testing.T) {
-	return func(t *testing.T) {
-		natlab.Need(t, "miniupnpd")
-		h, dir := newHomes(t, natlab.Symmetric, natlab.Cone), t.TempDir()
-		// The daemon maps nothing unless it may report an unreserved address, which nothing here dials.
-		const reported = "11.22.33.44"
-		config := filepath.Join(dir, "conf")
-		if err := os.WriteFile(config, []byte("ext_ifname=wan\nlistening_ip=lan\nsecure_mode=yes\next_ip="+reported+"\n"+enable+
-			"\nuuid=00000000-0000-4000-8000-000000000001\nallow 1024-65535 192.168.1.0/24 1024-65535\n"), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		daemon := h.run("ra", "miniupnpd", "-d", "-f", config, "-P", filepath.Join(dir, "pid"))
-		// The daemon opens its sockets some time before it answers.
-		daemon.Until("doctor sees "+method, func() bool {
-			report := h.p2pnet("a2", "doctor").Await("report")
-			return report.Meets([]string{`checks~` + method + `[^}]*"name":"port_mapping","status":"ok"`})
-		})
-		forwards := func() bool {
-			rules, err := h.Command("ra", "nft", "list", "ruleset").Output()
-			daemon.Check(err)
-			return strings.Contains(string(rules), "192.168.1.11")
-		}
-
-		host := h.p2pnet("a1", "host", "--map-port")
-		host.Await("listening", "address="+net.JoinHostPort(reported, "7777"))
-		if !forwards() {
-			t.Fatal("the router has no mapping")
-		}
-		everyoneHears("through the mapping", host, h.join("b1", labRouterA+":7777"))
-		host.Check(host.Signal(syscall.SIGTERM))
-		host.MustExit(exitDone)
-		if forwards() {
-			t.Fatal("the mapping outlived the host")
-		}
-	}
 }
 
 func noRouterMaps(t *testing.T) {

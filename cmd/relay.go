@@ -40,6 +40,7 @@ Open --port and the range of --ports, both UDP, in the firewall.`,
 	flags.Var(&ports, "ports", "UDP ports to lend, as `FIRST-LAST`")
 	parsedVar(cmd, &o.Config.Advertise, "advertise", "put this `IP` in codes, not the one that each host dialled", address.ParseIP)
 	flags.StringVar(&o.Config.Token, "token", "", "serve only hosts that know this `TOKEN`")
+	flags.BoolVar(&o.RequireToken, "require-token", false, "refuse to start without a token")
 	flags.DurationVar(&o.Interval, "stats", 0, "print the counters every `D`")
 	flags.DurationVar(&o.Duration, "for", 0, "stop after `D`")
 	flagHeading(cmd, "Limit flags", func() {

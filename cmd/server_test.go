@@ -145,15 +145,46 @@ func TestMetricsOfHostAndRelay(t *testing.T) {
 	})
 }
 
-// TestHostUnitRuns runs the unit's own command line, so that the two cannot drift apart.
-func TestHostUnitRuns(t *testing.T) {
-	t.Parallel()
-	unit, err := os.ReadFile("../configs/p2pnet-host.service")
+// unitCommand returns a unit's own command line, so that the two cannot drift apart. It runs briefly, on loopback.
+func unitCommand(name string) *exec.Cmd {
+	unit, err := os.ReadFile("../configs/" + name + ".service")
 	must(err)
-	dir := t.TempDir()
 	_, command, _ := strings.Cut(strings.ReplaceAll(string(unit), "\\\n", ""), "\nExecStart=p2pnet ")
 	command, _, _ = strings.Cut(command, "\n")
-	cmd := program(append(strings.Fields(command), "--bind", "127.0.0.1", "--port", "0", "--for", "1ms")...)
+	return program(append(strings.Fields(command), "--bind", "127.0.0.1", "--port", "0", "--for", "1ms")...)
+}
+
+func TestRelayUnitNeedsAToken(t *testing.T) {
+	t.Parallel()
+	for token, want := range map[string]int{"": exitUsage, " ": exitUsage, "secret": exitDone} {
+		cmd := unitCommand("p2pnet-relay")
+		cmd.Env = append(cmd.Environ(), "P2PNET_TOKEN="+token)
+		scripttest.Launch(t, cmd).MustExit(want)
+	}
+}
+
+func TestRelayedHostKeepsItsCodeWithItsIdentity(t *testing.T) {
+	t.Parallel()
+	relay := scripttest.Launch(t, program("relay", "--json", "--bind", "127.0.0.1", "--port", "0"))
+	flags := []string{"--relay", relay.Await("listening").Get("address"), "--identity", filepath.Join(t.TempDir(), "key")}
+	start := func(more ...string) (*scripttest.Process, string) {
+		host, _ := loopbackHost(t, append(more, flags...)...)
+		return host, scripttest.FindEvent(host.Stdout.String(), "listening").Get("code")
+	}
+	host, code := start()
+	for _, more := range [][]string{nil, {"--dedicated"}} {
+		host.Kill()
+		var again string
+		if host, again = start(more...); again != code {
+			t.Fatalf("with %v the code is %s, not %s", more, again, code)
+		}
+	}
+}
+
+func TestHostUnitRuns(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	cmd := unitCommand("p2pnet-host")
 	cmd.Dir = dir
 	scripttest.Launch(t, cmd).MustExit(exitDone)
 	for _, name := range []string{"identity", "world.p2psnap"} {

@@ -45,7 +45,8 @@ func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
 	if len(addrs) == 0 {
 		return report, problem.Usagef("a join code cannot hold %v; choose another address for --bind", d.session.LocalAddr())
 	}
-	local := addrs[0].Addr()
+	own := addrs[0]
+	local := own.Addr()
 
 	var (
 		seen                              nat.Report
@@ -61,7 +62,7 @@ func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
 	checking.Go(func() { mapping, outside = d.checkMapping(ctx) })
 	checking.Wait()
 
-	servers, stunErr := checkSTUN(seen.Probes[:len(d.STUN)])
+	servers, stunErr := checkSTUN(seen.Probes[:len(d.STUN)], own.Port())
 	for _, err := range []error{targetErr, relayErr, stunErr} {
 		if err != nil {
 			return report, err
@@ -113,10 +114,14 @@ func checkInterfaces(interfaces []p2pnet.Interface, inCode netip.Addr) (finding,
 }
 
 // checkSTUN, like checkRelay and checkTarget, returns an error only for a malformed address.
-func checkSTUN(probes []nat.Probe) (findings []finding, err error) {
+func checkSTUN(probes []nat.Probe, ownPort uint16) (findings []finding, err error) {
 	for _, p := range probes {
 		if p.Err == nil {
-			findings = append(findings, finding{"stun", verdictOK, fmt.Sprintf("%v sees %v, in %s", p.Server, p.Public, ui.Latency(p.RTT)), ""})
+			f := finding{"stun", verdictOK, fmt.Sprintf("%v sees %v, in %s", p.Server, p.Public, ui.Latency(p.RTT)), ""}
+			if p.Public.Port() != ownPort {
+				f.Advice = "the router changes ports, so the code of host --stun works only if the host's port is forwarded by hand"
+			}
+			findings = append(findings, f)
 			continue
 		}
 		if err = reach.ExplainServer(p.Err); problem.KindOf(err) == problem.BadInput {

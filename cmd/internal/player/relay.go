@@ -7,10 +7,10 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// relaySeed returns what gets a server the same code from its relay after a restart, or "" for any other host.
-// The save, or else the local address, tells apart two servers that share an identity.
+// relaySeed tells apart two servers that share an identity, by the save or else the local address, so that each gets
+// its own code back whichever starts first. For any other host it returns "", and the code follows from the identity alone.
 func (o *Options) relaySeed(s *p2pnet.Session) string {
-	isServer := o.Server.Save != "" || o.Session.Dedicated
+	isServer := o.Server.Save != "" || o.Session.Dedicated && o.Network.Port != 0
 	if !isServer || o.Reach.Relay.Addr == "" {
 		return ""
 	}

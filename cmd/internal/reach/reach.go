@@ -35,6 +35,12 @@ func (o Options) Open(ctx context.Context, s *p2pnet.Session, out *ui.Output, em
 	case len(o.Advertise) > 0 && len(mappings) > 0:
 		s.Advertise(o.Advertise...)
 	}
+	for _, mapping := range mappings {
+		reportChanges(s, mapping, emit)
+		if err == nil {
+			warnOfChangedPort(s, mapping, out)
+		}
+	}
 	return func() {
 		for _, mapping := range slices.Backward(mappings) {
 			if err := mapping.Close(); err != nil {
@@ -42,6 +48,27 @@ func (o Options) Open(ctx context.Context, s *p2pnet.Session, out *ui.Output, em
 			}
 		}
 	}, err
+}
+
+// warnOfChangedPort says so if the code holds a port that the STUN server could not confirm.
+func warnOfChangedPort(s *p2pnet.Session, mapping *nat.Mapping, out *ui.Output) {
+	inCode := slices.Index(s.Addrs(), mapping.Addr()) == 0
+	if inCode && mapping.Seen() != mapping.Addr() {
+		out.Warnf("the router changes ports: the STUN server saw %v. The code works only if UDP port %d is forwarded to this machine; "+
+			"name another with --advertise IP:PORT, or host with --map-port or --relay", mapping.Seen(), mapping.Addr().Port())
+	}
+}
+
+func reportChanges(s *p2pnet.Session, mapping *nat.Mapping, emit func(events.Event)) {
+	mapping.OnChange(func(addr netip.AddrPort, err error) {
+		e := events.PublicAddress{Method: string(mapping.Method()), Address: addr}
+		if err != nil {
+			e.Error = err.Error()
+		} else {
+			e.Code, e.Invite = s.Code(), s.Invite()
+		}
+		emit(e)
+	})
 }
 
 // findPublicAddresses only warns of a method that fails, unless no other that the user asked for can work.
@@ -112,7 +139,7 @@ func ExplainMapping(err error) error {
 	if _, double := errors.AsType[*nat.DoubleNATError](err); double {
 		return problem.Hint(err, "host with --relay, which needs no open port")
 	}
-	return problem.Hint(err, "turn on UPnP in the router, forward the UDP port by hand, or host with --relay")
+	return problem.Hint(err, "turn on UPnP, NAT-PMP or PCP in the router, forward the UDP port by hand, or host with --relay")
 }
 
 // ExplainServer adds hints to the failure of a relay or STUN server.

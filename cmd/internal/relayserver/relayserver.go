@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/metrics"
@@ -23,6 +24,7 @@ type Options struct {
 	Port               uint16
 	Interval, Duration time.Duration
 	Metrics            string // a TCP address
+	RequireToken       bool
 	Quiet              bool
 }
 
@@ -94,6 +96,10 @@ func (o *Options) Run(ctx context.Context, out *ui.Output) error {
 
 func (o *Options) listen(out *ui.Output) (*relay.Server, error) {
 	config := o.Config
+	if o.RequireToken && strings.TrimSpace(config.Token) == "" {
+		return nil, problem.Hint(problem.Usagef("the token is empty, and --require-token forbids a relay that anyone can use"),
+			"set P2PNET_TOKEN or --token to a long random text")
+	}
 	// The library would take 0 for its default.
 	if config.MaxSessions < 1 || config.MaxPerIP < 1 || config.Rate < 1 || config.Idle == 0 {
 		return nil, problem.Usagef("--max-sessions, --max-per-ip, --max-rate and --idle must be above 0")

@@ -188,6 +188,11 @@ func (p *Printer) consoleText(e events.Event) ui.Text {
 			return ui.Warn(ui.Sprintf("* Lost the %s; still trying", e.Error))
 		}
 		return ui.Sprintf("* The relay is back, and the code is %s", ui.Bold(e.Code))
+	case events.PublicAddress:
+		if e.Error != "" {
+			return ui.Warn(ui.Sprintf("* Cannot renew the public address %v: %s; still trying", e.Address, e.Error))
+		}
+		return ui.Sprintf("* The public address is now %v, and the code is %s", e.Address, ui.Bold(e.Code))
 	case events.WebSocket:
 		return ui.Sprintf("Over WebSocket: p2pnet join %s", e.URL)
 	case events.Sim:

@@ -51,6 +51,7 @@ var all = []Event{
 	zero[PeerLeft](),
 	zero[Peers](),
 	zero[Property](),
+	zero[PublicAddress](),
 	zero[RPC](),
 	zero[Ready](),
 	zero[Registered](),

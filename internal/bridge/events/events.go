@@ -47,6 +47,7 @@ func (Speaking) name() string           { return "speaking" }
 func (Channel) name() string            { return "channel" }
 func (Muted) name() string              { return "muted" }
 func (VoiceError) name() string         { return "voice_error" }
+func (PublicAddress) name() string      { return "public_address" }
 func (Relay) name() string              { return "relay" }
 func (WebSocket) name() string          { return "websocket" }
 func (Merging) name() string            { return "merging" }
