@@ -6,7 +6,8 @@ MODULE  := github.com/p2pnet/p2pnet
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod */*/go.mod))
 LDFLAGS := -s -w -X $(MODULE)/cmd.release=$(VERSION)
 
-# Microphones and speakers need cgo and PortAudio's headers; TAGS= builds without them. TAGS=portaudio,opus adds Opus.
+# Microphones and speakers need cgo and PortAudio's headers; TAGS= builds without them. TAGS=portaudio,opus adds Opus,
+# and the tag steam adds Steam.
 CGO  := $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v "$$($(GO) env CC)")
 TAGS ?= $(if $(CGO),$(shell pkg-config --exists portaudio-2.0 2>/dev/null && echo portaudio))
 
@@ -42,6 +43,7 @@ test: audio-hint ## Run the tests, with the race detector if there is a C compil
 	$(GO) test ./pkg/p2pnet/internal/conn/... ./cmd/internal/inspect # these have no goroutines, and the race detector makes them ten times as slow
 	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
 	$(GO) test -tags opus ./cmd/internal/sound -run Opus
+	$(GO) test -tags steam -parallel 6 ./cmd -run Steam
 	cd bench && $(GO) test ./link ./cmd/bench
 	cd examples/arena && $(GO) test $(TESTFLAGS) ./game
 	cd examples/depot && $(GO) test $(TESTFLAGS) ./game
@@ -57,8 +59,8 @@ lint: ## Run gofmt, go vet and golangci-lint on every module and build tag
 	GO='$(GO)' scripts/lint '$(TAGS)' $(MODULES)
 
 cross: ## Compile for Windows, macOS and, the library and the bridge only, WebAssembly
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build $(UNOPTIMIZED) ./...
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build $(UNOPTIMIZED) ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build -tags steam $(UNOPTIMIZED) ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -tags steam $(UNOPTIMIZED) ./...
 	CGO_ENABLED=0 GOOS=js GOARCH=wasm $(GO) build ./pkg/... ./internal/bridge/...
 
 generate: ## Rewrite man/, completions/, configs/all.yaml and the list of events from the code

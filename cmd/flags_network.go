@@ -30,6 +30,7 @@ func addNetworkFlags(a *app, cmd *cobra.Command, port uint16) *network.Options {
 		choiceVar(cmd, &n.Redundancy, "redundancy", "repeat small messages on a lossy link; off leaves loss to resends alone", "on", "off")
 		flags.BoolVarP(&n.Verbose, "verbose", "v", false, "log what the library does to stderr")
 	})
+	addSteamFlags(a, cmd, n)
 	return n
 }
 

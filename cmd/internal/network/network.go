@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/steamclient"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -21,6 +23,7 @@ type Options struct {
 	ListenUDP  func(address string) (net.PacketConn, error)
 	Wrap       func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives
 	Transports []Transport
+	Steam      *steamclient.Options
 
 	Bind                    netip.Addr
 	Port                    uint16
@@ -91,7 +94,21 @@ func (n *Options) Host(config p2pnet.Config) (*p2pnet.Session, error) {
 }
 
 // Join joins a session, and adds hints to a failure.
-func (n *Options) Join(ctx context.Context, target string, config p2pnet.Config) (*Visit, error) {
+func (n *Options) Join(ctx context.Context, target string, config p2pnet.Config) (visit *Visit, err error) {
+	if address.NetworkOf(target) != address.Steam {
+		return n.join(ctx, target, config)
+	}
+	err = n.Steam.Join(ctx, target, func(host string) (*p2pnet.Session, error) {
+		visit, err = n.join(ctx, host, config)
+		if err != nil {
+			return nil, err
+		}
+		return visit.Session, nil
+	})
+	return visit, err
+}
+
+func (n *Options) join(ctx context.Context, target string, config p2pnet.Config) (*Visit, error) {
 	socket, err := n.transportTo(ctx, target)
 	if err != nil {
 		return nil, err

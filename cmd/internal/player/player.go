@@ -57,6 +57,9 @@ type origin struct {
 // Host starts a session, and plays in it until it ends or this peer leaves.
 func (o *Options) Host(ctx context.Context) error {
 	defer o.Server.Close()
+	if err := o.Network.Steam.Check(); err != nil {
+		return err
+	}
 	if err := o.configure(ctx); err != nil {
 		return err
 	}
@@ -205,6 +208,7 @@ func (o *Options) explainAttach(err error) error {
 // listeners are the ways to reach or find a hosted session, besides its UDP port.
 type listeners struct {
 	url        string // for WebSocket
+	steamLobby string
 	unmap      func()
 	advertiser *lan.Advertiser
 }
@@ -215,6 +219,9 @@ func (l *listeners) open(ctx context.Context, o *Options, s *p2pnet.Session, emi
 		if l.url, err = o.Network.ServeWebSocket(s, o.WebSocket); err != nil {
 			return err
 		}
+	}
+	if l.steamLobby, err = o.Network.Steam.OpenLobby(ctx, s); err != nil {
+		return err
 	}
 	if l.unmap, err = o.Reach.Open(ctx, s, o.Network.Out, emit); err != nil || !o.LAN {
 		return err
@@ -235,6 +242,9 @@ func (l *listeners) announce(o *Options, s *p2pnet.Session, emit func(events.Eve
 	}
 	if l.url != "" {
 		emit(events.WebSocket{URL: l.url})
+	}
+	if l.steamLobby != "" {
+		emit(events.SteamLobby{Lobby: l.steamLobby})
 	}
 }
 

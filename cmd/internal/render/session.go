@@ -193,6 +193,8 @@ func (p *Printer) consoleText(e events.Event) ui.Text {
 			return ui.Warn(ui.Sprintf("* Cannot renew the public address %v: %s; still trying", e.Address, e.Error))
 		}
 		return ui.Sprintf("* The public address is now %v, and the code is %s", e.Address, ui.Bold(e.Code))
+	case events.SteamLobby:
+		return ui.Sprintf("Steam lobby: %s", e.Lobby)
 	case events.WebSocket:
 		return ui.Sprintf("Over WebSocket: p2pnet join %s", e.URL)
 	case events.Sim:

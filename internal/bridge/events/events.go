@@ -49,6 +49,7 @@ func (Muted) name() string              { return "muted" }
 func (VoiceError) name() string         { return "voice_error" }
 func (PublicAddress) name() string      { return "public_address" }
 func (Relay) name() string              { return "relay" }
+func (SteamLobby) name() string         { return "steam_lobby" }
 func (WebSocket) name() string          { return "websocket" }
 func (Merging) name() string            { return "merging" }
 func (Spawn) name() string              { return "spawn" }

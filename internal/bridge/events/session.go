@@ -173,6 +173,11 @@ type Relay struct {
 	Error   string         `json:"error,omitempty"`
 }
 
+// SteamLobby has the target of the lobby that a host has made on Steam.
+type SteamLobby struct {
+	Lobby string `json:"lobby"`
+}
+
 // WebSocket has the URL at which a host also listens.
 type WebSocket struct {
 	URL string `json:"url"`
