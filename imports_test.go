@@ -24,7 +24,7 @@ var (
 	testOnly    = []string{
 		sessionDir + "/internal/vectors",
 		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
-		"internal/lag/lagtest", "internal/scripttest", "internal/steamtest", "internal/mixed/game", "internal/mixed/game/main",
+		"internal/browsertest", "internal/lag/lagtest", "internal/scripttest", "internal/steamtest", "internal/mixed/game", "internal/mixed/game/main",
 	}
 	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice", "pkg/voice/internal/enhance", "pkg/voice/internal/plug"}
 )

@@ -46,6 +46,11 @@ func parseBindIP(text string) (netip.Addr, error) {
 	return ip, err
 }
 
+func webSocketVars(cmd *cobra.Command, flags *network.WebSocket) {
+	cmd.Flags().StringVar(&flags.Addr, "ws", "", "also listen for WebSocket on TCP `ADDR`, such as :8080")
+	cmd.Flags().StringSliceVar(&flags.TrustedProxies, "trusted-proxy", nil, "take WebSocket players' addresses from the reverse proxy at `IP[/BITS]`")
+}
+
 func relayVars(cmd *cobra.Command, config *relay.Config, usage string) {
 	cmd.Flags().StringVar(&config.Addr, "relay", "", usage)
 	cmd.Flags().StringVar(&config.Token, "relay-token", "", "the relay's `TOKEN`")

@@ -44,7 +44,7 @@ a signal or --for, and then ends for everyone, unless it has --migrate or
 		flags.BoolVar(&o.Session.Private, "private", false, "keep relayed players on the relay, and share no addresses")
 		flags.BoolVar(&o.Reach.MapPort, "map-port", false, "ask the router to forward the port, by NAT-PMP, PCP or UPnP")
 		flags.StringSliceVar(&o.Reach.STUN, "stun", nil, "learn the public address from the STUN server at `ADDR`")
-		flags.StringVar(&o.WebSocket, "ws", "", "also listen for WebSocket on TCP `ADDR`, such as :8080")
+		webSocketVars(cmd, &o.WebSocket)
 	})
 	flagHeading(cmd, lobbyHeading, func() {
 		cmd.Flags().BoolVar(&o.LAN, "lan", false, "let browse and play find the session on the local network")

@@ -84,15 +84,17 @@ func Isolated(tb testing.TB, open func()) {
 		tb.Skip("network namespaces need root on Linux")
 	}
 	Need(tb, "ip")
-	err := onThread(func() error {
-		if err := unshare(); err != nil {
-			return err
-		}
-		return exec.CommandContext(tb.Context(), "ip", "link", "set", "lo", "up").Run()
-	}, open)
+	err := onThread(func() error { return isolate(tb.Context()) }, open)
 	if err != nil {
 		tb.Skipf("cannot make a network namespace here: %v", err)
 	}
+}
+
+func isolate(ctx context.Context) error {
+	if err := unshare(); err != nil {
+		return err
+	}
+	return exec.CommandContext(ctx, "ip", "link", "set", "lo", "up").Run()
 }
 
 // onThread runs move and then open on the caller's thread, and moves it back.

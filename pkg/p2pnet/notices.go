@@ -136,7 +136,7 @@ func (s *Session) takeOver(won *election.Election) {
 	release := s.holdBacklog()
 	defer release() // also if a callback panics
 	var took *inheritance
-	local := localAddrs(s.core.env.own.Bound)
+	local := localAddrs(s.core.env.own.Bound, s.log)
 	s.do(func(c *core) {
 		took = c.takeOver(won, local)
 		if took != nil {

@@ -67,7 +67,7 @@ func open(in setup, defaultListen string) (*Session, error) {
 	if local != nil {
 		in.own.Bound = sock.AddrOf(local).Key.IP
 	}
-	in.own.Local, in.own.Configured = localAddrs(in.own.Bound), in.own.WithPort(cfg.Advertise)
+	in.own.Local, in.own.Configured = localAddrs(in.own.Bound, cfg.Logger), in.own.WithPort(cfg.Advertise)
 	for _, addr := range in.own.Configured {
 		if len(endpoint.Prepend(addr, nil)) == 0 {
 			return nil, closeAll(cfg.allTransports(), fmt.Errorf("%w: nobody can join at %v, so it cannot be advertised", ErrBadConfig, addr))

@@ -15,6 +15,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/reach"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/address"
+	"github.com/p2pnet/p2pnet/internal/netif"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/nat"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
@@ -109,6 +110,10 @@ func checkInterfaces(interfaces []p2pnet.Interface, inCode netip.Addr) (finding,
 	}
 	if inCode.IsLoopback() {
 		f.Status, f.Advice = verdictWarning, "only this machine can join that; connect to a network, and leave out --bind"
+	}
+	if _, err := netif.List(); err != nil {
+		f.Status, f.Detail = verdictWarning, f.Detail+"; "+err.Error()
+		f.Advice = "look up this machine's address in its settings, and host with --advertise IP"
 	}
 	return f, listed
 }

@@ -48,24 +48,60 @@ func withResolver(transport net.PacketConn, resolver p2pnet.Resolver) net.Packet
 	}{transport, resolver}
 }
 
-// WebSocketAddress completes the value of --ws.
-func (n *Options) WebSocketAddress(flag string) (string, error) {
-	a, err := address.Parse(flag, 0)
+// WebSocket holds the flags of a command that can listen for WebSocket.
+type WebSocket struct {
+	Addr           string
+	TrustedProxies []string
+}
+
+// CheckWebSocket finds mistakes in the flags before a session starts.
+func (n *Options) CheckWebSocket(flags WebSocket) error {
+	if flags.Addr == "" {
+		if len(flags.TrustedProxies) > 0 {
+			n.Out.Warnf("--trusted-proxy does nothing without --ws")
+		}
+		return nil
+	}
+	_, _, err := flags.parse(n.Bind)
+	return err
+}
+
+func (w WebSocket) parse(bind netip.Addr) (at string, config ws.Config, err error) {
+	a, err := address.Parse(w.Addr, 0)
 	if !a.HasPort {
-		a, err = address.Parse(":"+flag, 0)
+		a, err = address.Parse(":"+w.Addr, 0)
 	}
 	if err != nil || !a.HasPort {
-		return "", problem.Usagef("--ws takes PORT, :PORT or IP:PORT, not %q", flag)
+		return "", config, problem.Usagef("--ws takes PORT, :PORT or IP:PORT, not %q", w.Addr)
 	}
-	if a.Host == "" && n.Bind.IsValid() {
-		a.Host = n.Bind.String()
+	if a.Host == "" && bind.IsValid() {
+		a.Host = bind.String()
 	}
-	return a.String(), nil
+	for _, text := range w.TrustedProxies {
+		prefix, err := parsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return "", config, problem.Usagef("--trusted-proxy takes an IP address or a network such as 10.0.0.0/24, not %q", text)
+		}
+		config.TrustedProxies = append(config.TrustedProxies, prefix)
+	}
+	return a.String(), config, nil
+}
+
+func parsePrefix(text string) (netip.Prefix, error) {
+	if strings.Contains(text, "/") {
+		return netip.ParsePrefix(text)
+	}
+	ip, err := address.ParseIP(text)
+	return netip.PrefixFrom(ip, ip.BitLen()), err
 }
 
 // ServeWebSocket lets the session's players come in at a TCP address too, and returns the URL for them.
-func (n *Options) ServeWebSocket(s *p2pnet.Session, at string) (string, error) {
-	server, err := ws.Listen(at, ws.Config{})
+func (n *Options) ServeWebSocket(s *p2pnet.Session, flags WebSocket) (string, error) {
+	at, config, err := flags.parse(n.Bind)
+	if err != nil {
+		return "", err
+	}
+	server, err := ws.Listen(at, config)
 	if err != nil {
 		return "", problem.Hint(err, "choose another address for --ws")
 	}

@@ -41,7 +41,7 @@ type Options struct {
 
 	// For host alone.
 	Reach     reach.Options
-	WebSocket string // a TCP address
+	WebSocket network.WebSocket
 	LAN       bool
 	Restore   string // a file
 	Server    server.Options
@@ -99,8 +99,8 @@ func (o *Options) configure(ctx context.Context) (err error) {
 			err = problem.Usagef("%w", err)
 		}
 	}
-	if err == nil && o.WebSocket != "" {
-		o.WebSocket, err = o.Network.WebSocketAddress(o.WebSocket)
+	if err == nil {
+		err = o.Network.CheckWebSocket(o.WebSocket)
 	}
 	if err == nil {
 		err = o.Server.Configure(&o.Session, &o.Bridge)
@@ -215,7 +215,7 @@ type listeners struct {
 
 // open comes before the code is printed, since it can change the code.
 func (l *listeners) open(ctx context.Context, o *Options, s *p2pnet.Session, emit func(events.Event)) (err error) {
-	if o.WebSocket != "" {
+	if o.WebSocket.Addr != "" {
 		if l.url, err = o.Network.ServeWebSocket(s, o.WebSocket); err != nil {
 			return err
 		}
@@ -238,7 +238,7 @@ func (l *listeners) announce(o *Options, s *p2pnet.Session, emit func(events.Eve
 	case len(addrs) == 0:
 		emit(events.Warning("no join code can hold this address; after a %, each player names the interface of their own machine"))
 	case addrs[0].Addr().IsLoopback() && !o.Network.Bind.IsLoopback() && o.Session.Advertise == nil:
-		emit(events.Warning("no network was found; this loopback code works only on this machine"))
+		emit(events.Warning(network.WhyLoopback() + "; this loopback code works only on this machine"))
 	}
 	if l.url != "" {
 		emit(events.WebSocket{URL: l.url})

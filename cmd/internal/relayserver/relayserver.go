@@ -70,6 +70,9 @@ func (o *Options) Run(ctx context.Context, out *ui.Output) error {
 		address = netip.AddrPortFrom(o.Config.Advertise, address.Port())
 	} else if address.Addr().IsUnspecified() {
 		address = netip.AddrPortFrom(p2pnet.Interfaces()[0].Addr, address.Port())
+		if address.Addr().IsLoopback() {
+			out.Warnf("%s; the loopback address works only on this machine", network.WhyLoopback())
+		}
 	}
 	first, last := o.Config.FirstPort, o.Config.LastPort
 	out.Event("listening", relayListeningEvent{address, first, last, o.Config.Token != ""},

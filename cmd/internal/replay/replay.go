@@ -23,7 +23,7 @@ type Options struct {
 	From      time.Duration
 	Duration  time.Duration
 	ExitAtEnd bool
-	WebSocket string // a TCP address
+	WebSocket network.WebSocket
 }
 
 // progress is the JSON form of the events "playing" and "finished".
@@ -35,6 +35,9 @@ type progress struct {
 
 // Run serves the capture at path until ctx or the duration ends.
 func Run(ctx context.Context, via *network.Options, path string, o Options) error {
+	if err := via.CheckWebSocket(o.WebSocket); err != nil {
+		return err
+	}
 	s, err := host(via, path)
 	if err != nil {
 		return err
@@ -45,8 +48,8 @@ func Run(ctx context.Context, via *network.Options, path string, o Options) erro
 		return problem.Usage(err)
 	}
 	var url string
-	if o.WebSocket != "" {
-		if url, err = serveWebSocket(via, s, o.WebSocket); err != nil {
+	if o.WebSocket.Addr != "" {
+		if url, err = via.ServeWebSocket(s, o.WebSocket); err != nil {
 			return err
 		}
 	}
@@ -97,14 +100,6 @@ func host(via *network.Options, path string) (*p2pnet.Session, error) {
 		return nil, err
 	}
 	return via.Host(config)
-}
-
-func serveWebSocket(via *network.Options, s *p2pnet.Session, flag string) (url string, err error) {
-	address, err := via.WebSocketAddress(flag)
-	if err != nil {
-		return "", err
-	}
-	return via.ServeWebSocket(s, address)
 }
 
 // narrator says when the replay starts and ends.

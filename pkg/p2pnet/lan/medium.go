@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/ipv4"
 
+	"github.com/p2pnet/p2pnet/internal/netif"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -58,6 +59,9 @@ func openUDPMedium(bind netip.Addr) (medium, error) {
 	if bind.Is6() {
 		return nil, fmt.Errorf("%w: LAN discovery needs an IPv4 address, not %v", p2pnet.ErrBadConfig, bind)
 	}
+	if _, err := netif.List(); err != nil {
+		return nil, fmt.Errorf("LAN discovery: %w", err)
+	}
 	shared := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
 		var err error
 		controlErr := raw.Control(func(fd uintptr) { err = sharePort(fd) })
@@ -80,31 +84,16 @@ func openUDPMedium(bind netip.Addr) (medium, error) {
 // scan lists the addresses to send from, the best for a join code first.
 func (r *udpMedium) scan() []outlet {
 	var found []outlet
-	nics, _ := net.Interfaces()
-	for _, nic := range nics {
-		if nic.Flags&net.FlagUp == 0 {
-			continue
-		}
-		addrs, _ := nic.Addrs()
-		for _, addr := range addrs {
-			prefix, err := netip.ParsePrefix(addr.String())
-			switch {
-			case err != nil || !prefix.Addr().Is4():
-			case !r.bind.IsValid():
-				found = append(found, outlet{nic: nic, prefix: prefix})
-			case r.bind == prefix.Addr() || r.bind.IsLoopback() && prefix.Contains(r.bind):
-				return []outlet{{nic: nic, prefix: netip.PrefixFrom(r.bind, prefix.Bits())}}
-			}
+	addrs, _ := netif.List() // it worked when the medium was opened, and is tried again soon
+	for _, a := range addrs {
+		switch {
+		case !a.Prefix.Addr().Is4():
+		case !r.bind.IsValid():
+			found = append(found, outlet{nic: a.Interface, prefix: a.Prefix})
+		case r.bind == a.Prefix.Addr() || r.bind.IsLoopback() && a.Prefix.Contains(r.bind):
+			return []outlet{{nic: a.Interface, prefix: netip.PrefixFrom(r.bind, a.Prefix.Bits())}}
 		}
 	}
-	best := p2pnet.Interfaces()
-	place := func(a outlet) int {
-		if i := slices.IndexFunc(best, func(b p2pnet.Interface) bool { return b.Addr == a.prefix.Addr() }); i >= 0 {
-			return i
-		}
-		return len(best)
-	}
-	slices.SortStableFunc(found, func(a, b outlet) int { return place(a) - place(b) })
 	return found
 }
 

@@ -3,13 +3,14 @@ package nat
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 
 	"github.com/jackpal/gateway"
 	"golang.org/x/net/ipv4"
+
+	"github.com/p2pnet/p2pnet/internal/netif"
 )
 
 // A home is the local network, as port mapping uses it. Tests have one in memory.
@@ -83,20 +84,11 @@ func (h *systemHome) dial(to netip.AddrPort) (net.Conn, error) {
 }
 
 func (h *systemHome) searchPoints() (points []searchPoint, err error) {
-	nics, err := net.Interfaces()
-	for _, nic := range nics {
-		if nic.Flags&(net.FlagUp|net.FlagMulticast|net.FlagLoopback) != net.FlagUp|net.FlagMulticast {
-			continue
-		}
-		addrs, addrsErr := nic.Addrs()
-		if addrsErr != nil {
-			err = fmt.Errorf("%s: %w", nic.Name, addrsErr)
-		}
-		for _, addr := range addrs {
-			prefix, _ := netip.ParsePrefix(addr.String())
-			if ip := prefix.Addr(); ip.Is4() && (h.bound == nil || h.bound.Equal(ip.AsSlice())) {
-				points = append(points, searchPoint{ip, &nic})
-			}
+	addrs, err := netif.List()
+	for _, a := range addrs {
+		ip, multicast := a.Prefix.Addr(), a.Interface.Flags&(net.FlagMulticast|net.FlagLoopback) == net.FlagMulticast
+		if multicast && ip.Is4() && (h.bound == nil || h.bound.Equal(ip.AsSlice())) {
+			points = append(points, searchPoint{ip, &a.Interface})
 		}
 	}
 	return points, err

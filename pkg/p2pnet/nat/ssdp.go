@@ -31,7 +31,7 @@ var ssdpGroup = netip.MustParseAddrPort("239.255.255.250:1900")
 func searchSSDP(ctx context.Context, s *p2pnet.Session, h home, router netip.Addr) (locations []*url.URL, obstacles []error) {
 	points, err := h.searchPoints()
 	if err != nil {
-		obstacles = append(obstacles, fmt.Errorf("cannot list the interfaces: %w", err))
+		obstacles = append(obstacles, err)
 	}
 	var source netip.Addr
 	if router.IsValid() {

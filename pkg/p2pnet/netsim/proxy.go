@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/p2pnet/p2pnet/internal/netif"
 )
 
 const (
@@ -98,13 +101,8 @@ func reaches(to, local *net.UDPAddr) bool {
 	if !local.IP.IsUnspecified() {
 		return local.IP.Equal(to.IP)
 	}
-	own, _ := net.InterfaceAddrs()
-	for _, addr := range own {
-		if prefix, ok := addr.(*net.IPNet); ok && prefix.IP.Equal(to.IP) {
-			return true
-		}
-	}
-	return to.IP.IsLoopback()
+	own, _ := netif.List() // without a list, only loopback is caught
+	return to.IP.IsLoopback() || slices.ContainsFunc(own, func(a netif.Address) bool { return to.IP.Equal(a.Prefix.Addr().AsSlice()) })
 }
 
 // Addr returns the address that clients send to.

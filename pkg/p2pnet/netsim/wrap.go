@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
 const (
@@ -20,11 +21,11 @@ const (
 // remote address has a link of its own. The result owns pc: it reads from it
 // and closes it.
 func Wrap(pc net.PacketConn, link Link) *Conn {
-	s := &socket{pc: pc}
 	enlargeBuffers(pc)
+	s := &socket{pc: sock.KeepSource(pc)}
 	s.conn = newConn(s, link, 0, true)
 	go func() {
-		s.guard(func() { s.conn.fail(readAll(pc, s.conn.in.send)) })
+		s.guard(func() { s.conn.fail(readAll(s.pc, s.conn.in.send)) })
 		<-s.conn.in.finish()
 		s.conn.inbox.close()
 	}()

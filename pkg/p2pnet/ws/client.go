@@ -2,13 +2,10 @@ package ws
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"time"
-
-	"github.com/coder/websocket"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
@@ -47,7 +44,7 @@ func Dial(ctx context.Context, target string, config Config) (*Conn, error) {
 		queue:    make(chan []byte, queueLength),
 		done:     make(chan struct{}),
 	}
-	conn, err := c.dial(ctx)
+	conn, err := dial(ctx, c.url, c.config)
 	if err != nil {
 		c.close(nil)
 		return nil, fmt.Errorf("connecting to %v: %w", c.remote, err)
@@ -59,27 +56,7 @@ func Dial(ctx context.Context, target string, config Config) (*Conn, error) {
 	return c, nil
 }
 
-func (c *Conn) dial(ctx context.Context) (*websocket.Conn, error) {
-	conn, _, err := websocket.Dial(ctx, c.url, dialOptions(c.config)) //nolint:bodyclose // the library closes it
-	if err != nil {
-		return nil, cause(err)
-	}
-	if conn.Subprotocol() != subprotocol {
-		_ = conn.CloseNow()
-		return nil, errors.New("the WebSocket server there is not a p2pnet host")
-	}
-	return conn, nil
-}
-
-// cause leaves out the layers that only repeat the URL.
-func cause(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err
-	}
-	return err
-}
-
-func (c *Conn) run(conn *websocket.Conn) {
+func (c *Conn) run(conn socket) {
 	for conn != nil {
 		c.carry(conn, c.remote, c.queue, clientIdle)
 		conn = c.redial()
@@ -87,7 +64,7 @@ func (c *Conn) run(conn *websocket.Conn) {
 }
 
 // redial returns nil once the Conn is closed.
-func (c *Conn) redial() *websocket.Conn {
+func (c *Conn) redial() socket {
 	for wait := firstRedial; ; wait = min(2*wait, lastRedial) {
 		select {
 		case <-c.closing.Done():
@@ -95,7 +72,7 @@ func (c *Conn) redial() *websocket.Conn {
 		case <-time.After(wait):
 		}
 		ctx, cancel := context.WithTimeout(c.closing, dialTimeout)
-		conn, err := c.dial(ctx)
+		conn, err := dial(ctx, c.url, c.config)
 		cancel()
 		if err == nil {
 			for len(c.queue) > 0 {

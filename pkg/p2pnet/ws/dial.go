@@ -3,13 +3,31 @@
 package ws
 
 import (
+	"context"
+	"errors"
 	"net/http"
+	"net/url"
 
 	"github.com/coder/websocket"
 )
 
-func dialOptions(config Config) *websocket.DialOptions {
-	// A network that blocks UDP often has a proxy too.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS, DisableKeepAlives: true}
-	return &websocket.DialOptions{Subprotocols: []string{subprotocol}, HTTPClient: &http.Client{Transport: transport}}
+func dial(ctx context.Context, target string, config Config) (socket, error) {
+	client := &http.Client{Transport: tunneler{tls: config.TLS, proxyFor: http.ProxyFromEnvironment}}
+	conn, _, err := websocket.Dial(ctx, target, &websocket.DialOptions{Subprotocols: []string{subprotocol}, HTTPClient: client}) //nolint:bodyclose // the library closes it
+	if err != nil {
+		return nil, cause(err)
+	}
+	if conn.Subprotocol() != subprotocol {
+		_ = conn.CloseNow()
+		return nil, errNotAHost
+	}
+	return newTCPSocket(conn), nil
+}
+
+// cause leaves out the layers that only repeat the URL.
+func cause(err error) error {
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err
+	}
+	return err
 }

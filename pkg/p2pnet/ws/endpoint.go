@@ -6,11 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/coder/websocket"
-
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/deadline"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/sock"
 )
 
 const (
@@ -84,9 +81,8 @@ func (e *endpoint) enqueue(queue chan<- []byte, p []byte) (int, error) {
 
 // carry moves datagrams both ways until the connection fails, is silent for
 // idle, or the endpoint closes.
-func (e *endpoint) carry(conn *websocket.Conn, remote net.Addr, queue <-chan []byte, idle time.Duration) {
-	defer func() { _ = conn.CloseNow() }() // it has usually failed already
-	conn.SetReadLimit(sock.MaxDatagram)
+func (e *endpoint) carry(conn socket, remote net.Addr, queue <-chan []byte, idle time.Duration) {
+	defer conn.abort()
 	ctx, cut := context.WithCancel(context.Background())
 	silence := time.AfterFunc(idle, cut)
 	defer silence.Stop()
@@ -98,8 +94,8 @@ func (e *endpoint) carry(conn *websocket.Conn, remote net.Addr, queue <-chan []b
 		e.guard(func() { e.write(ctx, conn, queue) })
 	})
 	for {
-		kind, data, err := conn.Read(ctx)
-		if err != nil || kind != websocket.MessageBinary {
+		data, err := conn.read(ctx)
+		if err != nil {
 			break
 		}
 		silence.Reset(idle)
@@ -113,19 +109,18 @@ func (e *endpoint) carry(conn *websocket.Conn, remote net.Addr, queue <-chan []b
 	writing.Wait()
 }
 
-func (e *endpoint) write(ctx context.Context, conn *websocket.Conn, queue <-chan []byte) {
+func (e *endpoint) write(ctx context.Context, conn socket, queue <-chan []byte) {
 	for {
 		select {
 		case data := <-queue:
-			if conn.Write(ctx, websocket.MessageBinary, data) != nil {
+			if conn.write(ctx, data) != nil {
 				return
 			}
 		case <-ctx.Done():
 			return
 		case <-e.closing.Done():
 			if len(queue) == 0 {
-				// Closing in good order keeps a reset from destroying the last messages.
-				_ = conn.Close(websocket.StatusNormalClosure, "")
+				conn.finish(ctx)
 				return
 			}
 		}

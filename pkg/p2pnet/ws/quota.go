@@ -10,7 +10,9 @@ import (
 // A quotaListener hangs up on connections past its quota, so it also counts those that never send a request.
 type quotaListener struct {
 	net.Listener
-	quota *perip.Quota
+	quota   *perip.Quota
+	proxies proxies
+	proxied *perip.Quota // for the proxies, whose connections are many players'
 }
 
 func (l quotaListener) Accept() (net.Conn, error) {
@@ -19,7 +21,12 @@ func (l quotaListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if release, ok := l.quota.Take(originOf(conn.RemoteAddr().String()).Addr()); ok {
+		ip, quota := originOf(conn.RemoteAddr().String()).Addr(), l.quota
+		if l.proxies.contain(ip) {
+			quota = l.proxied
+		}
+		release, ok := quota.Take(ip)
+		if ok {
 			return countedConn{conn, release}, nil
 		}
 		_ = conn.Close() // nothing was written to it

@@ -42,7 +42,7 @@ func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
 
 func TestConnectionsThatSayNothingCountToo(t *testing.T) {
 	limited := &perip.Quota{Most: 10, MostPerIP: 2}
-	listener := quotaListener{must(net.Listen("tcp", "127.0.0.1:0")), limited}
+	listener := quotaListener{Listener: must(net.Listen("tcp", "127.0.0.1:0")), quota: limited}
 	accepted := make(chan net.Conn)
 	go func() {
 		defer close(accepted)

@@ -56,7 +56,12 @@ func Listen(address string, config Config) (*Server, error) {
 	s := NewServer(config)
 	s.local = &addr{name: "ws://" + listener.Addr().String()}
 	// Twice the caps, so that a client past the real caps still gets an HTTP error that says why.
-	listener = quotaListener{listener, &perip.Quota{Most: 2 * s.quota.Most, MostPerIP: 2 * s.quota.MostPerIP}}
+	listener = quotaListener{
+		Listener: listener,
+		quota:    &perip.Quota{Most: 2 * s.quota.Most, MostPerIP: 2 * s.quota.MostPerIP},
+		proxies:  config.TrustedProxies,
+		proxied:  &perip.Quota{Most: 2 * s.quota.Most, MostPerIP: 2 * s.quota.Most},
+	}
 	if config.TLS != nil {
 		s.local = &addr{name: "wss://" + listener.Addr().String()}
 		listener = tls.NewListener(listener, config.TLS)
@@ -71,7 +76,7 @@ func Listen(address string, config Config) (*Server, error) {
 
 // ServeHTTP upgrades a request, and returns when its connection ends.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	remote, queue, forget := s.admit(r.RemoteAddr)
+	remote, queue, forget := s.admit(r)
 	if remote == nil {
 		w.Header().Set("Connection", "close") // or it would keep its place in the listener's quota
 		http.Error(w, "this host takes no more connections", http.StatusServiceUnavailable)
@@ -85,24 +90,27 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		InsecureSkipVerify: len(s.config.Origins) == 0,
 	})
 	if err == nil { // otherwise Accept has answered
-		s.guard(func() { s.carry(conn, remote, queue, serverIdle) })
+		s.guard(func() { s.carry(newTCPSocket(conn), remote, queue, serverIdle) })
 	}
 }
 
 // admit returns a nil address if the server is full or closed.
-func (s *Server) admit(remoteAddr string) (remote *addr, queue chan []byte, forget func()) {
+func (s *Server) admit(r *http.Request) (remote *addr, queue chan []byte, forget func()) {
 	s.clientsMu.Lock()
 	defer s.clientsMu.Unlock()
 	if s.closing.Err() != nil {
 		return nil, nil, nil
 	}
-	origin := originOf(remoteAddr)
+	origin, from := proxies(s.config.TrustedProxies).clientOf(r), r.RemoteAddr
+	if origin != originOf(from) {
+		from = origin.Addr().String()
+	}
 	release, ok := s.quota.Take(origin.Addr())
 	if !ok {
 		return nil, nil, nil
 	}
 	s.accepted++
-	remote = &addr{name: fmt.Sprintf("%s via websocket %d", remoteAddr, s.accepted), origin: origin}
+	remote = &addr{name: fmt.Sprintf("%s via websocket %d", from, s.accepted), origin: origin}
 	queue = make(chan []byte, queueLength)
 	s.clients[remote.name] = queue
 	s.running.Add(1)

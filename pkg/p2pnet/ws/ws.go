@@ -30,6 +30,10 @@ type Config struct {
 	// MaxPerIP caps those from one IP address or IPv6 /64; 320 if zero, which
 	// holds the largest session even if all of it comes through one proxy.
 	MaxPerIP int
+	// TrustedProxies are the addresses of the reverse proxies in front of a server, each of which must
+	// add to X-Forwarded-For. Limits and bans then apply to each player's address, not to the proxy's.
+	// From any other address, that header is ignored.
+	TrustedProxies []netip.Prefix
 }
 
 // An addr is one end of a WebSocket.
@@ -41,5 +45,5 @@ type addr struct {
 func (a *addr) Network() string { return "websocket" }
 func (a *addr) String() string  { return a.name }
 
-// Origin is the far end of the TCP connection, for the session's per-IP limits.
+// Origin is the client's IP address, for the session's per-IP limits.
 func (a *addr) Origin() netip.AddrPort { return a.origin }

@@ -190,9 +190,7 @@ func TestReadFollowsDeadlineAndClose(t *testing.T) {
 }
 
 func TestWebAssemblyPlayerJoinsUnderNode(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds a program for WebAssembly")
-	}
+	t.Parallel()
 	// Node has had WebSocket since 20.10, at first behind this flag.
 	node := []string{"--experimental-websocket"}
 	if exec.Command("node", "-e", "WebSocket").Run() == nil {
@@ -200,13 +198,7 @@ func TestWebAssemblyPlayerJoinsUnderNode(t *testing.T) {
 	} else if exec.Command("node", node[0], "-e", "WebSocket").Run() != nil {
 		t.Skip("needs Node.js 20.10 or later")
 	}
-	program := filepath.Join(t.TempDir(), "player.wasm")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, "./testdata/player")
-	build.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	goroot := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())))
+	program := buildWasm(t, "./testdata/player")
 
 	server := must(Listen("127.0.0.1:0", Config{}))
 	left := make(chan p2pnet.Reason, 1)
@@ -214,7 +206,7 @@ func TestWebAssemblyPlayerJoinsUnderNode(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	player := exec.CommandContext(ctx, "node",
-		append(node, filepath.Join(goroot, "lib", "wasm", "wasm_exec_node.js"), program, server.LocalAddr().String())...)
+		append(node, wasmSupport("wasm_exec_node.js"), program, server.LocalAddr().String())...)
 	player.Env = []string{} // WebAssembly has little room for an environment
 	if out, err := player.CombinedOutput(); err != nil || !strings.Contains(string(out), "100000 bytes from wasm <nil>") {
 		t.Fatalf("%v\n%s", err, out)
@@ -222,4 +214,24 @@ func TestWebAssemblyPlayerJoinsUnderNode(t *testing.T) {
 	if reason := <-left; reason != p2pnet.ReasonLeft {
 		t.Errorf("the player left with %s", reason)
 	}
+}
+
+func buildWasm(t *testing.T, dir string) (program string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("builds a program for WebAssembly")
+	}
+	program = filepath.Join(t.TempDir(), "program.wasm")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, dir)
+	build.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return program
+}
+
+// wasmSupport returns the path of one of Go's scripts for WebAssembly.
+func wasmSupport(script string) string {
+	goroot := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())))
+	return filepath.Join(goroot, "lib", "wasm", script)
 }

@@ -66,7 +66,8 @@ func (r *reroutable) Close() error {
 // innerConn is what a wrapper gets. It reads through the Socket, because the kernel may by now be joining datagrams.
 type innerConn struct {
 	net.PacketConn
-	socket Socket
+	socket   Socket
+	arrivals arrivals
 
 	handover chan []Datagram
 	reading  bool // the handover has come
@@ -95,6 +96,7 @@ func (c *innerConn) ReadFrom(p []byte) (n int, from net.Addr, err error) {
 	}
 	d := c.unread[0]
 	c.unread = c.unread[1:]
+	c.arrivals.note(d.From)
 	return copy(p, d.Data), d.From.Net(), nil
 }
 
@@ -102,7 +104,7 @@ func (c *innerConn) WriteTo(p []byte, to net.Addr) (int, error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.batch.Reset()
-	c.batch.Add(AddrOf(to), p)
+	c.batch.Add(c.arrivals.restore(to), p)
 	c.socket.Write(&c.batch)
 	return len(p), nil
 }

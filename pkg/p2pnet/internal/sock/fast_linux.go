@@ -35,7 +35,7 @@ func newFast(conn *net.UDPConn) Socket {
 		if !usable {
 			return
 		}
-		setOptions(int(fd), family, local.IP.IsUnspecified())
+		setOptions(int(fd), local.IP.IsUnspecified())
 		_, err = unix.GetsockoptInt(int(fd), unix.SOL_UDP, unix.UDP_SEGMENT)
 		s.writer.init(raw, family, err == nil)
 		s.reader.init(raw)
@@ -47,16 +47,12 @@ func newFast(conn *net.UDPConn) Socket {
 }
 
 // setOptions asks for what helps; the socket works without any of it.
-func setOptions(fd, family int, wildcard bool) {
+func setOptions(fd int, wildcard bool) {
 	// With privileges, these pass the system's cap on buffer sizes.
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, kernelBuffer)
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, kernelBuffer)
-	switch {
-	case !wildcard:
-	case family == unix.AF_INET:
-		_ = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_PKTINFO, 1)
-	default: // also reports IPv4 arrivals, as mapped addresses
-		_ = unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_RECVPKTINFO, 1)
+	if wildcard {
+		reportArrivals(uintptr(fd))
 	}
 }
 

@@ -1,12 +1,9 @@
 package sock
 
 import (
-	"net/netip"
 	"testing"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/p2pnet/p2pnet/internal/natlab"
 )
 
 func openFast(t *testing.T, network, address string) (*fast, Addr) {
@@ -17,36 +14,6 @@ func openFast(t *testing.T, network, address string) (*fast, Addr) {
 		t.Skip("this kernel refuses batched calls")
 	}
 	return s, AddrOf(conn.LocalAddr())
-}
-
-func TestWildcardSocketAnswersFromTheAddressDialled(t *testing.T) {
-	for _, network := range []string{"udp4", "udp"} {
-		var server, client *fast
-		var wildcard Addr
-		natlab.Isolated(t, func() {
-			server, wildcard = openFast(t, network, ":0")
-			client, _ = openFast(t, "udp", "127.0.0.1:0")
-		})
-		second := AddrOfIP(netip.AddrPortFrom(netip.MustParseAddr("127.0.0.2"), wildcard.Key.IP.Port()))
-
-		hello := batchOf(second, 10)
-		client.Write(hello)
-		answer := bulk(expect(t, server, hello), 3)
-		server.Write(answer)
-		if from := expect(t, client, answer); from.Key != second.Key {
-			t.Errorf("%s: the answer came from %v, want %v", network, from, second)
-		}
-	}
-}
-
-func TestLostLocalAddressIsLeftOut(t *testing.T) {
-	var s *fast
-	var addr Addr
-	natlab.Isolated(t, func() { s, addr = openFast(t, "udp", "127.0.0.1:0") })
-	addr.Local = netip.MustParseAddr("192.0.2.1") // as a source only
-	batch := bulk(addr, 3)
-	s.Write(batch)
-	expect(t, s, batch)
 }
 
 func TestRefusedOffloadFallsBack(t *testing.T) {

@@ -21,7 +21,7 @@ const (
 // calls it from a bounded queue.
 type portable struct {
 	conn net.PacketConn
-	udp  *net.UDPConn // conn, if it has the calls that do not allocate
+	udp  *udpSocket // conn, if that is UDP
 
 	buffer   [MaxDatagram + 1]byte // one more shows that a datagram is too long
 	received [1]Datagram
@@ -45,7 +45,9 @@ func newPortable(conn net.PacketConn) *portable {
 		drained: make(chan struct{}),
 		closed:  make(chan struct{}),
 	}
-	p.udp, _ = conn.(*net.UDPConn)
+	if udp, ok := conn.(*net.UDPConn); ok {
+		p.udp = newUDPSocket(udp)
+	}
 	go p.writeLoop()
 	return p
 }
@@ -72,8 +74,7 @@ func (p *portable) Read() ([]Datagram, error) {
 
 func (p *portable) readOne() (int, Addr, error) {
 	if p.udp != nil {
-		n, from, err := p.udp.ReadFromUDPAddrPort(p.buffer[:])
-		return n, AddrOfIP(from), err
+		return p.udp.read(p.buffer[:])
 	}
 	n, from, err := p.conn.ReadFrom(p.buffer[:])
 	if err != nil {
@@ -141,7 +142,7 @@ func (p *portable) writeLoop() {
 // writeOne ignores errors: a datagram that cannot be sent is a lost datagram.
 func (p *portable) writeOne(to Addr, packet []byte) {
 	if p.udp != nil {
-		_, _ = p.udp.WriteToUDPAddrPort(packet, to.Key.IP)
+		_, _ = p.udp.write(packet, to)
 		return
 	}
 	if addr, err := to.destination(); err == nil {

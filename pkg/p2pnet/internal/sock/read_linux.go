@@ -107,7 +107,8 @@ func (r *reader) unpack(i int) {
 		return
 	}
 	data := r.buffer[i*r.slotSize:][:header.length]
-	local, size := parseControl(slot.control[:header.Controllen])
+	control := slot.control[:header.Controllen]
+	local, size := parseArrival(control), parseSegmentSize(control)
 	if size <= 0 {
 		size = len(data)
 	}

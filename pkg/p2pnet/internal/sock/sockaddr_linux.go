@@ -77,47 +77,12 @@ func (z *zoneCache) indexOf(name string) uint32 {
 	return z.index
 }
 
-// parseControl finds the address that a message arrived on, and the size of
-// its segments if the kernel joined several datagrams.
-func parseControl(control []byte) (local netip.Addr, segment int) {
-	for len(control) >= unix.SizeofCmsghdr {
-		header, data, rest, err := unix.ParseOneSocketControlMessage(control)
-		if err != nil {
-			break
-		}
-		switch level, kind := header.Level, header.Type; {
-		case level == unix.SOL_IP && kind == unix.IP_PKTINFO && len(data) >= unix.SizeofInet4Pktinfo:
-			local = netip.AddrFrom4([4]byte(data[4:]))
-		case level == unix.SOL_IPV6 && kind == unix.IPV6_PKTINFO && len(data) >= unix.SizeofInet6Pktinfo:
-			local = netip.AddrFrom16([16]byte(data)).Unmap()
-		case level == unix.SOL_UDP && kind == unix.UDP_GRO && len(data) >= 4:
-			segment = int(binary.NativeEndian.Uint32(data))
-		}
-		control = rest
+// parseSegmentSize returns the size of a message's datagrams if the kernel joined several, and otherwise 0.
+func parseSegmentSize(control []byte) int {
+	if data := findControl(control, unix.SOL_UDP, unix.UDP_GRO); len(data) >= 4 {
+		return int(binary.NativeEndian.Uint32(data))
 	}
-	return local, segment
-}
-
-// appendControl adds a zeroed control message within control's capacity, and returns its data too.
-func appendControl(control []byte, level, kind int32, size int) (grown, data []byte) {
-	start := len(control)
-	grown = control[:start+unix.CmsgSpace(size)]
-	clear(grown[start:])
-	header := (*unix.Cmsghdr)(unsafe.Pointer(&grown[start]))
-	header.Level, header.Type = level, kind
-	header.SetLen(unix.CmsgLen(size))
-	return grown, grown[start+unix.CmsgLen(0):]
-}
-
-func appendSource(control []byte, local netip.Addr) []byte {
-	if local.Is4() {
-		control, data := appendControl(control, unix.SOL_IP, unix.IP_PKTINFO, unix.SizeofInet4Pktinfo)
-		*(*[4]byte)(data[4:]) = local.As4()
-		return control
-	}
-	control, data := appendControl(control, unix.SOL_IPV6, unix.IPV6_PKTINFO, unix.SizeofInet6Pktinfo)
-	*(*[16]byte)(data) = local.As16()
-	return control
+	return 0
 }
 
 func appendSegmentSize(control []byte, size int) []byte {

@@ -110,7 +110,7 @@ func (w *writer) prepare(header *mmsghdr, slot *slot, to netip.AddrPort, local n
 	slot.attach(header, data)
 	header.Namelen = putName(&slot.name, w.family, to, &w.zones)
 	control := slot.control[:0]
-	if local.IsValid() && local.Is4() == to.Addr().Is4() {
+	if canSendFrom(local, to) {
 		control = appendSource(control, local)
 	}
 	if len(data) > size {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package netif
+
+func addresses() ([]Address, error) { return standardAddresses() }

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !windows
+
+package netif
+
+func defaultRoutes() []defaultRoute { return nil }
