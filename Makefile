@@ -25,7 +25,7 @@ SEEDS    ?= 2000
 HOURS    ?= 500
 STRESS   ?= 3
 
-.PHONY: build lib test mixed bindings lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
+.PHONY: build lib test mixed bindings bluetooth lint generate api check-generated check-api cross bench soak fuzz install uninstall dist clean help audio-hint
 
 build: audio-hint ## Build ./p2pnet
 	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '$(LDFLAGS)' -o p2pnet$(shell $(GO) env GOEXE) .
@@ -54,6 +54,9 @@ mixed: ## Build the release from git history, and run it in sessions with this c
 bindings: lib ## Test the C library and the C# package (Linux), with STRESS runs of garbage collection under each runtime
 	GO='$(GO)' scripts/bindings
 	$(GO) test -count 1 -parallel 4 -timeout 0 -v ./bindings/interop -built -stress $(STRESS)
+
+bluetooth: ## Run the tests that need Bluetooth adapters, on virtual ones under QEMU (Debian, amd64)
+	GO='$(GO)' scripts/bluetooth
 
 lint: ## Run gofmt, go vet and golangci-lint on every module and build tag
 	GO='$(GO)' scripts/lint '$(TAGS)' $(MODULES)

@@ -9,6 +9,7 @@ require (
 	github.com/fatih/color v1.19.0
 	github.com/flynn/noise v1.1.0
 	github.com/fxamacker/cbor/v2 v2.10.0
+	github.com/godbus/dbus/v5 v5.2.4
 	github.com/gordonklaus/portaudio v0.0.0-20250206071425-98a94950218b
 	github.com/guptarohit/asciigraph v0.10.0
 	github.com/huin/goupnp v1.3.1

@@ -23,7 +23,7 @@ var (
 	sessionOnly = []string{sessionDir + "/internal/conn", sessionDir + "/internal/handshake"}
 	testOnly    = []string{
 		sessionDir + "/internal/vectors",
-		"internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
+		"internal/btlab", "internal/doctest", "internal/natlab", "internal/sessiontest", "internal/soak", "internal/transports", "internal/voicetest",
 		"internal/browsertest", "internal/lag/lagtest", "internal/scripttest", "internal/steamtest", "internal/mixed/game", "internal/mixed/game/main",
 	}
 	noLibraries = []string{"pkg/geom", "pkg/joincode", "pkg/voice", "pkg/voice/internal/enhance", "pkg/voice/internal/plug"}

@@ -15,7 +15,7 @@ func newDoctorCmd(a *app) *cobra.Command {
 		Short: "Explain this machine's network, and what to do next",
 		Long: `Check what decides whether others can reach this machine: its addresses, the
 kind of NAT, port mapping on the router and, if you name them, a relay and a
-host. It also lists the audio devices.
+host. It also looks at the audio devices and the Bluetooth adapter.
 
 For TARGET it measures the largest datagram that passes, and the capacity each
 way. That fills the path for at most 5 s, with at most 4 MiB each way.

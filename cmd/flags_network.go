@@ -24,13 +24,16 @@ func addNetworkFlags(a *app, cmd *cobra.Command, port uint16) *network.Options {
 		flags.Uint16Var(&n.Port, "port", port, "use local UDP port `N`; 0 picks one")
 		flags.StringVar(&n.Password, "password", "", "the session's password, any `TEXT`")
 		flags.DurationVar(&n.Timeout, "timeout", 30*time.Second, "drop a peer that has been silent for `D`")
-		flags.DurationVar(&n.ConnectTimeout, "connect-timeout", 5*time.Second, "give up joining after `D` without an answer")
+		flags.DurationVar(&n.ConnectTimeout, "connect-timeout", 5*time.Second, "give up joining after `D` without an answer; over Bluetooth the default is 15s")
+		n.ConnectTimeoutGiven = &flags.Lookup("connect-timeout").Changed
 		simVar(cmd, &n.Sim)
 		flags.StringVar(&n.Trace, "trace", "", "write each packet, decrypted, to `FILE` as JSON; - prints readable lines to stderr")
 		choiceVar(cmd, &n.Redundancy, "redundancy", "repeat small messages on a lossy link; off leaves loss to resends alone", "on", "off")
 		flags.BoolVarP(&n.Verbose, "verbose", "v", false, "log what the library does to stderr")
 	})
 	addSteamFlags(a, cmd, n)
+	n.Bluetooth = addBluetoothFlags(a, cmd)
+	n.Transports = append(n.Transports, network.Transport{Network: address.Bluetooth, On: &n.Bluetooth.On, Open: n.Bluetooth.Listen})
 	return n
 }
 

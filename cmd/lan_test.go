@@ -20,10 +20,14 @@ func (h homes) start(machine, commandLine string) *scripttest.Process {
 	return h.run(machine, "p2pnet", strings.Fields(commandLine)...)
 }
 
+func sinceLastMerge(p *scripttest.Process) string {
+	output := p.Stdout.String()
+	return output[max(0, strings.LastIndex(output, `{"event":"merging"`)):]
+}
+
 // company lists the others in the session that p is in now.
 func company(p *scripttest.Process) []string {
-	output := p.Stdout.String()
-	output = output[max(0, strings.LastIndex(output, `{"event":"merging"`)):]
+	output := sinceLastMerge(p)
 	var names []string
 	for events := new(scripttest.EventList); ; {
 		joined := events.Take(output, "peer_joined", nil)

@@ -17,7 +17,8 @@ starts for all once everyone has. If the host leaves, another takes over.
 ` + consoleHelp,
 		Example: `  p2pnet play --name Ada
   p2pnet play --game chess --min-players 4 --countdown 10s
-  p2pnet play --priority 1 --password swordfish`,
+  p2pnet play --priority 1 --password swordfish
+  p2pnet play --bluetooth`,
 		Args: namedArgs,
 	}
 	o := addPlayerFlags(a, cmd, 0)

@@ -11,6 +11,9 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
+// bluetoothDialTime allows for two of the candidate's advertisements, which Linux sends 1.28 s apart.
+const bluetoothDialTime = 3 * time.Second
+
 // voter carries out an election: it shows package election what this peer sees, casts the votes
 // that it is told to, and counts those that it receives. The election itself is hostLink.election.
 type voter struct {
@@ -69,7 +72,7 @@ func (v *voter) view() *election.View {
 	r := v.roster
 	view := &election.View{
 		Now: v.env.now, Self: uint32(r.self), Epoch: r.epoch, RosterSize: r.count(hasVote), Votes: r.count(v.votesForUs),
-		Silence: v.up.silence(), Timeout: v.timeout(), Slack: v.up.slack(),
+		Silence: v.up.silence(), Timeout: v.timeout(), Slack: v.up.slack() + v.dialTime(),
 		AnySurvivor: v.env.rules.AnySurvivor, Paused: v.up.paused, Resigned: v.resigned,
 		Unsynced: v.env.hasProviders && !v.up.sync.everDone,
 	}
@@ -83,6 +86,18 @@ func (v *voter) view() *election.View {
 		}
 	}
 	return view
+}
+
+// dialTime is how long a vote may wait for a connection to the candidate. It is the same
+// for all voters, so that their turns stay in step.
+func (v *voter) dialTime() time.Duration {
+	onBluetooth := func(m *member) bool {
+		return hasVote(m) && slices.ContainsFunc(m.at.Endpoints, func(e wire.Endpoint) bool { return e.Network == endpoint.Bluetooth })
+	}
+	if v.roster.count(onBluetooth) > 0 {
+		return bluetoothDialTime
+	}
+	return 0
 }
 
 func (v *voter) votesForUs(m *member) bool {

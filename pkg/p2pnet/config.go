@@ -82,7 +82,7 @@ type Config struct {
 
 	// Timeout is how long a peer may be silent before it is dropped: 30 s by default.
 	Timeout time.Duration
-	// ConnectTimeout is how long Join waits without an answer: 5 s by default.
+	// ConnectTimeout is how long Join waits without an answer: 5 s by default, or 15 s with a Bluetooth transport.
 	ConnectTimeout time.Duration
 	// NoRepeats leaves loss to resends alone, instead of repeating small reliable messages on a lossy link.
 	// It applies to both directions of this peer's links.
@@ -167,7 +167,7 @@ func (c Config) withDefaults() (Config, error) {
 		}
 	}
 	c.Timeout = cmp.Or(c.Timeout, 30*time.Second)
-	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 5*time.Second)
+	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, c.usualConnectTimeout())
 	c.Limits.Join = cmp.Or(c.Limits.Join, max(30*time.Second, c.ConnectTimeout))
 	c.Limits = c.Limits.withDefaults()
 	if c.Logger == nil {
@@ -177,6 +177,17 @@ func (c Config) withDefaults() (Config, error) {
 		c.Identity = NewIdentity()
 	}
 	return c, c.Limits.check()
+}
+
+// usualConnectTimeout is longer over Bluetooth, where a connection can begin only at
+// one of the host's advertisements. Those are 1.28 s apart, and joiners take turns.
+func (c Config) usualConnectTimeout() time.Duration {
+	for _, conn := range c.allTransports() {
+		if local := conn.LocalAddr(); local != nil && local.Network() == string(ViaBluetooth) {
+			return 15 * time.Second
+		}
+	}
+	return 5 * time.Second
 }
 
 func (c Config) allTransports() []net.PacketConn {

@@ -50,12 +50,13 @@ func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
 	local := own.Addr()
 
 	var (
-		seen                              nat.Report
-		outside                           netip.Addr
-		mapping, relayed, target, devices finding
-		relayErr, targetErr               error
-		checking                          sync.WaitGroup
+		seen                                        nat.Report
+		outside                                     netip.Addr
+		mapping, relayed, target, devices, wireless finding
+		relayErr, targetErr                         error
+		checking                                    sync.WaitGroup
 	)
+	checking.Go(func() { wireless = checkBluetooth(d.Network.Bluetooth) })
 	checking.Go(func() { devices = checkAudio() })
 	checking.Go(func() { target, targetErr = d.checkTarget(ctx) })
 	checking.Go(func() { relayed, relayErr = d.checkRelay(ctx) })
@@ -80,7 +81,7 @@ func (d *doctor) examine(ctx context.Context) (report doctorReport, err error) {
 		mapping = finding{mapping.Name, verdictSkipped, "not needed without a NAT", ""}
 	}
 	report.Checks = slices.Concat([]finding{addresses}, servers,
-		[]finding{natFindings[seen.Kind], carrier, mapping, relayed, target, devices})
+		[]finding{natFindings[seen.Kind], carrier, mapping, relayed, target, devices, wireless})
 	return report, cmp.Or(ctx.Err(), network.Outcome(d.session))
 }
 

@@ -84,7 +84,7 @@ func Run(ctx context.Context, o Options) error {
 
 var checkTitles = map[string]string{
 	"interfaces": "Addresses", "stun": "STUN", "nat": "NAT", "cgnat": "Carrier NAT",
-	"port_mapping": "Port mapping", "relay": "Relay", "target": "Target", "audio": "Audio",
+	"port_mapping": "Port mapping", "relay": "Relay", "target": "Target", "audio": "Audio", "bluetooth": "Bluetooth",
 }
 
 func (r doctorReport) text(columns int) ui.Text {

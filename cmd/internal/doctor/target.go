@@ -12,6 +12,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/network"
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
+	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -39,7 +40,9 @@ func (d *doctor) checkTarget(ctx context.Context) (finding, error) {
 		return findingOf("target", verdictWarning, fmt.Errorf("reachable, but %w", err)), nil
 	case errors.Is(err, p2pnet.ErrNoAnswer):
 		f := findingOf("target", verdictFailed, err)
-		f.Advice = "check that the host is running and the code is right; from another network, it needs --relay or --map-port"
+		if address.NetworkOf(d.Target) == "" { // other networks have their own advice
+			f.Advice = "check that the host is running and the code is right; from another network, it needs --relay or --map-port"
+		}
 		return f, nil
 	case err != nil:
 		return findingOf("target", verdictFailed, err), nil

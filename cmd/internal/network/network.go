@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
+	"github.com/p2pnet/p2pnet/cmd/internal/radio"
 	"github.com/p2pnet/p2pnet/cmd/internal/steamclient"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
 	"github.com/p2pnet/p2pnet/internal/address"
@@ -24,11 +25,13 @@ type Options struct {
 	Wrap       func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives
 	Transports []Transport
 	Steam      *steamclient.Options
+	Bluetooth  *radio.Options
 
 	Bind                    netip.Addr
 	Port                    uint16
 	Password                string
 	Timeout, ConnectTimeout time.Duration
+	ConnectTimeoutGiven     *bool           // whether the user set it; if not, the library picks one that suits the transports
 	Sim                     netsim.Schedule // nil without --sim
 	Trace, Redundancy       string
 	Verbose                 bool
@@ -51,7 +54,10 @@ func (n *Options) Configure(config *p2pnet.Config) (err error) {
 		return problem.Usagef("--timeout and --connect-timeout must be more than 0")
 	}
 	config.Listen, config.Password = LocalAddress(n.Bind, n.Port), n.Password
-	config.Timeout, config.ConnectTimeout = n.Timeout, n.ConnectTimeout
+	config.Timeout = n.Timeout
+	if *n.ConnectTimeoutGiven {
+		config.ConnectTimeout = n.ConnectTimeout
+	}
 	n.simStart = time.Now()
 	config.NoRepeats = n.Redundancy == "off"
 	if n.Verbose {

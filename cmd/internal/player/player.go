@@ -207,10 +207,10 @@ func (o *Options) explainAttach(err error) error {
 
 // listeners are the ways to reach or find a hosted session, besides its UDP port.
 type listeners struct {
-	url        string // for WebSocket
-	steamLobby string
-	unmap      func()
-	advertiser *lan.Advertiser
+	url         string // for WebSocket
+	steamLobby  string
+	unmap       func()
+	advertisers []*lan.Advertiser
 }
 
 // open comes before the code is printed, since it can change the code.
@@ -223,18 +223,36 @@ func (l *listeners) open(ctx context.Context, o *Options, s *p2pnet.Session, emi
 	if l.steamLobby, err = o.Network.Steam.OpenLobby(ctx, s); err != nil {
 		return err
 	}
-	if l.unmap, err = o.Reach.Open(ctx, s, o.Network.Out, emit); err != nil || !o.LAN {
+	if l.unmap, err = o.Reach.Open(ctx, s, o.Network.Out, emit); err != nil {
 		return err
 	}
-	if l.advertiser, err = lan.Advertise(s); err != nil {
+	return l.advertise(o, s)
+}
+
+// advertise lets browse and play find the session, on each network that the flags name.
+func (l *listeners) advertise(o *Options, s *p2pnet.Session) error {
+	if o.LAN {
+		advertiser, err := lan.Advertise(s)
+		if err != nil {
+			return browse.Explain(err)
+		}
+		l.advertisers = append(l.advertisers, advertiser)
+	}
+	nearby, err := o.Network.Bluetooth.Network()
+	if nearby == nil {
+		return err
+	}
+	advertiser, err := lan.AdvertiseOn(nearby, s)
+	if err != nil {
 		return browse.Explain(err)
 	}
+	l.advertisers = append(l.advertisers, advertiser)
 	return nil
 }
 
 func (l *listeners) announce(o *Options, s *p2pnet.Session, emit func(events.Event)) {
 	switch addrs := s.Addrs(); {
-	case !s.IsHost():
+	case !s.IsHost(), o.Network.Bluetooth.On: // Bluetooth needs no network, and no code
 	case len(addrs) == 0:
 		emit(events.Warning("no join code can hold this address; after a %, each player names the interface of their own machine"))
 	case addrs[0].Addr().IsLoopback() && !o.Network.Bind.IsLoopback() && o.Session.Advertise == nil:
@@ -249,8 +267,8 @@ func (l *listeners) announce(o *Options, s *p2pnet.Session, emit func(events.Eve
 }
 
 func (l *listeners) close() {
-	if l.advertiser != nil {
-		_ = l.advertiser.Close()
+	for _, advertiser := range l.advertisers {
+		_ = advertiser.Close()
 	}
 	if l.unmap != nil {
 		l.unmap()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -17,13 +18,11 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lobby"
 )
 
-// silenceTime is how long play hears nobody before it says why that may be.
-const silenceTime = 3500 * time.Millisecond
-
-// A search finds each session on the local network.
+// A search finds each session on the local network, or over Bluetooth.
 type search struct {
 	out        *ui.Output
 	emit       func(events.Event)
+	network    lan.Network // nil for the local network
 	minPlayers int
 	matchmaker *lan.Matchmaker
 	silence    *time.Timer // explains why nobody may be found, unless someone is heard first
@@ -35,9 +34,24 @@ func (o *Options) Play(ctx context.Context, priority int) (err error) {
 		return err
 	}
 	s := &search{out: o.Network.Out, minPlayers: o.Bridge.Lobby.MinPlayers}
-	s.matchmaker, err = lan.NewMatchmaker(lan.MatchConfig{
-		Session: o.Session, MinPlayers: s.minPlayers, Priority: priority, ListenPacket: o.Network.Listen, OnProgress: s.report,
-	})
+	if s.network, err = o.Network.Bluetooth.Network(); err != nil {
+		return err
+	}
+	config := lan.MatchConfig{
+		Session: o.Session, MinPlayers: s.minPlayers, Priority: priority, ListenPacket: o.Network.Listen, OnProgress: s.report, Network: s.network,
+	}
+	if s.network == nil {
+		config.Session.ConnectTimeout = o.Network.ConnectTimeout
+	} else {
+		config.ListenPacket = func(string) (net.PacketConn, error) {
+			conn, err := o.Network.Bluetooth.Listen(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return o.Network.Impair(conn), nil
+		}
+	}
+	s.matchmaker, err = lan.NewMatchmaker(config)
 	if err != nil {
 		return browse.Explain(err)
 	}
@@ -46,15 +60,19 @@ func (o *Options) Play(ctx context.Context, priority int) (err error) {
 }
 
 func (s *search) find(ctx context.Context) (*p2pnet.Session, error) {
-	if s.matchmaker.Merged() {
+	switch {
+	case s.matchmaker.Merged():
 		s.emit(events.Merging{})
-	} else {
+	case s.network != nil:
+		s.out.Logf("Looking for players over Bluetooth…")
+	default:
 		s.out.Logf("Looking for players on the local network…")
 	}
-	s.silence = time.AfterFunc(silenceTime, func() { browse.ExplainSilence(s.out, "Nobody found yet; still looking…") })
+	silenceTime := browse.Patience(s.network) + 500*time.Millisecond
+	s.silence = time.AfterFunc(silenceTime, func() { browse.ExplainSilence(s.out, s.network, "Nobody found yet; still looking…") })
 	session, err := s.matchmaker.Find(ctx)
 	if s.silence.Stop() && err != nil && ctx.Err() != nil {
-		browse.ExplainSilence(s.out, "Nobody found.")
+		browse.ExplainSilence(s.out, s.network, "Nobody found.")
 	}
 	return session, err
 }
@@ -62,10 +80,10 @@ func (s *search) find(ctx context.Context) (*p2pnet.Session, error) {
 func (s *search) report(p lan.Progress) {
 	switch {
 	case p.Err != nil:
-		s.out.Warnf("cannot join %s at %v: %v", ui.Accent(cmp.Or(strings.TrimSpace(p.Joining.Name), "the session")), p.Joining.Addr, p.Err)
+		s.out.Warnf("cannot join %s at %v: %v", ui.Accent(cmp.Or(strings.TrimSpace(p.Joining.Name), "the session")), browse.Address(*p.Joining), p.Err)
 		if refused, ok := errors.AsType[*p2pnet.RefusedError](p.Err); ok && network.RefusalHints[refused.Reason] != "" {
 			s.out.Hintf("%s", network.RefusalHints[refused.Reason])
-		} else if errors.Is(p.Err, p2pnet.ErrNoAnswer) {
+		} else if errors.Is(p.Err, p2pnet.ErrNoAnswer) && s.network == nil {
 			s.out.Hintf("a firewall there may block UDP port %d", p.Joining.Addr.Port())
 		}
 		s.out.Logf("Still looking…")

@@ -3,31 +3,29 @@
 // A host calls [Advertise], and a server browser calls [Browse]. A [Matchmaker]
 // does both: it joins an open session, or elects a host among those who search.
 //
-// Discovery uses IPv4 broadcast and multicast on UDP port [Port]. Adverts are
+// Discovery uses IPv4 broadcast and multicast on UDP port [Port], unless it is
+// given another [Network], such as Bluetooth. Adverts are
 // neither secret nor authenticated; joining still takes the session's password.
 package lan
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
+	"cmp"
 	"net/netip"
-	"unicode/utf8"
 
-	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/joincode"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 const (
 	// Port is the UDP port of discovery. All programs on a machine share it.
 	Port = 7776
 	// MaxInfo is the size limit of [Advert.Info], in bytes.
-	MaxInfo = 256
-
-	maxBeacon = 1200
-	magic     = "p2pL"
+	MaxInfo = discovery.MaxInfo
 )
+
+// A Network is somewhere to find sessions other than the IP network. Package
+// bluetooth provides one. Its methods are not for games to call or implement.
+type Network interface{ discovery.Network }
 
 // Advert describes a session on the local network. Its texts come from another
 // machine: they are valid UTF-8, but may hold control characters.
@@ -44,75 +42,17 @@ type Advert struct {
 	Players, MaxPlayers int
 	// Open says whether the session takes another player.
 	Open bool
+	// Endpoint takes the place of Addr on a [Network]. It is a target such as "bt:AA:BB:CC:DD:EE:FF".
+	Endpoint string
 }
 
-// Code returns the session's join code.
+// Code returns the session's join code, or its Endpoint if it has one.
 func (a Advert) Code() string {
 	code, err := joincode.Encode(a.Addr)
 	if err != nil {
-		return a.Addr.String()
+		return a.target()
 	}
 	return code
 }
 
-// role says what the sender of a beacon is doing.
-type role uint8
-
-const (
-	roleGone      role = iota // has stopped; sent a few times, then nothing
-	roleBrowsing              // asks hosts to answer now
-	roleSearching             // takes part in elections
-	roleHosting
-)
-
-// claim is what a node says about itself.
-type claim struct {
-	Role     role   `cbor:"4,keyasint,omitempty"`
-	Game     string `cbor:"5,keyasint,omitempty"`
-	Priority int32  `cbor:"6,keyasint,omitempty"`
-	// Willing marks a searcher who hears enough others to host.
-	Willing    bool   `cbor:"7,keyasint,omitempty"`
-	Port       uint16 `cbor:"8,keyasint,omitempty"`
-	Name       string `cbor:"9,keyasint,omitempty"`
-	Info       string `cbor:"10,keyasint,omitempty"`
-	Players    uint16 `cbor:"11,keyasint,omitempty"`
-	MaxPlayers uint16 `cbor:"12,keyasint,omitempty"`
-	Open       bool   `cbor:"13,keyasint,omitempty"`
-	// Movable marks a lobby that would dissolve into a better one.
-	Movable bool `cbor:"14,keyasint,omitempty"`
-}
-
-// beacon is the only datagram of discovery.
-type beacon struct {
-	Version uint32 `cbor:"1,keyasint"`
-	ID      uint64 `cbor:"2,keyasint"`
-	Seq     uint64 `cbor:"3,keyasint"`
-	claim
-}
-
-func (b beacon) encode() ([]byte, error) {
-	body, err := codec.Marshal(b)
-	return append([]byte(magic), body...), err
-}
-
-func decodeBeacon(datagram []byte) (beacon, error) {
-	var b beacon
-	body, found := bytes.CutPrefix(datagram, []byte(magic))
-	if !found || len(datagram) > maxBeacon {
-		return b, errors.New("not a beacon")
-	}
-	if err := codec.Unmarshal(body, &b); err != nil {
-		return b, err
-	}
-	switch {
-	case b.Version != p2pnet.ProtocolVersion:
-		return b, fmt.Errorf("beacon of protocol version %d", b.Version)
-	case b.ID == 0 || b.Role > roleHosting || b.Role == roleHosting && b.Port == 0:
-		return b, errors.New("beacon with a bad id, role or port")
-	case !fits(b.Name, p2pnet.MaxName) || !fits(b.Game, p2pnet.MaxName) || !fits(b.Info, MaxInfo):
-		return b, errors.New("beacon with bad text")
-	}
-	return b, nil
-}
-
-func fits(text string, limit int) bool { return len(text) <= limit && utf8.ValidString(text) }
+func (a Advert) target() string { return cmp.Or(a.Endpoint, a.Addr.String()) }

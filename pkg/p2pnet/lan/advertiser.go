@@ -1,12 +1,16 @@
 package lan
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/joincode"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
@@ -33,10 +37,23 @@ func Advertise(s *p2pnet.Session) (*Advertiser, error) {
 	return advertiseOn(m, s), nil
 }
 
-func advertiseOn(m medium, s *p2pnet.Session) *Advertiser {
+// AdvertiseOn is [Advertise] on another network, which must be among the transports of s.
+// A session can be advertised on several at once.
+func AdvertiseOn(network Network, s *p2pnet.Session) (*Advertiser, error) {
+	if !slices.ContainsFunc(s.Endpoints(), func(e joincode.Endpoint) bool { return e.Network == network.Name() }) {
+		return nil, fmt.Errorf("%w: the session has no %s transport", p2pnet.ErrBadConfig, network.Name())
+	}
+	m, err := network.Speak(s.Game())
+	if err != nil {
+		return nil, err
+	}
+	return advertiseOn(m, s), nil
+}
+
+func advertiseOn(m discovery.Medium, s *p2pnet.Session) *Advertiser {
 	a := &Advertiser{station: newStation(m, s.Game())}
 	a.station.start(func(time.Duration) bool {
-		a.station.node.say(describe(s, a.info))
+		a.station.node.say(describe(s, m, a.info))
 		return !isDone(s.Done())
 	}, func(cause error) { guard.EndSession(s, cause) })
 	return a
@@ -44,7 +61,7 @@ func advertiseOn(m medium, s *p2pnet.Session) *Advertiser {
 
 // SetInfo changes [Advert.Info]. It fails unless info is at most [MaxInfo] bytes of UTF-8.
 func (a *Advertiser) SetInfo(info string) error {
-	if !fits(info, MaxInfo) {
+	if !discovery.Fits(info, MaxInfo) {
 		return fmt.Errorf("%w: an advert's info is at most %d bytes of UTF-8", p2pnet.ErrLimit, MaxInfo)
 	}
 	a.station.mu.Lock()
@@ -63,14 +80,15 @@ func udpAddr(s *p2pnet.Session) (netip.AddrPort, bool) {
 	return udp.AddrPort(), ok
 }
 
-// describe returns what this peer has to say about s: nothing, unless it is the host.
-func describe(s *p2pnet.Session, info string) claim {
-	local, ok := udpAddr(s)
-	if !ok || !s.IsHost() || isDone(s.Done()) {
-		return claim{Role: roleGone}
+// describe returns what this peer has to say about s on a medium: nothing, unless it is the host.
+func describe(s *p2pnet.Session, on discovery.Medium, info string) discovery.Claim {
+	local, _ := udpAddr(s)
+	port := cmp.Or(on.Traits().Port, local.Port())
+	if port == 0 || !s.IsHost() || isDone(s.Done()) {
+		return discovery.Claim{Role: discovery.Gone}
 	}
-	c := claim{
-		Role: roleHosting, Port: local.Port(), Name: s.Name(), Info: info,
+	c := discovery.Claim{
+		Role: discovery.Hosting, Port: port, Name: s.Name(), Info: info,
 		MaxPlayers: uint16(s.Limits().Players), Open: s.Joinable(),
 	}
 	for _, peer := range s.Peers() {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 const (
@@ -42,11 +44,11 @@ func newElector(n *node, priority int32, minPlayers int) *elector {
 // search starts a search, which favours the session preferred, if that is not 0.
 func (e *elector) search(now time.Duration, preferred uint64) {
 	e.searchingSince, e.preferred = now, preferred
-	e.say(claim{Role: roleSearching, Priority: e.priority})
+	e.say(discovery.Claim{Role: discovery.Searching, Priority: e.priority})
 }
 
 // searchers counts those who search, this node included.
-func (e *elector) searchers() int { return len(e.with(roleSearching)) + 1 }
+func (e *elector) searchers() int { return len(e.with(discovery.Searching)) + 1 }
 
 // sessionToJoin returns the session that a searcher should try now.
 func (e *elector) sessionToJoin(now time.Duration) (neighbour, bool) {
@@ -54,7 +56,7 @@ func (e *elector) sessionToJoin(now time.Duration) (neighbour, bool) {
 	if i := slices.IndexFunc(open, func(n neighbour) bool { return n.ID == e.preferred }); i >= 0 {
 		return open[i], true
 	}
-	if len(open) == 0 || now-e.searchingSince < gatherTime {
+	if len(open) == 0 || now-e.searchingSince < e.paced(gatherTime) {
 		return neighbour{}, false
 	}
 	return open[0], true
@@ -63,24 +65,24 @@ func (e *elector) sessionToJoin(now time.Duration) (neighbour, bool) {
 // elected reports whether a searcher should host now. Only the willing are
 // candidates, so one who hears nobody, or wants more players, holds nobody up.
 func (e *elector) elected(now time.Duration) bool {
-	others := e.with(roleSearching)
+	others := e.with(discovery.Searching)
 	willing := len(others)+1 >= e.minPlayers
 	if willing && !e.self.Willing {
 		e.willingSince = now
 	}
-	e.say(claim{Role: roleSearching, Priority: e.priority, Willing: willing})
-	if !willing || now-e.searchingSince < searchTime || now-e.willingSince < settleTime {
+	e.say(discovery.Claim{Role: discovery.Searching, Priority: e.priority, Willing: willing})
+	if !willing || now-e.searchingSince < e.paced(searchTime) || now-e.willingSince < e.paced(settleTime) {
 		return false
 	}
-	return !slices.ContainsFunc(others, func(n neighbour) bool { return n.Willing && rank(n.beacon, e.self) < 0 })
+	return !slices.ContainsFunc(others, func(n neighbour) bool { return n.Willing && rank(n.Beacon, e.self) < 0 })
 }
 
 // inSession takes the state of this node's session, at every tick.
-func (e *elector) inSession(now time.Duration, c claim) {
-	if c.Role == roleHosting {
+func (e *elector) inSession(now time.Duration, c discovery.Claim) {
+	if c.Role == discovery.Hosting {
 		c.Priority = e.priority
 	}
-	if e.self.Role != roleHosting || c.Players > 1 {
+	if e.self.Role != discovery.Hosting || c.Players > 1 {
 		e.aloneSince = now
 	}
 	e.say(c)
@@ -94,17 +96,17 @@ func (e *elector) mergeTargets(now time.Duration) []neighbour {
 }
 
 func (e *elector) yieldsTo(now time.Duration, other neighbour) bool {
-	if e.self.Role != roleHosting || !e.self.Movable || !e.self.Open {
+	if e.self.Role != discovery.Hosting || !e.self.Movable || !e.self.Open {
 		return false
 	}
-	return rank(other.beacon, e.self) < 0 || now-e.aloneSince > noGuestTime && other.Players > 1
+	return rank(other.Beacon, e.self) < 0 || now-e.aloneSince > e.paced(noGuestTime) && other.Players > 1
 }
 
 func (e *elector) avoid(id uint64, until time.Duration) { e.avoided[id] = until }
 
 func (e *elector) openSessions(now time.Duration) []neighbour {
 	maps.DeleteFunc(e.avoided, func(_ uint64, until time.Duration) bool { return now >= until })
-	return slices.DeleteFunc(e.with(roleHosting), func(n neighbour) bool {
+	return slices.DeleteFunc(e.with(discovery.Hosting), func(n neighbour) bool {
 		_, avoided := e.avoided[n.ID]
 		return avoided || !n.Open
 	})

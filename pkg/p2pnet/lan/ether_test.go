@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 // ether is an in-memory broadcast network.
@@ -34,7 +36,7 @@ func (e *ether) separate(apart func(a, b netip.Addr) bool) {
 	e.apart = apart
 }
 
-func (p *etherPort) send(datagram []byte) {
+func (p *etherPort) Send(datagram []byte) {
 	e := p.ether
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -49,15 +51,17 @@ func (p *etherPort) send(datagram []byte) {
 	}
 }
 
-func (p *etherPort) receive(buf []byte) (int, netip.Addr, error) {
+func (p *etherPort) Receive(buf []byte) (int, discovery.Origin, error) {
 	select {
 	case d := <-p.inbox:
-		return copy(buf, d.data), d.from, nil
+		return copy(buf, d.data), discovery.Origin{IP: d.from}, nil
 	case <-p.closed:
-		return 0, netip.Addr{}, net.ErrClosed
+		return 0, discovery.Origin{}, net.ErrClosed
 	}
 }
 
-func (p *etherPort) maintain() {}
+func (p *etherPort) Traits() discovery.Traits { return discovery.Traits{} }
 
-func (p *etherPort) close() { close(p.closed) }
+func (p *etherPort) Maintain() {}
+
+func (p *etherPort) Close() { close(p.closed) }

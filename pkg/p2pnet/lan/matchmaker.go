@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
@@ -32,6 +33,9 @@ type MatchConfig struct {
 	Priority int
 	// OnProgress, if set, is called inside Find whenever there is news for the player.
 	OnProgress func(Progress)
+	// Network, if set, is where to search and play instead of the IP network.
+	// ListenPacket, if that is set too, must open a transport on it.
+	Network Network
 }
 
 // Progress is the state of a search.
@@ -68,11 +72,26 @@ func NewMatchmaker(cfg MatchConfig) (*Matchmaker, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := openUDPMedium(bind)
+	m, err := cfg.open(bind)
 	if err != nil {
 		return nil, err
 	}
+	if most := m.Traits().MaxPlayers; most > 0 && cfg.MinPlayers > most {
+		m.Close()
+		return nil, fmt.Errorf("%w: %d players cannot meet over %s, where a session holds %d", p2pnet.ErrBadConfig, cfg.MinPlayers, cfg.Network.Name(), most)
+	}
 	return matchOn(m, cfg), nil
+}
+
+func (cfg *MatchConfig) open(bind netip.Addr) (discovery.Medium, error) {
+	network := cfg.Network
+	if network == nil {
+		return openUDPMedium(bind)
+	}
+	if cfg.ListenPacket == nil {
+		cfg.ListenPacket = func(string) (net.PacketConn, error) { return network.Listen() }
+	}
+	return network.Speak(cfg.Session.Game)
 }
 
 // check returns the address that the sessions are bound to, if any.
@@ -101,10 +120,15 @@ func (cfg *MatchConfig) check() (bind netip.Addr, err error) {
 	return bind, fmt.Errorf("%w: %s", p2pnet.ErrBadConfig, problem)
 }
 
-func matchOn(via medium, cfg MatchConfig) *Matchmaker {
+func matchOn(via discovery.Medium, cfg MatchConfig) *Matchmaker {
 	cfg.Session.Migrate = true
 	cfg.Session.Listen = cmp.Or(cfg.Session.Listen, ":0")
-	cfg.Session.ConnectTimeout = cmp.Or(cfg.Session.ConnectTimeout, connectTimeout)
+	if most := via.Traits().MaxPlayers; most > 0 {
+		cfg.Session.Limits.Players = min(cmp.Or(cfg.Session.Limits.Players, most), most)
+	}
+	if cfg.Network == nil {
+		cfg.Session.ConnectTimeout = cmp.Or(cfg.Session.ConnectTimeout, connectTimeout)
+	}
 	m := &Matchmaker{cfg: cfg, station: newStation(via, cfg.Session.Game)}
 	m.ctx, m.cancel = context.WithCancel(m.station.ctx)
 	m.elector = newElector(m.station.node, int32(cfg.Priority), cmp.Or(cfg.MinPlayers, 2))
@@ -149,7 +173,7 @@ func (m *Matchmaker) Find(ctx context.Context) (*p2pnet.Session, error) {
 	}
 	m.station.mu.Lock()
 	defer m.station.mu.Unlock()
-	m.elector.say(claim{Role: roleGone})
+	m.elector.say(discovery.Claim{Role: discovery.Gone})
 	if cause := context.Cause(m.ctx); guard.IsPanic(cause) {
 		return nil, cause
 	} else if cause != nil {
@@ -166,7 +190,7 @@ func (m *Matchmaker) leave() (next *p2pnet.Session, preferred uint64) {
 	if last != nil {
 		next, preferred = last.next, last.mergedInto
 		last.next = nil
-		m.elector.say(claim{Role: roleGone})
+		m.elector.say(discovery.Claim{Role: discovery.Gone})
 	}
 	m.station.mu.Unlock()
 	if next != nil && preferred == 0 {
@@ -234,7 +258,7 @@ func (m *Matchmaker) report(p Progress) {
 // join tries a session from the local address listen, and avoids it for a while if that fails.
 func (m *Matchmaker) join(ctx context.Context, listen string, target Advert) (*p2pnet.Session, error) {
 	s, err := m.open(listen, func(cfg p2pnet.Config) (*p2pnet.Session, error) {
-		return p2pnet.Join(ctx, target.Addr.String(), cfg)
+		return p2pnet.Join(ctx, target.target(), cfg)
 	})
 	if err == nil || ctx.Err() != nil {
 		return s, err
@@ -243,7 +267,7 @@ func (m *Matchmaker) join(ctx context.Context, listen string, target Advert) (*p
 	if refused, ok := errors.AsType[*p2pnet.RefusedError](err); ok {
 		switch refused.Reason {
 		case p2pnet.RefusedFull, p2pnet.RefusedClosed, p2pnet.RefusedBusy:
-			avoid = slowBeacon // by then its advert says whether it has room
+			avoid = m.elector.paced(slowBeacon) // by then its advert says whether it has room
 		default:
 			avoid = longAvoidance
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/netif"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 // rescanEvery is how soon a cable that was plugged in, or a new Wi-Fi, is noticed.
@@ -22,18 +23,7 @@ const rescanEvery = 2 * time.Second
 
 var group = netip.AddrFrom4([4]byte{239, 255, 77, 76})
 
-// medium carries beacons to and from everyone nearby. One goroutine may
-// send while another receives.
-type medium interface {
-	send(datagram []byte)
-	// receive blocks. It fails only once the medium is closed.
-	receive(buf []byte) (int, netip.Addr, error)
-	// maintain is called often, by the goroutine that sends.
-	maintain()
-	close()
-}
-
-// udpMedium is the real medium. It uses both broadcast and multicast, since networks filter one or the other.
+// udpMedium is the medium of an IP network. It uses both broadcast and multicast, since networks filter one or the other.
 type udpMedium struct {
 	bind        netip.Addr // if valid, the only address to use
 	listener    *net.UDPConn
@@ -51,7 +41,7 @@ type outlet struct {
 	conn   *net.UDPConn
 }
 
-func openUDPMedium(bind netip.Addr) (medium, error) {
+func openUDPMedium(bind netip.Addr) (discovery.Medium, error) {
 	bind = bind.Unmap()
 	if bind.IsUnspecified() {
 		bind = netip.Addr{}
@@ -73,13 +63,15 @@ func openUDPMedium(bind netip.Addr) (medium, error) {
 	}
 	r := &udpMedium{bind: bind, sendTimeout: 20 * time.Millisecond}
 	r.listener, _ = pc.(*net.UDPConn)
-	r.maintain()
+	r.Maintain()
 	if bind.IsValid() && len(r.outlets) == 0 {
-		r.close()
+		r.Close()
 		return nil, fmt.Errorf("%w: no interface has the address %v", p2pnet.ErrBadConfig, bind)
 	}
 	return r, nil
 }
+
+func (*udpMedium) Traits() discovery.Traits { return discovery.Traits{} }
 
 // scan lists the addresses to send from, the best for a join code first.
 func (r *udpMedium) scan() []outlet {
@@ -97,7 +89,7 @@ func (r *udpMedium) scan() []outlet {
 	return found
 }
 
-func (r *udpMedium) maintain() {
+func (r *udpMedium) Maintain() {
 	if time.Since(r.scanned) < rescanEvery {
 		return
 	}
@@ -132,7 +124,7 @@ func (r *udpMedium) open(a *outlet) (err error) {
 	return nil
 }
 
-func (r *udpMedium) send(datagram []byte) {
+func (r *udpMedium) Send(datagram []byte) {
 	for _, a := range r.outlets {
 		_ = a.conn.SetWriteDeadline(time.Now().Add(r.sendTimeout))
 		if a.nic.Flags&(net.FlagBroadcast|net.FlagLoopback) != 0 && a.prefix.Bits() < 31 {
@@ -152,16 +144,16 @@ func broadcastAddr(prefix netip.Prefix) netip.Addr {
 	return netip.AddrFrom4(ip)
 }
 
-func (r *udpMedium) receive(buf []byte) (int, netip.Addr, error) {
+func (r *udpMedium) Receive(buf []byte) (int, discovery.Origin, error) {
 	for {
 		n, from, err := r.listener.ReadFromUDPAddrPort(buf)
 		switch ip := from.Addr().Unmap(); {
 		case errors.Is(err, net.ErrClosed):
-			return 0, netip.Addr{}, err
+			return 0, discovery.Origin{}, err
 		case err != nil:
 			time.Sleep(time.Millisecond) // Windows fails the read of an oversized datagram
 		case r.isNearby(ip):
-			return n, ip, nil
+			return n, discovery.Origin{IP: ip}, nil
 		}
 	}
 }
@@ -175,7 +167,7 @@ func (r *udpMedium) isNearby(ip netip.Addr) bool {
 	})
 }
 
-func (r *udpMedium) close() {
+func (r *udpMedium) Close() {
 	_ = r.listener.Close()
 	for _, a := range r.outlets {
 		_ = a.conn.Close()

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/internal/natlab"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 // Radios are opened inside the lab, and never maintained, so their sockets all stay there.
 func labMedium(t *testing.T, lab *natlab.Lab, machine string, bind netip.Addr) *udpMedium {
 	t.Helper()
-	var m medium
+	var m discovery.Medium
 	var err error
 	lab.On(machine, func() { m, err = openUDPMedium(bind) })
 	if err != nil {
@@ -19,7 +20,7 @@ func labMedium(t *testing.T, lab *natlab.Lab, machine string, bind netip.Addr) *
 	}
 	r, _ := m.(*udpMedium)
 	r.sendTimeout = time.Minute // each beacon is sent once, so a busy machine must not drop it
-	t.Cleanup(r.close)
+	t.Cleanup(r.Close)
 	return r
 }
 
@@ -28,9 +29,9 @@ func hears(t *testing.T, r *udpMedium, want, from string) {
 	limit := time.AfterFunc(20*time.Second, func() { _ = r.listener.Close() })
 	defer limit.Stop()
 	buf := make([]byte, 16)
-	n, ip, err := r.receive(buf)
-	if err != nil || string(buf[:n]) != want || ip.String() != from {
-		t.Fatalf("heard %q from %v (%v), want %q from %s", buf[:n], ip, err, want, from)
+	n, origin, err := r.Receive(buf)
+	if err != nil || string(buf[:n]) != want || origin.IP.String() != from {
+		t.Fatalf("heard %q from %v (%v), want %q from %s", buf[:n], origin.IP, err, want, from)
 	}
 }
 
@@ -41,9 +42,9 @@ func TestBeaconsReachEveryProgramInOneHome(t *testing.T) {
 	sender := labMedium(t, lab, "a1", all)
 	neighbours := []*udpMedium{labMedium(t, lab, "a2", all), labMedium(t, lab, "a2", all)}
 
-	private.send([]byte("private"))
+	private.Send([]byte("private"))
 	hears(t, sender, "private", "127.0.0.2")
-	sender.send([]byte("hello"))
+	sender.Send([]byte("hello"))
 	for _, r := range neighbours {
 		hears(t, r, "hello", "192.168.1.11") // by broadcast
 		hears(t, r, "hello", "192.168.1.11") // and by multicast

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
@@ -63,10 +64,10 @@ func (m *Matchmaker) enter(s *p2pnet.Session) error {
 
 func (ms *membership) locked(f func()) { ms.m.station.locked(f) }
 
-func (ms *membership) describe() claim {
-	c := describe(ms.s, "")
-	if c.Role != roleHosting || ms.mergedInto != 0 {
-		return claim{Role: roleGone}
+func (ms *membership) describe() discovery.Claim {
+	c := describe(ms.s, ms.m.station.medium, "")
+	if c.Role != discovery.Hosting || ms.mergedInto != 0 {
+		return discovery.Claim{Role: discovery.Gone}
 	}
 	c.Movable = !ms.settled
 	for _, since := range ms.unconfirmed {
@@ -104,9 +105,9 @@ func (ms *membership) decide() func() {
 	}
 	m.elector.inSession(now, ms.describe())
 	target := m.elector.neighbours[ms.target]
-	if next := ms.next; target.Role != roleHosting || isDone(next.Done()) || !m.elector.yieldsTo(now, target) {
+	if next := ms.next; target.Role != discovery.Hosting || isDone(next.Done()) || !m.elector.yieldsTo(now, target) {
 		ms.next = nil
-		m.elector.avoid(ms.target, now+slowBeacon)
+		m.elector.avoid(ms.target, now+m.elector.paced(slowBeacon))
 		m.moving.Go(func() { _ = next.Close() })
 		return nil
 	}

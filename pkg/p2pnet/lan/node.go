@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 const (
@@ -22,31 +23,37 @@ const (
 
 // neighbour is the latest beacon of another node.
 type neighbour struct {
-	beacon
-	ip      netip.Addr
-	ipHeard time.Duration
-	heard   time.Duration
+	discovery.Beacon
+	origin      discovery.Origin
+	originHeard time.Duration
+	heard       time.Duration
 }
 
 func (n neighbour) advert() Advert {
-	return Advert{
-		ID: n.ID, Addr: netip.AddrPortFrom(n.ip, n.Port), Name: n.Name, Game: n.Game, Info: n.Info,
+	a := Advert{
+		ID: n.ID, Endpoint: n.origin.Endpoint, Name: n.Name, Game: n.Game, Info: n.Info,
 		Players: int(n.Players), MaxPlayers: int(n.MaxPlayers), Open: n.Open,
 	}
+	if n.origin.IP.IsValid() {
+		a.Addr = netip.AddrPortFrom(n.origin.IP, n.Port)
+	}
+	return a
 }
 
-func (n neighbour) expired(now time.Duration) bool {
-	if n.Role == roleHosting {
-		return now-n.heard > hostExpiry
+// expiry is how long the neighbour may be silent before it is forgotten.
+func (n neighbour) expiry() time.Duration {
+	if n.Role == discovery.Hosting {
+		return hostExpiry
 	}
-	return now-n.heard > searcherExpiry
+	return searcherExpiry
 }
 
 // node is one participant in discovery: what it says, when, and what it has heard.
 // It has no socket, clock or goroutine.
 type node struct {
-	self       beacon
+	self       discovery.Beacon
 	anyGame    bool // hears other games too
+	slowness   int  // of the medium, as a multiple of a LAN's
 	neighbours map[uint64]neighbour
 	lastSent   time.Duration
 	owed       int // fast beacons still to send
@@ -54,31 +61,34 @@ type node struct {
 
 func newNode(id uint64, game string) *node {
 	return &node{
-		self:       beacon{Version: p2pnet.ProtocolVersion, ID: id, claim: claim{Game: game}},
+		self:       discovery.Beacon{Version: p2pnet.ProtocolVersion, ID: id, Claim: discovery.Claim{Game: game}},
 		neighbours: map[uint64]neighbour{},
 		lastSent:   -fastBeacon,
 	}
 }
 
+// paced stretches a wait to suit the medium.
+func (n *node) paced(d time.Duration) time.Duration { return d * time.Duration(max(n.slowness, 1)) }
+
 // say changes what the node tells the others.
-func (n *node) say(c claim) {
+func (n *node) say(c discovery.Claim) {
 	c.Game = n.self.Game
-	if c != n.self.claim {
-		n.self.claim, n.owed = c, repeats
+	if c != n.self.Claim {
+		n.self.Claim, n.owed = c, repeats
 	}
 }
 
-// hear takes in a datagram from the address ip, and ignores all but beacons.
-func (n *node) hear(now time.Duration, ip netip.Addr, datagram []byte) {
-	b, err := decodeBeacon(datagram)
+// hear takes in a datagram, and ignores all but beacons.
+func (n *node) hear(now time.Duration, from discovery.Origin, datagram []byte) {
+	b, err := discovery.Decode(datagram)
 	if err != nil || b.ID == n.self.ID {
 		return
 	}
 	sameGame := b.Game == n.self.Game
-	if n.self.Role == roleHosting && (b.Role == roleSearching && sameGame || b.Role == roleBrowsing && (sameGame || b.Game == "")) {
+	if n.self.Role == discovery.Hosting && (b.Role == discovery.Searching && sameGame || b.Role == discovery.Browsing && (sameGame || b.Game == "")) {
 		n.owed = max(n.owed, 1)
 	}
-	if b.Role == roleBrowsing || !sameGame && !n.anyGame {
+	if b.Role == discovery.Browsing || !sameGame && !n.anyGame {
 		return
 	}
 	known, found := n.neighbours[b.ID]
@@ -90,10 +100,10 @@ func (n *node) hear(now time.Duration, ip netip.Addr, datagram []byte) {
 	}
 	// A node is heard on each network that it shares with us. Keep one address while it
 	// works, and prefer any to loopback, which would be of no use to a friend.
-	if !found || ip == known.ip || known.ip.IsLoopback() && !ip.IsLoopback() || now-known.ipHeard > hostExpiry {
-		known.ip, known.ipHeard = ip, now
+	if !found || from == known.origin || known.origin.IP.IsLoopback() && !from.IP.IsLoopback() || now-known.originHeard > hostExpiry {
+		known.origin, known.originHeard = from, now
 	}
-	known.beacon, known.heard = b, now
+	known.Beacon, known.heard = b, now
 	n.neighbours[b.ID] = known
 }
 
@@ -109,10 +119,10 @@ func (n *node) forgetOldest() {
 
 // tick forgets those who have vanished, and returns a beacon if one is due.
 func (n *node) tick(now time.Duration) []byte {
-	maps.DeleteFunc(n.neighbours, func(_ uint64, other neighbour) bool { return other.expired(now) })
+	maps.DeleteFunc(n.neighbours, func(_ uint64, other neighbour) bool { return now-other.heard > n.paced(other.expiry()) })
 	switch quiet := now - n.lastSent; {
-	case quiet >= fastBeacon && (n.owed > 0 || n.self.Role == roleSearching):
-	case quiet >= slowBeacon && n.self.Role == roleHosting:
+	case quiet >= fastBeacon && (n.owed > 0 || n.self.Role == discovery.Searching):
+	case quiet >= slowBeacon && n.self.Role == discovery.Hosting:
 	default:
 		return nil
 	}
@@ -122,16 +132,16 @@ func (n *node) tick(now time.Duration) []byte {
 
 // goodbye returns a last beacon, or nil if nobody needs one.
 func (n *node) goodbye() []byte {
-	if n.self.Seq == 0 || n.self.Role == roleBrowsing {
+	if n.self.Seq == 0 || n.self.Role == discovery.Browsing {
 		return nil
 	}
-	n.say(claim{Role: roleGone})
+	n.say(discovery.Claim{Role: discovery.Gone})
 	return n.nextBeacon()
 }
 
 func (n *node) nextBeacon() []byte {
 	n.self.Seq++
-	datagram, err := n.self.encode()
+	datagram, err := n.self.Encode()
 	if err != nil {
 		return nil
 	}
@@ -139,21 +149,21 @@ func (n *node) nextBeacon() []byte {
 }
 
 // with returns the neighbours in a role, the best first.
-func (n *node) with(r role) []neighbour {
+func (n *node) with(r discovery.Role) []neighbour {
 	var found []neighbour
 	for _, other := range n.neighbours {
 		if other.Role == r {
 			found = append(found, other)
 		}
 	}
-	slices.SortFunc(found, func(a, b neighbour) int { return rank(a.beacon, b.beacon) })
+	slices.SortFunc(found, func(a, b neighbour) int { return rank(a.Beacon, b.Beacon) })
 	return found
 }
 
 // rank is negative if a is the better host: one that will not move, then the
 // highest priority, then the lowest id. The number of players has no part in
 // it: two lobbies with stale counts could each dissolve into the other.
-func rank(a, b beacon) int {
+func rank(a, b discovery.Beacon) int {
 	if a.Movable != b.Movable {
 		if b.Movable {
 			return -1

@@ -8,17 +8,18 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 var (
-	wired    = netip.MustParseAddr("192.168.1.11")
-	wireless = netip.MustParseAddr("192.168.2.11")
-	loopback = netip.MustParseAddr("127.0.0.1")
+	wired    = discovery.Origin{IP: netip.MustParseAddr("192.168.1.11")}
+	wireless = discovery.Origin{IP: netip.MustParseAddr("192.168.2.11")}
+	loopback = discovery.Origin{IP: netip.MustParseAddr("127.0.0.1")}
 )
 
 func hostNode(id uint64) *node {
 	n := newNode(id, "chess")
-	n.say(claim{Role: roleHosting, Port: 7777, Name: "Ada", Players: 1, MaxPlayers: 16, Open: true})
+	n.say(discovery.Claim{Role: discovery.Hosting, Port: 7777, Name: "Ada", Players: 1, MaxPlayers: 16, Open: true})
 	return n
 }
 
@@ -35,7 +36,7 @@ func TestLateAdvertsDoNotUndoNewerOnes(t *testing.T) {
 	listener.hear(0, wired, first)
 	listener.hear(0, wired, host.goodbye())
 	listener.hear(0, wired, first)
-	if found := listener.with(roleHosting); len(found) != 0 {
+	if found := listener.with(discovery.Hosting); len(found) != 0 {
 		t.Errorf("a late advert revived %+v", found)
 	}
 }
@@ -46,7 +47,7 @@ func TestSilentHostsExpire(t *testing.T) {
 	for now, want := time.Duration(0), 1; want >= 0; want-- {
 		now += hostExpiry
 		listener.tick(now)
-		if len(listener.with(roleHosting)) != want {
+		if len(listener.with(discovery.Hosting)) != want {
 			t.Errorf("after %v, want %d sessions", now, want)
 		}
 	}
@@ -56,7 +57,7 @@ func TestAHostOnSeveralNetworksKeepsOneUsefulAddress(t *testing.T) {
 	host, listener := hostNode(1), newNode(2, "chess")
 	for _, step := range []struct {
 		now        time.Duration
-		from, want netip.Addr
+		from, want discovery.Origin
 	}{
 		{0, loopback, loopback},
 		{0, wired, wired},
@@ -65,19 +66,19 @@ func TestAHostOnSeveralNetworksKeepsOneUsefulAddress(t *testing.T) {
 		{6 * time.Second, wireless, wireless},
 	} {
 		listener.hear(step.now, step.from, host.nextBeacon())
-		if found := listener.with(roleHosting); len(found) != 1 || found[0].ip != step.want {
+		if found := listener.with(discovery.Hosting); len(found) != 1 || found[0].origin != step.want {
 			t.Fatalf("%+v: have %+v", step, found)
 		}
 	}
 }
 
 func TestIncompatibleAdvertsAreIgnored(t *testing.T) {
-	for name, spoil := range map[string]func(*beacon){
-		"another version": func(b *beacon) { b.Version++ },
-		"another game":    func(b *beacon) { b.Game = "go" },
-		"no port":         func(b *beacon) { b.Port = 0 },
-		"a long name":     func(b *beacon) { b.Name = strings.Repeat("n", p2pnet.MaxName+1) },
-		"broken text":     func(b *beacon) { b.Info = "\xff" },
+	for name, spoil := range map[string]func(*discovery.Beacon){
+		"another version": func(b *discovery.Beacon) { b.Version++ },
+		"another game":    func(b *discovery.Beacon) { b.Game = "go" },
+		"no port":         func(b *discovery.Beacon) { b.Port = 0 },
+		"a long name":     func(b *discovery.Beacon) { b.Name = strings.Repeat("n", p2pnet.MaxName+1) },
+		"broken text":     func(b *discovery.Beacon) { b.Info = "\xff" },
 	} {
 		host, listener := hostNode(1), newNode(2, "chess")
 		spoil(&host.self)
@@ -93,7 +94,7 @@ func TestManyNeighboursCostBoundedMemoryAndTraffic(t *testing.T) {
 	for i := range 2000 {
 		now := time.Duration(i) * time.Millisecond
 		searcher := newNode(uint64(i+2), "chess")
-		searcher.say(claim{Role: roleSearching})
+		searcher.say(discovery.Claim{Role: discovery.Searching})
 		host.hear(now, wired, searcher.tick(0))
 		if i%25 == 0 && host.tick(now) != nil {
 			sent++
@@ -106,25 +107,25 @@ func TestManyNeighboursCostBoundedMemoryAndTraffic(t *testing.T) {
 
 func FuzzBeacon(f *testing.F) {
 	searcher := newNode(3, "chess")
-	searcher.say(claim{Role: roleSearching, Priority: -4, Willing: true})
+	searcher.say(discovery.Claim{Role: discovery.Searching, Priority: -4, Willing: true})
 	f.Add(hostNode(1).tick(0))
 	f.Add(searcher.tick(0))
 	f.Add(searcher.goodbye())
-	f.Add([]byte(magic + "\xbf\xff"))
+	f.Add([]byte("p2pL\xbf\xff"))
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		e := newElector(hostNode(2), 0, 2)
 		e.hear(0, wired, datagram)
 		e.mergeTargets(time.Second)
 		e.elected(time.Second)
-		b, err := decodeBeacon(datagram)
+		b, err := discovery.Decode(datagram)
 		if err != nil {
 			if len(e.neighbours) > 0 {
 				t.Fatal("a bad beacon left a trace")
 			}
 			return
 		}
-		encoded, err := b.encode()
-		if again, decodeErr := decodeBeacon(encoded); err != nil || decodeErr != nil || again != b || !bytes.HasPrefix(datagram, []byte(magic)) {
+		encoded, err := b.Encode()
+		if again, decodeErr := discovery.Decode(encoded); err != nil || decodeErr != nil || again != b || !bytes.HasPrefix(datagram, []byte("p2pL")) {
 			t.Fatalf("%+v became %+v: %v, %v", b, again, err, decodeErr)
 		}
 	})

@@ -2,28 +2,28 @@ package lan
 
 import (
 	"net"
-	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 )
 
 // faultyMedium panics once it has been in use for a while.
 type faultyMedium struct {
-	medium
+	discovery.Medium
 	after time.Duration
 }
 
-func (m faultyMedium) receive([]byte) (int, netip.Addr, error) {
+func (m faultyMedium) Receive([]byte) (int, discovery.Origin, error) {
 	time.Sleep(m.after)
 	panic("broken")
 }
 
 func TestAPanicInDiscoveryEndsTheSessionOrTheSearch(t *testing.T) {
 	inRoom(t, func(t *testing.T, r *room) {
-		faulty := func(after time.Duration) medium { return faultyMedium{r.ether.attach(r.nextIP()), after} }
+		faulty := func(after time.Duration) discovery.Medium { return faultyMedium{r.ether.attach(r.nextIP()), after} }
 		expect := func(what string, err error) {
 			t.Helper()
 			if err == nil || !strings.Contains(err.Error(), "faultyMedium") {

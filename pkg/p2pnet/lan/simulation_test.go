@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
@@ -80,7 +81,7 @@ func (sim *simulation) step(p *simPlayer) {
 	}
 	p.inbox = slices.DeleteFunc(p.inbox, func(d simDatagram) bool {
 		if d.due <= sim.now {
-			p.hear(sim.now, d.from, d.data)
+			p.hear(sim.now, discovery.Origin{IP: d.from}, d.data)
 		}
 		return d.due <= sim.now
 	})
@@ -102,12 +103,12 @@ func (sim *simulation) decide(p *simPlayer) {
 	switch {
 	case p.host == p:
 		players := uint16(len(sim.lobbyOf(p)))
-		p.inSession(sim.now, claim{Role: roleHosting, Port: 7777, Players: players, MaxPlayers: p.seats, Open: players < p.seats, Movable: !p.settled})
+		p.inSession(sim.now, discovery.Claim{Role: discovery.Hosting, Port: 7777, Players: players, MaxPlayers: p.seats, Open: players < p.seats, Movable: !p.settled})
 		if targets := p.mergeTargets(sim.now); len(targets) > 0 && p.dialling == nil {
 			sim.dial(p, targets[0])
 		}
 	case p.host != nil:
-		p.inSession(sim.now, claim{Role: roleGone})
+		p.inSession(sim.now, discovery.Claim{Role: discovery.Gone})
 	case p.dialling == nil:
 		target, join := p.sessionToJoin(sim.now)
 		if elected := p.elected(sim.now); join {
@@ -120,7 +121,7 @@ func (sim *simulation) decide(p *simPlayer) {
 }
 
 func (sim *simulation) dial(p *simPlayer, target neighbour) {
-	p.dialling = sim.players[target.ip.As4()[3]-1]
+	p.dialling = sim.players[target.origin.IP.As4()[3]-1]
 	p.answerAt = sim.now + 50*time.Millisecond
 	if p.dialling.unreachable || p.dialling.host != p.dialling {
 		p.answerAt = sim.now + connectTimeout
@@ -175,7 +176,7 @@ func eachSeed(t *testing.T, seeds int, loss float64, test func(*testing.T, *simu
 
 func best(players []*simPlayer) *simPlayer {
 	return slices.MinFunc(players, func(a, b *simPlayer) int {
-		return rank(beacon{ID: a.self.ID, claim: claim{Priority: a.priority}}, beacon{ID: b.self.ID, claim: claim{Priority: b.priority}})
+		return rank(discovery.Beacon{ID: a.self.ID, Claim: discovery.Claim{Priority: a.priority}}, discovery.Beacon{ID: b.self.ID, Claim: discovery.Claim{Priority: b.priority}})
 	})
 }
 

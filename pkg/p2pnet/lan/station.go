@@ -1,12 +1,14 @@
 package lan
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"sync"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/discovery"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/guard"
 )
 
@@ -14,7 +16,7 @@ const tickEvery = 25 * time.Millisecond
 
 // station runs a node on a medium and the real clock.
 type station struct {
-	medium  medium
+	medium  discovery.Medium
 	started time.Time
 	ctx     context.Context // ends when the station stops
 	stop    context.CancelCauseFunc
@@ -24,14 +26,13 @@ type station struct {
 	node *node
 }
 
-func newStation(m medium, game string) *station {
-	var id [8]byte
-	_, _ = rand.Read(id[:])
+func newStation(m discovery.Medium, game string) *station {
+	var random [8]byte
+	_, _ = rand.Read(random[:])
+	n := newNode(cmp.Or(m.Traits().ID, binary.BigEndian.Uint64(random[:])|1), game)
+	n.slowness = m.Traits().Slowness
 	ctx, stop := context.WithCancelCause(context.Background())
-	return &station{
-		medium: m, started: time.Now(), ctx: ctx, stop: stop,
-		node: newNode(binary.BigEndian.Uint64(id[:])|1, game),
-	}
+	return &station{medium: m, started: time.Now(), ctx: ctx, stop: stop, node: n}
 }
 
 func (st *station) now() time.Duration { return time.Since(st.started) }
@@ -59,9 +60,9 @@ func (st *station) locked(f func()) {
 }
 
 func (st *station) listen() {
-	buf := make([]byte, maxBeacon+1)
+	buf := make([]byte, discovery.MaxBeacon+1)
 	for {
-		n, from, err := st.medium.receive(buf)
+		n, from, err := st.medium.Receive(buf)
 		if err != nil {
 			return
 		}
@@ -73,7 +74,7 @@ func (st *station) tickUntilStopped(refresh func(now time.Duration) bool) {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	for {
-		st.medium.maintain()
+		st.medium.Maintain()
 		var alive bool
 		var datagram []byte
 		st.locked(func() {
@@ -85,7 +86,7 @@ func (st *station) tickUntilStopped(refresh func(now time.Duration) bool) {
 			return
 		}
 		if datagram != nil {
-			st.medium.send(datagram)
+			st.medium.Send(datagram)
 		}
 		select {
 		case <-ticker.C:
@@ -96,11 +97,11 @@ func (st *station) tickUntilStopped(refresh func(now time.Duration) bool) {
 }
 
 func (st *station) sayGoodbye() {
-	defer st.medium.close()
+	defer st.medium.Close()
 	var goodbye []byte
 	st.locked(func() { goodbye = st.node.goodbye() })
 	for i := 0; goodbye != nil && i < repeats; i++ {
-		st.medium.send(goodbye)
+		st.medium.Send(goodbye)
 	}
 }
 
