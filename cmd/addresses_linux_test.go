@@ -14,7 +14,9 @@ func TestHostWithTwoAddressesAnswersThroughANAT(t *testing.T) {
 	h := newHomes(t, natlab.Cone, natlab.Cone)
 	for _, flags := range [][]string{{"--port", "7001"}, {"--port", "7002", "--sim", "delay=1ms"}} {
 		var host *scripttest.Process
-		natlab.Sandboxed(t, func() {}, natlab.DenyBatches, func() { host = h.p2pnet("net", append([]string{"host"}, flags...)...) })
+		h.Sandboxed("net", natlab.DenyBatches, func() {
+			host = scripttest.Launch(t, exec.Command("p2pnet", append([]string{"host", "--json"}, flags...)...))
+		})
 		host.Await("listening")
 		guest := h.join("a1", labSecondServer+":"+flags[1])
 		everyoneHears("without the fast path", host, guest)
@@ -42,7 +44,7 @@ func TestDeniedListingOfInterfacesIsReported(t *testing.T) {
 	t.Parallel()
 	const cause = "cannot list the network interfaces"
 	for command, want := range map[string]string{
-		"host": cause, "host --verbose": "Config.Advertise", "relay": cause, "doctor": cause, "browse": cause,
+		"host": cause, "host --verbose": "Config.Advertise", "relay": cause, "doctor --json": cause, "browse": cause,
 	} {
 		var p *scripttest.Process
 		natlab.Sandboxed(t, func() {}, natlab.DenyListing, func() { p = scripttest.Launch(t, exec.Command("p2pnet", strings.Fields(command)...)) })
@@ -54,7 +56,7 @@ func TestPlayersFindEachOtherWhereNetlinkIsDenied(t *testing.T) {
 	t.Parallel()
 	h := newHomes(t, natlab.Cone, natlab.Cone)
 	var host *scripttest.Process
-	natlab.Sandboxed(t, func() {}, natlab.DenyNetlink, func() { host = h.p2pnet("a1", "host", "--lan") })
+	h.Sandboxed("a1", natlab.DenyNetlink, func() { host = scripttest.Launch(t, exec.Command("p2pnet", "host", "--lan", "--json")) })
 	host.Await("listening", "address=192.168.1.11:7777")
 	h.p2pnet("a2", "browse").AwaitText("192.168.1.11:7777")
 }

@@ -24,7 +24,7 @@ func addNetworkFlags(a *app, cmd *cobra.Command, port uint16) *network.Options {
 		flags.Uint16Var(&n.Port, "port", port, "use local UDP port `N`; 0 picks one")
 		flags.StringVar(&n.Password, "password", "", "the session's password, any `TEXT`")
 		flags.DurationVar(&n.Timeout, "timeout", 30*time.Second, "drop a peer that has been silent for `D`")
-		flags.DurationVar(&n.ConnectTimeout, "connect-timeout", 5*time.Second, "give up joining after `D` without an answer; over Bluetooth the default is 15s")
+		flags.DurationVar(&n.ConnectTimeout, "connect-timeout", 5*time.Second, "give up joining after `D` without an answer; with Steam or Bluetooth the default is 15s")
 		n.ConnectTimeoutGiven = &flags.Lookup("connect-timeout").Changed
 		simVar(cmd, &n.Sim)
 		flags.StringVar(&n.Trace, "trace", "", "write each packet, decrypted, to `FILE` as JSON; - prints readable lines to stderr")

@@ -118,7 +118,7 @@ func eachAddressIsTried(t *testing.T) {
 	h := newHomes(t, natlab.Cone, natlab.Cone)
 	// Router B stands in for a machine that has only IPv6. Nothing has the address 203.0.113.3.
 	h.must("net", "ip addr add 2001:db8::1/64 dev eth0 nodad")
-	h.must("rb", "ip addr add 2001:db8::20/64 dev wan nodad; ip -4 addr flush dev wan; ip -4 addr flush dev lan")
+	h.must("rb", "ip addr add 2001:db8::20/64 dev wan nodad; ip -4 addr flush dev wan; ip -4 addr flush dev lan; nft flush ruleset")
 	hosts := h.file("203.0.113.3 relay.test\n" + labServer + " relay.test\n2001:db8::1 relay.test\n")
 	h.relay()
 	host := func(machine string, flags ...string) *scripttest.Process {

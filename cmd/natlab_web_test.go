@@ -60,7 +60,7 @@ func TestWrongPasswordsBehindAReverseProxyLockOutOnlyTheGuesser(t *testing.T) {
 	for range 5 {
 		join("a1", "guess").Await("error", "message~password")
 	}
-	join("a2", "open sesame").Await("error", "message~busy") // the same home
+	join("a2", "open sesame").Await("error", "message~too many wrong") // the same home
 	guest := join("b1", "open sesame")
 	guest.Await("synced")
 	everyoneHears("from another home", host, guest)

@@ -72,10 +72,12 @@ func (l *Lab) Command(machine, program string, args ...string) *exec.Cmd {
 // uses them later; goroutines that it starts are not on the machine.
 func (l *Lab) On(machine string, open func()) {
 	l.tb.Helper()
-	if err := onThread(func() error { return enter("/run/netns/" + l.name + "-" + machine) }, open); err != nil {
+	if err := onThread(func() error { return l.enter(machine) }, open); err != nil {
 		l.tb.Fatalf("entering %s: %v", machine, err)
 	}
 }
+
+func (l *Lab) enter(machine string) error { return enter("/run/netns/" + l.name + "-" + machine) }
 
 // Isolated is like [Lab.On], for a new machine that has only loopback.
 func Isolated(tb testing.TB, open func()) {

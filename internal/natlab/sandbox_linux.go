@@ -26,11 +26,22 @@ var (
 func Sandboxed(tb testing.TB, prepare func(), denials []Denial, run func()) {
 	tb.Helper()
 	Isolated(tb, func() {})
+	sandbox(tb, func() error { return isolate(tb.Context()) }, prepare, denials, run)
+}
+
+// Sandboxed is like the function of that name, on a machine of the lab.
+func (l *Lab) Sandboxed(machine string, denials []Denial, run func()) {
+	l.tb.Helper()
+	sandbox(l.tb, func() error { return l.enter(machine) }, func() {}, denials, run)
+}
+
+func sandbox(tb testing.TB, move func() error, prepare func(), denials []Denial, run func()) {
+	tb.Helper()
 	result := make(chan error, 1)
 	go func() {
 		defer close(result)
 		runtime.LockOSThread() // for good, since a filter cannot be taken off a thread
-		if err := isolate(tb.Context()); err != nil {
+		if err := move(); err != nil {
 			result <- err
 			return
 		}

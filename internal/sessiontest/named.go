@@ -30,7 +30,16 @@ var hiddenIP = netip.AddrFrom4([4]byte{10, 0, 0, 1})
 
 // Listen adds a peer on a perfect link.
 func (n *NamedNetwork) Listen() *NamedConn {
-	conn, err := n.network.Listen(netip.AddrPortFrom(hiddenIP, uint16(n.made.Add(1))).String())
+	return n.listen(netip.AddrPortFrom(hiddenIP, uint16(n.made.Add(1))).String())
+}
+
+// Reopen gives a peer whose conn has been closed its address again.
+func (n *NamedNetwork) Reopen(closed *NamedConn) *NamedConn {
+	return n.listen(closed.Conn.LocalAddr().String())
+}
+
+func (n *NamedNetwork) listen(address string) *NamedConn {
+	conn, err := n.network.Listen(address)
 	if err != nil {
 		panic(err)
 	}

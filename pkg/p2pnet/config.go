@@ -82,7 +82,7 @@ type Config struct {
 
 	// Timeout is how long a peer may be silent before it is dropped: 30 s by default.
 	Timeout time.Duration
-	// ConnectTimeout is how long Join waits without an answer: 5 s by default, or 15 s with a Bluetooth transport.
+	// ConnectTimeout is how long Join waits without an answer: 5 s by default, or 15 s with a Steam or Bluetooth transport.
 	ConnectTimeout time.Duration
 	// NoRepeats leaves loss to resends alone, instead of repeating small reliable messages on a lossy link.
 	// It applies to both directions of this peer's links.
@@ -179,11 +179,11 @@ func (c Config) withDefaults() (Config, error) {
 	return c, c.Limits.check()
 }
 
-// usualConnectTimeout is longer over Bluetooth, where a connection can begin only at
-// one of the host's advertisements. Those are 1.28 s apart, and joiners take turns.
+// usualConnectTimeout is longer with Steam, which may take 10 s to find a route, and over Bluetooth, where a
+// connection can begin only at one of the host's advertisements. Those are 1.28 s apart, and joiners take turns.
 func (c Config) usualConnectTimeout() time.Duration {
 	for _, conn := range c.allTransports() {
-		if local := conn.LocalAddr(); local != nil && local.Network() == string(ViaBluetooth) {
+		if local := conn.LocalAddr(); local != nil && slices.Contains([]Via{ViaSteam, ViaBluetooth}, Via(local.Network())) {
 			return 15 * time.Second
 		}
 	}

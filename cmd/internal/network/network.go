@@ -55,7 +55,7 @@ func (n *Options) Configure(config *p2pnet.Config) (err error) {
 	}
 	config.Listen, config.Password = LocalAddress(n.Bind, n.Port), n.Password
 	config.Timeout = n.Timeout
-	if *n.ConnectTimeoutGiven {
+	if n.ConnectTimeoutGiven != nil && *n.ConnectTimeoutGiven {
 		config.ConnectTimeout = n.ConnectTimeout
 	}
 	n.simStart = time.Now()

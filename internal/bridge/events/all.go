@@ -72,6 +72,7 @@ var all = []Event{
 	zero[Start](),
 	zero[StatsReport](),
 	zero[Stats](),
+	zero[SteamLobby](),
 	zero[Stopped](),
 	zero[Synced](),
 	zero[Transfer](),

@@ -16,6 +16,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/bluetooth"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/capture"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lan"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/lobby"
@@ -23,6 +24,7 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/predict"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/steam"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/transfer"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/voicechat"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
