@@ -7,6 +7,9 @@
 # A key at the top applies to every command that has it, except port, which
 # there is only the host's. In a command's section it applies to that one alone.
 
+# use the adapter NAME, such as hci1, instead of the first that works
+#adapter: ""
+
 # let any player take over when the host fails, without a majority; one who is
 # only cut off then splits the session
 #any-survivor: false
@@ -29,7 +32,8 @@
 # let commands overlap; a JSON one is answered by its ref
 #concurrent: false
 
-# give up joining after D without an answer
+# give up joining after D without an answer; with Steam or Bluetooth the default
+# is 15s
 #connect-timeout: 5s
 
 # start D after everyone is ready
@@ -133,6 +137,12 @@
 # delay=25ms,up.loss=2%, and phases such as "wifi; at 10s loss=100%"
 #sim: ""
 
+# the game's Steam app id N, if there is no steam_appid.txt
+#steam-app: 0
+
+# load Valve's library from FILE
+#steam-lib: ""
+
 # exit 1 at the first console command that fails
 #strict: false
 
@@ -145,6 +155,9 @@
 # write each packet, decrypted, to FILE as JSON; - prints readable lines to
 # stderr
 #trace: ""
+
+# take WebSocket players' addresses from the reverse proxy at IP[/BITS]
+#trusted-proxy: []
 
 # send when speech is detected, always, or by push-to-talk
 #vad: on
@@ -196,7 +209,10 @@ bots:
 browse:
   # search only the network of the local address IP
   #bind: ""
-  # stop after D; 0 is never (default 3s, unless on a terminal)
+  # search over Bluetooth instead of the local network
+  #bluetooth: false
+  # stop after D; 0 is never (default 3s, or 10s over Bluetooth, unless on a
+  # terminal)
   #for: 0
   # list only the sessions of game ID
   #game: ""
@@ -237,6 +253,8 @@ host:
   #bans: ""
   # use only this local IP address
   #bind: ""
+  # let players nearby find and join the session over Bluetooth too
+  #bluetooth: false
   # take no player's slot
   #dedicated: false
   # remove a peer that raises more than N events a second
@@ -247,7 +265,7 @@ host:
   #game: ""
   # let browse and play find the session on the local network
   #lan: false
-  # ask the router to forward the port, by NAT-PMP or UPnP
+  # ask the router to forward the port, by NAT-PMP, PCP or UPnP
   #map-port: false
   # let another player take over when the host leaves or fails
   #migrate: false
@@ -272,6 +290,12 @@ host:
   #save-every: 1m0s
   # show each link's statistics every D
   #stats: 0
+  # let players join through Steam too
+  #steam: false
+  # invite a FRIEND, by name or steam:ID; may be repeated
+  #steam-invite: []
+  # who can enter the session's Steam lobby
+  #steam-lobby: friends
   # learn the public address from the STUN server at ADDR
   #stun: []
   # what ping, watch and the other tools may see
@@ -302,6 +326,9 @@ join:
   #rate: 20
   # show each link's statistics every D
   #stats: 0
+  # be on Steam whatever the target, so that players there can follow a change
+  # of host
+  #steam: false
 
 ping:
   # use only this local IP address
@@ -322,6 +349,8 @@ ping:
 play:
   # use only this local IP address
   #bind: ""
+  # find players and play over Bluetooth instead of the local network
+  #bluetooth: false
   # leave after D
   #for: 0
   # the game's ID; players of other games are refused
@@ -368,6 +397,8 @@ relay:
   #ports: 20000-29999
   # log no line for each port that is lent or taken back
   #quiet: false
+  # refuse to start without a token
+  #require-token: false
   # print the counters every D
   #stats: 0
   # serve only hosts that know this TOKEN
@@ -386,6 +417,8 @@ replay:
   #port: 7777
   # play X times as fast, from 0.01 to 1000
   #speed: 1
+  # let players join through Steam too
+  #steam: false
 
 scenario:
   # keep a failure's logs and captures under DIR, not with the temporary files
