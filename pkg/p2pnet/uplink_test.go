@@ -231,7 +231,7 @@ func TestOnlyAnUnreliableEventHasLowPriority(t *testing.T) {
 
 // When Wi-Fi scans, or a process is short of CPU, all acks come late. That looks like a queue that all links share.
 func TestAStutteringHostKeepsItsRate(t *testing.T) {
-	for _, link := range []string{"delay=0s", "delay=20ms", "wifi"} {
+	for _, link := range []string{"delay=0s", "delay=20ms,jitter=10us", "wifi"} { // the jitter orders arrivals by the seed, not by the scheduler
 		t.Run(link, func(t *testing.T) {
 			atHome(t, "delay=0s", several(4, link), func(h *home) {
 				h.demand = 30e3

@@ -105,7 +105,7 @@ func (b *Budget) onWindow(now instant, w delayWindow) {
 // it before a whole window can show it, and then fills it again, so the budget takes its word.
 func (b *Budget) OnQueue(now instant) {
 	if peak := max(b.loss.peak, b.delay.last.delivered); now > b.cutAt && peak > 0 {
-		b.stall.onCut(b.rate, b.capacity, peak)
+		b.stall.onCut(b.rate, b.capacity, peak, 0)
 		b.cut(now, peak, undershoot)
 	}
 }
@@ -142,7 +142,7 @@ func (b *Budget) cutQueue(now instant, w delayWindow) {
 	switch {
 	case b.lastQueue == 0:
 		b.rateBefore = b.rate
-		b.stall.onCut(b.rate, b.capacity, w.delivered)
+		b.stall.onCut(b.rate, b.capacity, w.delivered, w.queue)
 	case w.queue < b.lastQueue-shorter:
 		b.lastQueue, b.futile = w.queue, 0
 		return
