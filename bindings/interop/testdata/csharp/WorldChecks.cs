@@ -114,6 +114,7 @@ static class WorldChecks
         Frames();
         Equal(Garbage(Frames), 0);
         Equal((received, IsAt(avatar, 40, 0, 0)), (40, true));
+        Equal(Garbage(host.Update), 0); // with nothing to deliver
         Equal(Garbage(() => data = new byte[100]) >= 100, true); // the counter works on this runtime
     }
 }
