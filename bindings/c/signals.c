@@ -1,4 +1,4 @@
-/* Keeps Go's runtime from breaking the signal handlers of a game's. The stress test in bindings/interop needs each part. */
+/* Keeps Go's runtime from breaking the signal handlers of the game's runtime. */
 #include "entry.h"
 
 #ifdef __linux__
@@ -12,9 +12,12 @@ static struct sigaction games_segv;
 /*
  * Go passes on a fault that is not its own, but with every signal blocked. .NET throws an exception and never
  * returns from its handler, so they would stay blocked. This gives the handler the mask that it had asked for.
+ * SIGURG, with which Go preempts a thread, stays blocked: a late one would overwrite the fault's details on the
+ * alternate stack, which .NET still reads after it has left that stack.
  */
 static void pass_on_segv(int number, siginfo_t *info, void *context) {
 	sigset_t mask = ((ucontext_t *)context)->uc_sigmask;
+	sigaddset(&mask, SIGURG);
 	for (int other = 1; other < NSIG; other++) {
 		if (sigismember(&games_segv.sa_mask, other) == 1 || (other == number && !(games_segv.sa_flags & SA_NODEFER)))
 			sigaddset(&mask, other);
@@ -59,14 +62,20 @@ static int mask_signal(int how) {
  * SIGRTMIN's handler would overflow a goroutine's small stack too, so the signal is blocked while a thread
  * is in Go. .NET does not wait for a thread that is in native code. Go unblocks the signal when it
  * first meets a thread, so that meeting is a call that does nothing.
+ *
+ * Those meetings take turns. Otherwise Go makes the second thread wait for the first with all signals blocked,
+ * and if Mono has stopped the first for garbage collection, it waits for ever to stop the second.
  */
 int enter_go(void) {
 	static _Thread_local int known_to_go;
+	static pthread_mutex_t meeting = PTHREAD_MUTEX_INITIALIZER;
 	int was_blocked = mask_signal(SIG_BLOCK);
 	if (!known_to_go) {
 		known_to_go = 1;
+		pthread_mutex_lock(&meeting);
 		goNothing();
 		mask_signal(SIG_BLOCK);
+		pthread_mutex_unlock(&meeting);
 	}
 	return was_blocked;
 }
