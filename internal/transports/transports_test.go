@@ -17,8 +17,8 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/ws"
 )
 
-// patience bounds every wait. Only a failing test waits that long.
-const patience = time.Minute
+// patience bounds every wait. Only a failing test waits that long, though an emulated processor can need a minute.
+const patience = 4 * time.Minute
 
 const loopback = "127.0.0.1:0"
 
