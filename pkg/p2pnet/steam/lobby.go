@@ -58,6 +58,8 @@ func (l *Lobby) host() (host ID) {
 // the host, the lobby leads here. When the session ends, the user leaves the lobby.
 func (l *Lobby) Follow(s *p2pnet.Session) {
 	l.client.locked(func() { l.session = s })
+	// Waiting for the next tick would send a friend who comes meanwhile to the old host.
+	context.AfterFunc(l.leaving, s.OnHostChange(func(p2pnet.PeerID) { l.update() }))
 	l.update()
 }
 
