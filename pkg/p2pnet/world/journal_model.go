@@ -46,6 +46,8 @@ type model struct {
 	scene   *sceneRecord
 	next    ObjectID
 	bytes   int // of the variables
+
+	modelAbsentees
 }
 
 type modelObject struct {
@@ -59,7 +61,7 @@ type modelObject struct {
 
 func newModel() *model {
 	root := modelObject{record: record{traits: traits{Kind: rootKind, Global: true}, Pose: poseOf(none.latest)}}
-	return &model{reader: newJournalReader(), objects: map[ObjectID]*modelObject{}, root: root, zones: zones{}, next: 1}
+	return &model{reader: newJournalReader(), objects: map[ObjectID]*modelObject{}, root: root, zones: zones{}, next: 1, modelAbsentees: newModelAbsentees()}
 }
 
 func (w *model) Load(data []byte) error {
@@ -70,6 +72,7 @@ func (w *model) Load(data []byte) error {
 	*w = *newModel()
 	w.zones.replace(s.Zones)
 	w.scene, w.next = s.Scene, s.Next
+	w.loadAbsentees(s)
 	if s.Root != nil {
 		w.root = *w.newObject(s.Root)
 	}
@@ -117,7 +120,7 @@ func (w *model) Apply(p tap.Piece, watcher tap.Watcher) error {
 			}
 		}
 	})
-	if err == nil && (len(w.objects) > maxObjects || w.bytes > maxModel) {
+	if err == nil && (len(w.objects) > maxObjects || w.bytes+w.awayBytes > maxModel) {
 		return errModelTooLarge
 	}
 	return err
@@ -143,6 +146,7 @@ func (w *model) follow(m *message, values bool) tap.Change {
 	case opObject:
 		if id := m.Object.ID; id != rootID {
 			w.remove(id)
+			w.bringBack(id)
 			w.objects[id], w.next = w.newObject(m.Object), max(w.next, id+1)
 		}
 	}
@@ -165,6 +169,9 @@ func (w *model) follow(m *message, values bool) tap.Change {
 		c.Op, c.Peer, c.Size = tap.Traits, uint32(o.Owner), usualPose
 	case opDespawn:
 		c.Op, c.Peer = tap.Despawn, uint32(o.Owner)
+		if key, left := w.keyOfLeaver(o.Owner); left && o.Persistent && o.Name == "" {
+			w.putAway(key, w.describe(o))
+		}
 		w.remove(m.ID)
 	case opPose:
 		o.Pose, o.Attached, o.sampled = *m.Pose, m.Attached, false
@@ -266,5 +273,6 @@ func (w *model) Section() ([]byte, error) {
 	for _, id := range slices.Sorted(maps.Keys(w.objects)) {
 		s.Objects = append(s.Objects, w.describe(w.objects[id]))
 	}
+	w.saveAbsentees(&s)
 	return codec.Marshal(&s)
 }
