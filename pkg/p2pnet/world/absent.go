@@ -104,17 +104,45 @@ func (r *replica) ownersKeys(objects []*Object) map[p2pnet.PeerID]identity {
 // storedRecord describes o as it is put away.
 func (o *Object) storedRecord() record { return o.record(true) }
 
+// recordSet is one absentee's objects by id.
+type recordSet map[ObjectID]*record
+
+func setOf(records []record) recordSet {
+	set := make(recordSet, len(records))
+	for i := range records {
+		set[records[i].ID] = &records[i]
+	}
+	return set
+}
+
+// lineage returns r and its ancestors in the set. It stops at maxDepth, since a file may hold a cycle.
+func (set recordSet) lineage(r *record) []*record {
+	line := []*record{r}
+	for r.Attached != nil && set[r.Attached.Parent] != nil && len(line) <= maxDepth {
+		r = set[r.Attached.Parent]
+		line = append(line, r)
+	}
+	return line
+}
+
+// parentsFirst returns a copy of the records in which each child follows its parent.
+func parentsFirst(records []record) []record {
+	set := setOf(records)
+	return slices.SortedStableFunc(slices.Values(records), func(a, b record) int { return len(set.lineage(&a)) - len(set.lineage(&b)) })
+}
+
 // absenteesFor returns what a reader may know of the objects that are put away. Only a possible heir needs any.
 func (r *replica) absenteesFor(reader *viewer) (list []absentee) {
 	if len(r.absent.byKey) == 0 || !reader.full && !slices.Contains(r.session.Succession(), reader.peer) {
 		return nil
 	}
+	inAZone := func(rec *record) bool { return rec.Zone != "" }
 	for _, a := range r.absent.oldestFirst() {
-		shown := absentee{Key: a.Key}
+		shown, set := absentee{Key: a.Key}, setOf(a.Objects)
 		for _, rec := range a.Objects {
 			if reader.full {
 				shown.Objects = append(shown.Objects, rec)
-			} else if rec.Zone == "" && (r.cfg.Radius == 0 || rec.Global) {
+			} else if !slices.ContainsFunc(set.lineage(&rec), inAZone) && (r.cfg.Radius == 0 || rec.Global) {
 				shown.Objects = append(shown.Objects, r.publicPart(rec))
 			}
 		}
@@ -193,8 +221,10 @@ func (c *client) recoverAbsentees(mirror *section) {
 		}
 	}
 	mirror.Objects = slices.DeleteFunc(mirror.Objects, func(r record) bool { return putAway[r.ID] })
-	for _, id := range c.despawned.items {
-		delete(mirrored, id)
+	for _, d := range c.despawned.items {
+		if d.ended(mirrored[d.id]) {
+			delete(mirrored, d.id)
+		}
 	}
 	for _, a := range mirror.Absent {
 		for _, r := range a.Objects {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -34,6 +35,15 @@ func (r *recent[T]) add(item T) {
 	r.items[r.next] = item
 	r.next = (r.next + 1) % maxDespawned
 }
+
+// despawn is the end of an object, and the session time at which this peer heard of it.
+type despawn struct {
+	id ObjectID
+	at time.Duration
+}
+
+// ended reports whether r, which may be nil, is from before the despawn. A later one is of an object that Restore has brought back.
+func (d despawn) ended(r *record) bool { return r != nil && r.Pose.sample().Time <= d.at+maxAhead }
 
 // stage is how far a client is from having its host's world.
 type stage uint8
@@ -66,7 +76,7 @@ type client struct {
 	unread  []*message // the rest of the batch that is being followed
 
 	// For a change of host:
-	despawned  recent[ObjectID] // so that an older mirror does not bring them back
+	despawned  recent[despawn]  // so that an older mirror does not bring them back
 	spent      recent[spawnKey] // the spawns that made those, so that a repeated one is not granted again
 	sentPoses  map[*Object]sentPose
 	heardEarly map[uint64]bool // the events that came ahead of the snapshot, which the host will repeat

@@ -66,7 +66,7 @@ func (c *client) follow(m *message) {
 	case opDespawn:
 		if !c.keepPutAway(o, m.Data) {
 			o.despawned = true
-			c.despawned.add(o.id)
+			c.despawned.add(despawn{o.id, max(c.now, o.Latest().Time)})
 		}
 		if t := &o.traits; t.Ticket != 0 {
 			c.spent.add(spawnKey{t.Spawner, t.Ticket})

@@ -146,6 +146,14 @@ func (o *Object) eachDescendant(visit func(*Object)) {
 	}
 }
 
+// depth returns how many ancestors o has.
+func (o *Object) depth() (levels int) {
+	for range o.ancestors() {
+		levels++
+	}
+	return levels
+}
+
 // height returns how many levels of children there are below o.
 func (o *Object) height() (levels int) {
 	for _, child := range o.children() {

@@ -22,9 +22,11 @@ func (h *host) putAway(peer p2pnet.PeerID) {
 		return
 	}
 	lasting := slices.DeleteFunc(h.ownedBy(peer), func(o *Object) bool { return !o.traits.Persistent })
-	for _, o := range lasting { // all before any goes, since a despawn detaches the children
+	for _, o := range lasting {
 		h.absent.put(key, o.storedRecord())
 	}
+	// A despawn detaches the children, and clients keep each object as it is when it goes. So children go first.
+	slices.SortStableFunc(lasting, func(a, b *Object) int { return b.depth() - a.depth() })
 	for _, o := range lasting {
 		h.despawnFor(o, key[:])
 	}
@@ -64,7 +66,7 @@ func (h *host) bringBack(p p2pnet.Peer) {
 		return
 	}
 	records := h.absent.take(key)
-	for _, r := range records {
+	for _, r := range parentsFirst(records) { // who sees a child depends on its ancestors
 		if h.objects[r.ID] != nil { // the last host brought it back, and crashed before it had finished
 			continue
 		}

@@ -142,10 +142,12 @@ func (r *replica) fillUnset(o *Object, rec *record, access Access, writer p2pnet
 
 // recoverHidden adds, from the crashed host's last mirror, what this peer was not allowed to see.
 // What it did see is newer than the mirror, and stays.
-func (r *replica) recoverHidden(s *section, despawned []ObjectID) {
-	gone := make(map[ObjectID]bool, len(despawned))
-	for _, id := range despawned {
-		gone[id] = true
+func (r *replica) recoverHidden(s *section, despawned []despawn) {
+	gone := map[ObjectID]bool{}
+	for _, d := range despawned {
+		if d.ended(s.record(d.id)) {
+			gone[d.id] = true
+		}
 	}
 	for i := range s.Objects {
 		rec := &s.Objects[i]
