@@ -162,6 +162,9 @@ func (h *host) restarted(peer p2pnet.PeerID) {
 
 // dropPeer disposes of everything that a departed peer had.
 func (h *host) dropPeer(peer p2pnet.PeerID) {
+	if peer == h.inherited.lastHost {
+		defer func() { h.inherited.lastHost = 0 }()
+	}
 	h.dropViewer(peer)
 	delete(h.motionReaders, peer)
 	delete(h.leftovers, peer)

@@ -36,8 +36,8 @@ func (f *feed) send(m *message, to ...*viewer) {
 	if len(to) == 0 {
 		return
 	}
-	if f.inherited.mustPrecede(m) {
-		f.publishInherited(allSeqs)
+	if len(f.inherited.writes) > 0 {
+		f.sendInheritedBefore(m, to)
 	}
 	if to = f.withRoomFor(m, to); len(to) == 0 {
 		return
@@ -87,7 +87,7 @@ func (f *feed) released(peer p2pnet.PeerID) bool {
 // checkRider says why that player cannot own a child of parent, if it cannot.
 func (f *feed) checkRider(owner p2pnet.PeerID, parent *Object) error {
 	switch {
-	case parent == nil || owner == f.self:
+	case parent == nil || owner == f.self || owner == f.inherited.lastHost:
 	case f.released(owner):
 		return errReleased(fmt.Sprint("the object's owner, peer ", owner, ","), "parents")
 	case f.interest.shutOut(parent, owner):

@@ -11,6 +11,9 @@ import (
 // moved does what follows from o's having moved. It comes before the new pose is sent,
 // so that nobody learns where an object went out of their reach.
 func (h *host) moved(o *Object) {
+	if len(h.inherited.writes) > 0 { // a predictor catches up as its peer takes over, and moves have no place in the order
+		defer h.inherited.keepTurns()()
+	}
 	if len(h.cfg.Rules) > 0 {
 		o.noteWake(h.now)
 	}

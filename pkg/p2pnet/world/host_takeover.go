@@ -37,29 +37,46 @@ func (c *catchUp) keep(event *message, limit int) {
 // inheritance is what a new host did as a client, and no host has answered. The session hands those messages
 // back to it in their order. Its world shows the writes already, so they only have to be passed on.
 type inheritance struct {
-	writes    []inheritedWrite // oldest first
-	requests  requests
-	replaying bool
-	claims    map[*Object]placement // where it had moved the objects whose Grab is unanswered
-	spent     map[spawnKey]bool     // spawns that an earlier host granted, and whose objects are gone again
+	lastHost p2pnet.PeerID    // until the game is told that it has left
+	writes   []inheritedWrite // oldest first
+	requests requests
+	inTurn   bool                  // see keepTurns
+	claims   map[*Object]placement // where it had moved the objects whose Grab is unanswered
+	spent    map[spawnKey]bool     // spawns that an earlier host granted, and whose objects are gone again
 }
 
 type inheritedWrite struct {
 	*draft
 	message *message
+	shownTo []*viewer // those who were sent the whole object, with this write in it
 }
 
-// mustPrecede reports whether all of the writes have to be sent before m. While the messages are being
-// replayed each write waits for its turn, unless m has a record that includes it.
-func (in *inheritance) mustPrecede(m *message) bool {
-	includes := func(w inheritedWrite) bool { return w.object.id == m.Object.ID }
-	return !in.replaying || m.Object != nil && slices.ContainsFunc(in.writes, includes)
+// keepTurns makes each write wait for its turn among the messages that are handed back, whatever else is sent until the
+// returned func is called. At other times a message is a later act of the game's, which all of the writes must precede.
+func (in *inheritance) keepTurns() (done func()) {
+	before := in.inTurn
+	in.inTurn = true
+	return func() { in.inTurn = before }
+}
+
+// sendInheritedBefore sends the writes that m must not overtake.
+func (f *feed) sendInheritedBefore(m *message, to []*viewer) {
+	in := &f.inherited
+	if !in.inTurn {
+		f.publishInherited(allSeqs)
+		return
+	}
+	for i := range in.writes {
+		if w := &in.writes[i]; m.Op == opObject && m.Object.ID == w.object.id {
+			w.shownTo = append(w.shownTo, to...)
+		}
+	}
 }
 
 // takeOver makes the view that this peer had as a client the truth.
-func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) {
+func (h *host) takeOver(last p2pnet.PeerID, drafts []*draft, unanswered requests, spent []spawnKey) {
 	for _, p := range h.session.Peers() {
-		if p.ID != h.self {
+		if p.ID != h.self && p.ID != last {
 			early := &catchUp{room: h.limits.PeerQueue / 2, sentWhole: map[*cell]bool{}}
 			h.interest.add(&viewer{recipient: recipient{peer: p.ID}, addressee: newAddressee(h.session, p.ID), catchUp: early, answered: map[uint64]bool{}})
 		}
@@ -70,11 +87,13 @@ func (h *host) takeOver(drafts []*draft, unanswered requests, spent []spawnKey) 
 			h.sendListFirst(d.object, d.cell, &d.confirmed)
 		}
 		for _, sent := range d.sent {
-			writes = append(writes, inheritedWrite{d, &sent.message})
+			writes = append(writes, inheritedWrite{draft: d, message: &sent.message})
 		}
 	}
 	slices.SortFunc(writes, func(a, b inheritedWrite) int { return cmp.Compare(a.message.Seq, b.message.Seq) })
-	h.inherited = inheritance{writes: writes, requests: unanswered, spent: map[spawnKey]bool{}, claims: map[*Object]placement{}}
+	h.inherited = inheritance{lastHost: last, writes: writes, requests: unanswered, spent: map[spawnKey]bool{}, claims: map[*Object]placement{}}
+	// What is announced here is no act of the game's, so it must not push the writes ahead of the events between them.
+	defer h.inherited.keepTurns()()
 	for _, key := range spent {
 		h.inherited.spent[key] = true
 	}
@@ -128,8 +147,7 @@ func (h *host) finishDepartures() {
 
 // replay acts on a message that this peer sent as a client, and that the session has handed back to it as host.
 func (h *host) replay(m *message) {
-	h.inherited.replaying = true
-	defer func() { h.inherited.replaying = false }()
+	defer h.inherited.keepTurns()()
 	h.publishInherited(m.Seq)
 	r, ok := h.inherited.requests.take(m.Ticket)
 	if ok {
@@ -152,7 +170,8 @@ func (f *feed) publishInherited(seq uint64) {
 	f.inherited.writes = nil // or send would come back here
 	for ; len(rest) > 0 && rest[0].message.Seq <= seq; rest = rest[1:] {
 		if w := rest[0]; !w.object.gone {
-			f.send(new(f.writeMessage(w.object, w.cell, f.self, w.message.Edits)), f.readers(w.object, w.cell)...)
+			to := slices.DeleteFunc(f.readers(w.object, w.cell), func(v *viewer) bool { return slices.Contains(w.shownTo, v) })
+			f.send(new(f.writeMessage(w.object, w.cell, f.self, w.message.Edits)), to...)
 		}
 	}
 	if len(rest) > 0 {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/p2pnet/p2pnet/pkg/geom"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
@@ -117,9 +118,22 @@ func TestLeavingFollowsTheLastWrite(t *testing.T) {
 
 // The heir and another client each do one round a frame, while the host leaves.
 func TestTheOrderHoldsThroughAHandover(t *testing.T) {
-	for _, link := range []string{"delay=20ms", "bad"} {
+	// With these, a new host has something to announce before it acts on its own unanswered messages.
+	inAScene := func(r *rig, _ *player) { r.ok(r.host.SetScene("cave", 0)) }
+	enteringAZone := func(r *rig, heir *player) {
+		r.ok(r.host.AddZone(Zone{Name: "park", Box: &geom.Box{Min: place(5, -1, -1).Pos, Max: place(15, 1, 1).Pos}}))
+		hero := r.spawn(heir, Spec{Avatar: true})
+		heir.s.OnHostChange(func(p2pnet.PeerID) { r.ok(hero.Move(at(10))) }) // as a predictor does
+	}
+	plain := func(*rig, *player) {}
+	for _, game := range []struct {
+		link    string
+		prepare func(r *rig, heir *player)
+	}{{"delay=20ms", plain}, {"bad", plain}, {"delay=20ms", inAScene}, {"delay=20ms", enteringAZone}} {
 		simulate(t, Config{}, func(r *rig) {
 			heir, b, c := r.join(), r.join(), r.join()
+			game.prepare(r, heir)
+			r.quiet()
 			heard, objects := map[[2]p2pnet.PeerID][]string{}, map[*player]*Object{}
 			for _, p := range []*player{heir, b, c} {
 				hear := func(from p2pnet.PeerID, what ...any) {
@@ -157,7 +171,7 @@ func TestTheOrderHoldsThroughAHandover(t *testing.T) {
 				r.equal(fmt.Sprint("from and to ", pair), heard[pair], want)
 			}
 			r.converged()
-		}, migrating, over(link))
+		}, migrating, over(game.link))
 	}
 }
 

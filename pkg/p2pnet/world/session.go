@@ -125,10 +125,11 @@ func (w *World) onHostChange(id p2pnet.PeerID) {
 	if c := w.client; c != nil {
 		w.handle(func() {
 			c.restless = findRestless(c.sorted(), c.now)
+			last := c.root.traits.Owner
 			c.hostChanged()
 			if id == w.replica.self {
 				w.becomeHost()
-				w.host.takeOver(c.drafts.takeAll(), c.requests, c.spent.items)
+				w.host.takeOver(last, c.drafts.takeAll(), c.requests, c.spent.items)
 			}
 		})
 	}
