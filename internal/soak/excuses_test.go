@@ -114,7 +114,12 @@ func (v verdict) mayComeLate(a *act, to *player) bool {
 		return false
 	}
 	onCrate := len(a.audience) == 0 // The last host may have hidden it.
-	return onCrate || v.lostHost() || v.settings.salvos || v.of(to).disturbed || slices.Contains(v.joiners, to)
+	return onCrate || v.mayMissEarlyChanges(to)
+}
+
+// mayMissEarlyChanges reports whether p may have lacked some of what came before a new host's first changes.
+func (v verdict) mayMissEarlyChanges(p *player) bool {
+	return v.lostHost() || v.settings.salvos || v.of(p).disturbed || slices.Contains(v.joiners, p)
 }
 
 // mayEnd reports whether p's session had cause to end by itself.

@@ -78,6 +78,7 @@ type game struct {
 	journal   *journal
 	cast      cast
 	diaries   map[p2pnet.Key]stamp // the birth of each identity's
+	marked    map[stamp]bool       // the bookmarks that were in their diaries, by birth
 	outages   outages
 	cues      []cue
 	processes int
@@ -95,7 +96,7 @@ type cue struct {
 func newGame(t *testing.T, rig *sessiontest.Rig, seed uint64, verbose bool) *game {
 	g := &game{Rig: rig, t: t, seed: seed, verbose: verbose, settings: randomSettings(seed), journal: &journal{began: time.Now()}}
 	g.vault = randomBytes(newDice(seed, 1), g.settings.vaultSize)
-	g.diaries = map[p2pnet.Key]stamp{}
+	g.diaries, g.marked = map[p2pnet.Key]stamp{}, map[stamp]bool{}
 	rig.Frame = frame
 	rig.Network.Tap(g.outages.pass)
 	g.journal.turnPage()

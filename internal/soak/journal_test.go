@@ -94,6 +94,7 @@ type sighting struct {
 	at     time.Duration
 	place  int  // counts all sightings, so it orders those of one frame too
 	live   bool // it came by itself, and not as part of a snapshot, which has no order
+	early  bool // it came by itself from a new host, ahead of the snapshot
 	asHost bool
 }
 
@@ -227,4 +228,15 @@ func (j *journal) saw(p *player, s stamp, live bool) {
 	} else if a.kind.isMessage() {
 		j.failLocked("a message arrives once", "%v got %v again at %v", p, a, j.now())
 	}
+}
+
+// sawEarly follows saw for a stamp that came ahead of a new host's snapshot, unless p had seen it before.
+func (j *journal) sawEarly(p *player, s stamp) {
+	j.edit(func(r *record) {
+		if a := r.byStamp[s]; a != nil && a.by != p && a.seen[p].place == j.sightings {
+			seen := a.seen[p]
+			seen.early = true
+			a.seen[p] = seen
+		}
+	})
 }

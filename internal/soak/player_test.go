@@ -85,6 +85,7 @@ type player struct {
 	sessionTime time.Duration
 
 	current    bool        // its world follows the host's changes, and is not waiting for a snapshot or loading one
+	early      bool        // it follows a new host's changes ahead of that host's snapshot
 	handedOver bool        // it has just loaded the last host's state
 	arrived    atomic.Bool // it has had its first snapshot
 	going      bool        // the round has told it to leave or crash
@@ -103,7 +104,7 @@ func (p *player) setUp() {
 
 	// These two come before the world's own, so that its callbacks find current already false.
 	p.game.Check(p.Provide("vault", p2pnet.Provider{Save: p.saveVault, Load: p.loadVault}))
-	p.OnHostChange(func(p2pnet.PeerID) { p.current = false })
+	p.OnHostChange(func(host p2pnet.PeerID) { p.current, p.early = false, p.current && host != p.ID() })
 
 	var worldErr, predictErr, lobbyErr error
 	p.world, worldErr = world.New(p.Session, p.game.settings.world)
@@ -153,7 +154,7 @@ func (p *player) saveVault(viewer p2pnet.Viewer) ([]byte, error) {
 }
 
 func (p *player) loadVault(data []byte, from p2pnet.Source) error {
-	p.current = false
+	p.current, p.early = false, false
 	if from == p2pnet.FromHandover {
 		p.handedOver = true
 		if !slices.Equal(data, p.vault) {
@@ -171,7 +172,7 @@ func (p *player) watchWorld() {
 	p.bag, p.ping = world.NewList[stamp](w, "bag"), world.NewEvent[stamp](w, "ping")
 
 	w.OnSpawn(func(o *world.Object) {
-		p.journal.saw(p, p.birth.Get(o), p.current && !slices.Contains([]string{crate, litter, diary}, o.Kind())) // Those may only be coming into view.
+		p.journal.saw(p, p.birth.Get(o), p.current && !slices.Contains([]string{crate, litter, diary, bookmark}, o.Kind())) // Those may only be coming into view.
 		for _, s := range append(p.bag.Get(o), p.label.Get(o), p.gold.Get(o), stampAt(o.Latest().Pose)) {
 			p.journal.saw(p, s, false)
 		}
@@ -193,6 +194,9 @@ func (p *player) watchWorld() {
 			p.journal.saw(p, change.New, p.current)
 		case world.Updated:
 			p.journal.saw(p, change.New, p.current && !o.Mine())
+			if p.early && o.Kind() == chest && !o.Mine() {
+				p.journal.sawEarly(p, change.New)
+			}
 		case world.Replaced:
 			for i, s := range p.bag.Get(o) {
 				p.journal.saw(p, s, p.current && i > 0)

@@ -36,6 +36,7 @@ func (v verdict) judge(agreed bool) {
 	v.spawnsAndDespawnsLast()
 	v.objectsBelongToTheirScene()
 	v.diariesStayWithTheirAuthors()
+	v.bookmarksStayInTheirDiaries()
 	v.lastWritesWin()
 	for _, o := range v.host.objects(chest) {
 		v.bagKeepsItsItems(o)
@@ -75,7 +76,7 @@ func (v verdict) actsAreSeenInOrder() {
 	previous := map[pair]*act{}
 	for _, a := range v.acts {
 		for receiver, s := range a.seen {
-			if !s.live || v.mayComeLate(a, receiver) {
+			if !s.live && (!s.early || v.mayMissEarlyChanges(receiver)) || v.mayComeLate(a, receiver) {
 				continue
 			}
 			key := pair{a.by, receiver}

@@ -20,6 +20,8 @@ const (
 	litter = "litter"
 	// A diary is Persistent, and each player asks for one whenever it likes.
 	diary = "diary"
+	// A bookmark is Persistent too, and its player attaches it to the diary. Either may be the older.
+	bookmark = "bookmark"
 )
 
 // stagehand loads scenes for one player, each at a pace of its own.
@@ -77,6 +79,17 @@ func (p *player) playScene() {
 		p.spawnOnce(world.Spec{Kind: litter, Temporary: true, Pose: p.somewhere(), Vars: []world.Initial{s.scene.Initial(w.Scene())}})
 	case n < 6:
 		p.spawnOnce(world.Spec{Kind: diary, Persistent: true, Unique: true, Locked: true, Global: true, Vars: []world.Initial{s.author.Initial(p.key)}})
+	case n < 10:
+		p.markDiary()
+	}
+}
+
+func (p *player) markDiary() {
+	mark, book := p.oneOf(p.owned(bookmark)), p.oneOf(p.owned(diary))
+	if mark == nil {
+		p.spawnOnce(world.Spec{Kind: bookmark, Persistent: true, Unique: true, Locked: true, Global: true})
+	} else if book != nil {
+		p.accepted(p.ask(func(done func(error)) error { return mark.Attach(book, done) }))
 	}
 }
 
@@ -120,6 +133,17 @@ func (v verdict) diariesStayWithTheirAuthors() {
 		} else if birth, has := found[peer.Key]; has {
 			v.diaries[peer.Key] = birth
 		}
+	}
+}
+
+// bookmarksStayInTheirDiaries checks that one which everyone saw there at the end of a round never falls out.
+func (v verdict) bookmarksStayInTheirDiaries() {
+	for _, o := range v.host.objects(bookmark) {
+		birth, inDiary := v.host.birth.Get(o), o.Parent() != nil
+		if v.marked[birth] && !inDiary {
+			v.journal.fail("what is put away stays attached", "%s", v.host.describe(o))
+		}
+		v.marked[birth] = inDiary
 	}
 }
 
