@@ -15,14 +15,14 @@ func commandGroups(a *app) []commandGroup {
 			newJoinCmd(a),
 			newPlayCmd(a),
 			newBrowseCmd(a),
-			newAdminCmd(a),
 		}},
-		{"Inspect a session", []*cobra.Command{
+		{"Inspect or run a session", []*cobra.Command{
 			newPingCmd(a),
 			newStatsCmd(a),
 			newSendRPCCmd(a),
 			newDumpSnapshotCmd(a),
 			newWatchCmd(a),
+			newAdminCmd(a),
 			newInspectCmd(a),
 			newReplayCmd(a),
 		}},

@@ -48,7 +48,7 @@ func addPlayerFlags(a *app, cmd *cobra.Command, port uint16) *player.Options {
 		flags.BoolVar(&o.Bridge.Setup, "setup", false, "take a program's declarations first, up to /begin")
 	}
 	if cmd.Name() != "host" {
-		flags.StringVar(&o.Session.Payload, "join-token", "", "show the host's game this `TEXT`, such as a ticket, when asking to join")
+		flags.StringVar(&o.Session.Payload, "join-payload", "", "show the host's game this `TEXT`, such as a ticket, when asking to join")
 	}
 	flags.StringVar(&o.Identity, "identity", "", "keep this player's key in `FILE`, made if missing, to get the same place back after a crash")
 	flags.BoolVar(&o.Session.Rejoin, "rejoin", false, "as a host that yields to another host of the session, go on as a player")

@@ -25,7 +25,7 @@ func addSteamFlags(a *app, cmd *cobra.Command, n *network.Options) {
 			flags.BoolVar(&o.On, "steam", false, "be on Steam whatever the target, so that players there can follow a change of host")
 		}
 		if cmd.Name() == "host" {
-			choiceVar(cmd, &o.Lobby, "steam-lobby", "who can enter the session's Steam lobby", "friends", "invited", "public", steamclient.NoLobby)
+			choiceVar(cmd, &o.Lobby, "steam-lobby", "`WHO` can enter the Steam lobby: friends, invited or public; off makes none", "friends", "invited", "public", steamclient.NoLobby)
 			flags.StringArrayVar(&o.Invite, "steam-invite", nil, "invite a `FRIEND`, by name or steam:ID; may be repeated")
 		}
 		flags.StringVar(&o.Library, "steam-lib", "", "load Valve's library from `FILE`")

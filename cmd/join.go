@@ -13,8 +13,8 @@ func newJoinCmd(a *app) *cobra.Command {
 		Use:   "join TARGET",
 		Short: "Join a session by its code or address",
 		Long: `Join a session. TARGET is a join code, an invite, IP:PORT, [IPv6]:PORT,
-NAME:PORT, or a ws:// or wss:// URL. It runs until /quit, a signal or --for, or
-until the host ends the session.
+NAME:PORT, a ws:// or wss:// URL, steam:ID or bt:ADDRESS. It runs until /quit, a
+signal or --for, or until the host ends the session.
 
 ` + consoleHelp,
 		Example: `  p2pnet join 60N00GM7K1 --name Bo

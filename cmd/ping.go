@@ -29,8 +29,8 @@ case, and both count both directions. It exits 1 if nothing came back, or past
 		Args: namedArgs,
 	}
 	flags := cmd.Flags()
-	flags.IntVarP(&o.Count, "count", "c", 10, "send `COUNT` probes; 0 sends them until Ctrl-C")
-	flags.DurationVarP(&o.Interval, "interval", "i", 200*time.Millisecond, "wait `INTERVAL` between probes")
+	flags.IntVarP(&o.Count, "count", "c", 10, "send `N` probes; 0 sends them until Ctrl-C")
+	flags.DurationVarP(&o.Interval, "interval", "i", 200*time.Millisecond, "wait `D` between probes")
 	flags.IntVar(&o.Size, "size", 32, "put `BYTES` in each probe")
 	choiceVar(cmd, &o.Channel, "channel", "the `CHANNEL`: unreliable, sequenced or reliable", channels...)
 	limitVars(cmd, &o.Limits, "probes")

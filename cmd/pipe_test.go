@@ -46,7 +46,7 @@ func TestPythonProgramAnswersAGoGameAndProvidesItsState(t *testing.T) {
 		return s, stock
 	}
 	mustContain(t, mustRun(t, exitRefused, "join", address, "--bind", "127.0.0.1"), "no ticket")
-	watcher := scripttest.Launch(t, program("join", address, "--bind", "127.0.0.1", "--json", "--join-token", "ticket"))
+	watcher := scripttest.Launch(t, program("join", address, "--bind", "127.0.0.1", "--json", "--join-payload", "ticket"))
 	watcher.Await("synced")
 
 	buy := p2pnet.NewCall[string, struct{ Left int }]("buy")
@@ -71,7 +71,7 @@ func TestPythonProgramAnswersAGoGameAndProvidesItsState(t *testing.T) {
 	if _, stock := join(); stock["rope"] != 3 {
 		t.Errorf("after a restart, a joiner got %v", stock)
 	}
-	watcher = scripttest.Launch(t, program("join", address, "--bind", "127.0.0.1", "--join-token", "ticket"))
+	watcher = scripttest.Launch(t, program("join", address, "--bind", "127.0.0.1", "--join-payload", "ticket"))
 	watcher.Say("bye")
 	shop.MustExit(exitDone)
 }

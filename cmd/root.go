@@ -93,9 +93,9 @@ func newRootCmd(a *app) *cobra.Command {
 		Short: "Peer-to-peer multiplayer for games",
 		Long: `Host, join and inspect peer-to-peer game sessions.
 
-A TARGET is a join code, an invite, IP:PORT, [IPv6]:PORT, NAME:PORT, or a ws://
-or wss:// URL. Any flag can also be set in the environment (P2PNET_MAX_PLAYERS)
-or the config file (max-players:); see "p2pnet config --help".
+A TARGET is a join code, an invite, IP:PORT, [IPv6]:PORT, NAME:PORT, a ws:// or
+wss:// URL, steam:ID or bt:ADDRESS. Any flag can also be set in the environment
+(P2PNET_MAX_PLAYERS) or the config file (max-players:); see "p2pnet config -h".
 
 Exit status: 0 done, 1 failed while running, 2 bad usage or input, 3 refused or
 removed by the host.`,

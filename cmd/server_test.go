@@ -187,7 +187,7 @@ func TestHostUnitRuns(t *testing.T) {
 	cmd := unitCommand("p2pnet-host")
 	cmd.Dir = dir
 	scripttest.Launch(t, cmd).MustExit(exitDone)
-	for _, name := range []string{"identity", "world.p2psnap"} {
+	for _, name := range []string{"identity", "world.snap"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
 			t.Error(err)
 		}

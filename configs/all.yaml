@@ -65,7 +65,7 @@
 #input-device: ""
 
 # show the host's game this TEXT, such as a ticket, when asking to join
-#join-token: ""
+#join-payload: ""
 
 # print one JSON event a line
 #json: false
@@ -294,7 +294,7 @@ host:
   #steam: false
   # invite a FRIEND, by name or steam:ID; may be repeated
   #steam-invite: []
-  # who can enter the session's Steam lobby
+  # WHO can enter the Steam lobby: friends, invited or public; off makes none
   #steam-lobby: friends
   # learn the public address from the STUN server at ADDR
   #stun: []
@@ -335,9 +335,9 @@ ping:
   #bind: ""
   # the CHANNEL: unreliable, sequenced or reliable
   #channel: unreliable
-  # send COUNT probes; 0 sends them until Ctrl-C
+  # send N probes; 0 sends them until Ctrl-C
   #count: 10
-  # wait INTERVAL between probes
+  # wait D between probes
   #interval: 200ms
   # exit 1 if more than PCT percent of the probes are lost
   #max-loss: ""

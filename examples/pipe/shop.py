@@ -1,10 +1,12 @@
 """Hosts a shop: checks tickets, answers the call "buy", and gives late joiners the stock. Arguments go to p2pnet host."""
 import json
+import signal
 import subprocess
 import sys
 
 game = subprocess.Popen(["p2pnet", "host", *sys.argv[1:], "--json", "--setup", "--concurrent"],
                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches p2pnet too, whose exit ends this script
 stock = {"sword": 1, "rope": 5}
 
 

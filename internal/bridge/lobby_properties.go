@@ -11,17 +11,10 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-type (
-	propertyArgs struct {
-		Key   string `json:"key" arg:"KEY"`
-		Value string `json:"value" arg:"[VALUE...]"`
-		Room  bool   `json:"room"`
-	}
-	roomPropertyArgs struct {
-		Key   string `json:"key" arg:"KEY"`
-		Value string `json:"value" arg:"[VALUE...]"`
-	}
-)
+type propertyArgs struct {
+	Key   string `json:"key" arg:"KEY"`
+	Value string `json:"value" arg:"[VALUE...]"`
+}
 
 func (c lobbyCommands) attachProperties(d *command.Dispatcher) {
 	c.lobby.OnProperty(func(player p2pnet.PeerID, key, value string) {
@@ -29,8 +22,8 @@ func (c lobbyCommands) attachProperties(d *command.Dispatcher) {
 	})
 	d.Add(
 		command.Define("prop", "set a property of mine, or remove it", c.setProperty),
-		command.Define("prop room", "the same for the room (host only)", func(call *command.Call, args roomPropertyArgs) error {
-			return c.setProperty(call, propertyArgs{args.Key, args.Value, true})
+		command.Define("prop room", "the same for the room (host only)", func(_ *command.Call, args propertyArgs) error {
+			return c.lobby.SetRoomProperty(args.Key, strings.TrimSpace(args.Value))
 		}),
 	)
 	for _, key := range slices.Sorted(maps.Keys(c.wishes.properties)) {
@@ -42,9 +35,6 @@ func (c lobbyCommands) attachProperties(d *command.Dispatcher) {
 
 func (c lobbyCommands) setProperty(call *command.Call, args propertyArgs) error {
 	key, value := args.Key, strings.TrimSpace(args.Value)
-	if args.Room {
-		return c.lobby.SetRoomProperty(key, value)
-	}
 	if c.lobby.State().MinPlayers == 0 {
 		return errNoLobby
 	}

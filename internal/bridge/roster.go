@@ -51,7 +51,7 @@ func FeedRoster(s *p2pnet.Session, emit func(events.Event)) {
 	s.OnJoin(func(p p2pnet.Peer) { emit(events.PeerJoined{Peer: p.ID, Name: p.Name}) })
 	s.OnAway(func(p p2pnet.Peer) { emit(events.PeerAway{Peer: p.ID, Name: p.Name}) })
 	s.OnBack(func(p p2pnet.Peer) { emit(events.PeerBack{Peer: p.ID, Name: p.Name}) })
-	s.OnRestart(func(p p2pnet.Peer) { emit(events.Restart{Peer: p.ID, Name: p.Name}) })
+	s.OnRestart(func(p p2pnet.Peer) { emit(events.PeerRestarted{Peer: p.ID, Name: p.Name}) })
 	s.OnMerge(func() { emit(events.Merged{}) })
 	s.OnLeave(func(p p2pnet.Peer, why p2pnet.DisconnectError) {
 		emit(events.PeerLeft{Peer: p.ID, Name: p.Name, Reason: why.Reason, Message: why.Message})

@@ -186,6 +186,7 @@ func (ad *admission) admit(a *applicant, l *link, m *member) {
 	} else {
 		ad.guests.announce(entry, m)
 	}
+	ad.guests.reviewHeirs() // before any message of the newcomer's, so that whoever has heard it knows the new succession
 	if fresh {
 		ad.mail.notify(&notice{kind: noticeJoin, peer: m.Peer})
 	} else if !follower {

@@ -94,9 +94,9 @@ func (r doctorReport) text(columns int) ui.Text {
 	var lines []ui.Text
 	for _, f := range r.Checks {
 		left := ui.Bold(ui.Sprintf("%-14s", checkTitles[f.Name])) + styles[f.Status](ui.Sprintf("%-9s", string(f.Status)))
-		body := wrapWords(f.Detail, width)
+		body := ui.FillText(f.Detail, width)
 		if f.Advice != "" {
-			for _, line := range wrapWords("Next: "+f.Advice, width) {
+			for _, line := range ui.FillText("Next: "+f.Advice, width) {
 				body = append(body, ui.Accent(line))
 			}
 		}
@@ -106,12 +106,4 @@ func (r doctorReport) text(columns int) ui.Text {
 		}
 	}
 	return ui.Join(lines, "\n")
-}
-
-func wrapWords(text string, width int) []ui.Text {
-	var words []ui.Text
-	for word := range strings.FieldsSeq(text) {
-		words = append(words, ui.Escape(word))
-	}
-	return ui.Fill(words, width)
 }

@@ -76,7 +76,7 @@ func (l *lister) onNotice(n capturefile.Notice) {
 func noticeEvent(n capturefile.Notice, peerName string) (name string, fields any) {
 	peer := events.PeerLeft{Peer: n.Peer.ID, Name: peerName, Reason: n.Reason, Message: n.Message}
 	e, known := map[capturefile.NoticeKind]events.Event{
-		capturefile.Joined: events.PeerJoined(peer), capturefile.Left: peer, capturefile.Restarted: events.Restart(peer),
+		capturefile.Joined: events.PeerJoined(peer), capturefile.Left: peer, capturefile.Restarted: events.PeerRestarted(peer),
 		capturefile.Away: events.PeerAway(peer), capturefile.Back: events.PeerBack(peer),
 		capturefile.PathChanged: events.Path{Peer: n.Peer.ID, Via: n.Via}, capturefile.HostChanged: events.HostChanged{Host: n.Peer.ID},
 		capturefile.Merged: events.Merged{}, capturefile.Synced: events.Synced{},

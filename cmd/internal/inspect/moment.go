@@ -37,7 +37,7 @@ func showMoment(out *ui.Output, f *capturefile.File, at *time.Duration, saveTo s
 	description.Show(out, known.cell)
 	for _, section := range m.Snapshot.Sections {
 		if section.Name != world.Section && !out.JSON && clock(m.StateTime) != clock(m.Time) {
-			out.Logf("The world is as of %s, and the other providers as of %s, when they were last saved.", clock(m.Time), clock(m.StateTime))
+			out.Logf("The world is as of %s, and the other providers as of %s.", clock(m.Time), clock(m.StateTime))
 			break
 		}
 	}

@@ -73,7 +73,7 @@ func (s *summary) trafficTables() []table {
 func percent(fraction float64) ui.Text { return ui.Sprintf("%.1f%%", 100*fraction) }
 
 func (s *summary) peerTable() table {
-	t := table{title: "Who was there", headings: []string{"PEER", "FROM", "UNTIL", ">RTT", ">WORST", ">LOSS IN", ">LOSS OUT", ">RESENDS", ">REPEATS"}}
+	t := table{title: "Who was there", headings: []string{"PEER", "FROM", "UNTIL", ">RTT", ">WORST", ">LOSS I/O", ">RESENDS", ">REPEATS"}}
 	for _, v := range s.roster.all {
 		who, until := s.roster.cell(v.ID), "the end"
 		if v.hosted {
@@ -84,9 +84,9 @@ func (s *summary) peerTable() table {
 		}
 		if l := &v.link; l.samples > 0 {
 			t.row(who, clock(v.joined), until, ui.Latency(l.meanRTT()), ui.Latency(l.worstRTT),
-				percent(l.lossIn()), percent(l.lossOut()), uint64(l.resends), uint64(l.repeats))
+				percent(l.lossIn())+"/"+percent(l.lossOut()), uint64(l.resends), uint64(l.repeats))
 		} else {
-			t.row(who, clock(v.joined), until, "-", "-", "-", "-", "-", "-")
+			t.row(who, clock(v.joined), until, "-", "-", "-", "-", "-")
 		}
 	}
 	if self := s.roster.byID[s.Self]; self != nil && !self.hosted {

@@ -31,7 +31,7 @@ func (p *Printer) gameText(e events.Event) ui.Text {
 	case events.Clock:
 		return ui.Sprintf("The session's time is %.3f s", e.Time/1000)
 	case events.Session:
-		return ui.Sprintf("Peer %d of up to %d, in the game %s. Host: %s; next: %s", e.Peer, e.MaxPlayers, fmt.Sprintf("%q", e.Game), p.name(e.Host), fmt.Sprint(e.Succession))
+		return p.sessionText(e)
 	case events.Registered:
 		return ui.Sprintf("* level object %s is %s %d", ui.Bold(e.Name), e.Kind, e.ID)
 	case events.ObjectInfo:
@@ -40,4 +40,20 @@ func (p *Printer) gameText(e events.Event) ui.Text {
 		return ui.Sprintf("event %s on object %d from %s%s", ui.Bold(e.Name), e.ID, p.name(e.From), carrying(e.Payload, len(e.Value)))
 	}
 	return ""
+}
+
+func (p *Printer) sessionText(e events.Session) ui.Text {
+	text := ui.Sprintf("Peer %d of up to %d", e.Peer, e.MaxPlayers)
+	if e.Game != "" {
+		text += ui.Sprintf(", in the game %s", e.Game)
+	}
+	text += ui.Sprintf(". Host: %s", p.name(e.Host))
+	var heirs []ui.Text
+	for _, id := range e.Succession {
+		heirs = append(heirs, p.name(id))
+	}
+	if len(heirs) > 0 {
+		text += ui.Sprintf("; next: %s", ui.Join(heirs, ", "))
+	}
+	return text
 }

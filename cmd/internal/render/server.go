@@ -80,8 +80,8 @@ func (b *addressBook) annotate(s *p2pnet.Session, e events.Event) events.Event {
 		return events.PeerAway(located(events.PeerLeft(e)))
 	case events.PeerBack:
 		return events.PeerBack(located(events.PeerLeft(e)))
-	case events.Restart:
-		return events.Restart(located(events.PeerLeft(e)))
+	case events.PeerRestarted:
+		return events.PeerRestarted(located(events.PeerLeft(e)))
 	case events.PeerLeft:
 		e = located(e)
 		delete(b.known, e.Peer)

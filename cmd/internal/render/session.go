@@ -45,7 +45,7 @@ func (p *Printer) rosterText(e events.Event) ui.Text {
 		return peerText(events.PeerLeft(e), "has gone silent")
 	case events.PeerBack:
 		return peerText(events.PeerLeft(e), "is back")
-	case events.Restart:
+	case events.PeerRestarted:
 		return peerText(events.PeerLeft(e), "has restarted")
 	case events.Merged:
 		return "* " + ui.Warn("The session had split, and this side has rejoined the other; its changes since the split are gone")
@@ -200,11 +200,7 @@ func (p *Printer) consoleText(e events.Event) ui.Text {
 	case events.Sim:
 		return ui.Sprintf("* The link is now %s", e.Sim)
 	case events.Help:
-		table := ui.NewTable("", "")
-		for _, command := range e.Commands {
-			table.Row(ui.Accent(command.Usage), command.Help)
-		}
-		return table.Text()
+		return p.helpText(e)
 	case events.CommandError:
 		p.Out.Logf("%s %s", ui.Bad("error:"), e.Message)
 	case events.StatsReport:
@@ -237,4 +233,22 @@ func preview(d events.Payload, bytes int) ui.Text {
 		return ui.Escape(text)
 	}
 	return ui.Sprintf("%s %s", ui.Sprintf("%.*s", longest, text).Cut(40), ui.Dim("("+ui.Count(bytes, "byte")+")"))
+}
+
+func (p *Printer) helpText(e events.Help) ui.Text {
+	const gap, narrowest = 2, 20
+	usageWidth := 0
+	for _, command := range e.Commands {
+		usageWidth = max(usageWidth, len(command.Usage))
+	}
+	columns, _ := p.Out.Size()
+	table := ui.NewTable("", "")
+	for _, command := range e.Commands {
+		usage := ui.Accent(command.Usage)
+		for _, line := range ui.FillText(command.Help, max(columns-usageWidth-gap, narrowest)) {
+			table.Row(usage, line)
+			usage = ""
+		}
+	}
+	return table.Text()
 }

@@ -123,7 +123,7 @@ func (n *narrator) update() {
 	select {
 	case <-p.Done():
 		if !n.finished && p.Err() == nil {
-			n.say("finished", p.Position(), "* The replay has finished, and the world stays as it was at the end")
+			n.say("finished", p.Position(), "* The replay has finished")
 		}
 		n.finished = true
 	default:

@@ -58,7 +58,8 @@ func shownValue(flag *pflag.Flag) string {
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		value = strings.Join(list.GetSlice(), ",")
 	}
-	if value != "" && (strings.HasSuffix(flag.Name, "password") || strings.HasSuffix(flag.Name, "token")) {
+	isSecret := func(ending string) bool { return strings.HasSuffix(flag.Name, ending) }
+	if value != "" && flag.Value.Type() != "bool" && slices.ContainsFunc([]string{"password", "token", "join-payload"}, isSecret) {
 		return "(hidden)"
 	}
 	return value

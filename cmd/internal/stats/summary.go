@@ -180,4 +180,9 @@ func (s *summary) cell(peer p2pnet.PeerID) ui.Text {
 	return ui.Sprintf("%d %s", peer, ui.Accent(ui.Escape(s.name(peer)).Cut(16)))
 }
 
-func seconds(d time.Duration) ui.Text { return ui.Sprintf("%.0f s", d.Seconds()) }
+func seconds(d time.Duration) ui.Text {
+	if d > 0 && d < time.Second {
+		return ui.Sprintf("%.1f s", max(d.Seconds(), 0.1))
+	}
+	return ui.Sprintf("%.0f s", d.Seconds())
+}

@@ -1,6 +1,10 @@
 package ui
 
-import "github.com/clipperhouse/displaywidth"
+import (
+	"strings"
+
+	"github.com/clipperhouse/displaywidth"
+)
 
 // styled measures text in which colour codes take no room.
 var styled = displaywidth.Options{ControlSequences: true}
@@ -23,4 +27,13 @@ func Fill(words []Text, columns int) (lines []Text) {
 		}
 	}
 	return lines
+}
+
+// FillText is Fill for the words of a plain text.
+func FillText(text string, width int) []Text {
+	var words []Text
+	for word := range strings.FieldsSeq(text) {
+		words = append(words, Escape(word))
+	}
+	return Fill(words, width)
 }

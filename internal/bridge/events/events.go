@@ -25,7 +25,7 @@ func (PeerJoined) name() string         { return "peer_joined" }
 func (PeerAway) name() string           { return "peer_away" }
 func (PeerBack) name() string           { return "peer_back" }
 func (PeerLeft) name() string           { return "peer_left" }
-func (Restart) name() string            { return "restart" }
+func (PeerRestarted) name() string      { return "peer_restarted" }
 func (Merged) name() string             { return "merged" }
 func (Path) name() string               { return "path" }
 func (HostChanged) name() string        { return "host_changed" }

@@ -50,8 +50,8 @@ type PeerAway PeerLeft
 // PeerBack says that a silent player is heard again.
 type PeerBack PeerLeft
 
-// Restart says that a player has come back as a new process, with the same identity.
-type Restart PeerLeft
+// PeerRestarted says that a player has come back as a new process, with the same identity.
+type PeerRestarted PeerLeft
 
 // Merged says that this peer's part of a split session has joined the larger part, and lost what it changed meanwhile.
 type Merged struct{}
