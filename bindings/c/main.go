@@ -2,6 +2,7 @@
 // translate their arguments for internal/embedded. "make lib" builds it.
 package main
 
+// #cgo asan CFLAGS: -Wall -Wextra -Wno-unused-parameter -Werror
 // #cgo linux LDFLAGS: -Wl,--wrap=sigaction
 // #include "p2pnet.h"
 import "C"
