@@ -117,6 +117,14 @@ func (v verdict) mayComeLate(a *act, to *player) bool {
 	return onCrate || v.mayMissEarlyChanges(to)
 }
 
+// mayBePutOff reports whether a spawn may have reached the winner of a merge before that took its author's snapshot.
+// A player holds its changes back for only so long, and the winner's game may be stalled for longer.
+func (v verdict) mayBePutOff(a *act) bool {
+	const snapshotGrace = 2 * time.Second
+	c := v.of(a.by)
+	return a.kind == spawn && c.merged > 0 && c.merged <= a.at && a.at <= c.synced && c.synced-c.merged >= snapshotGrace
+}
+
 // mayMissEarlyChanges reports whether p may have lacked some of what came before a new host's first changes.
 func (v verdict) mayMissEarlyChanges(p *player) bool {
 	return v.lostHost() || v.settings.salvos || v.of(p).disturbed || slices.Contains(v.joiners, p)

@@ -76,7 +76,7 @@ func (v verdict) actsAreSeenInOrder() {
 	previous := map[pair]*act{}
 	for _, a := range v.acts {
 		for receiver, s := range a.seen {
-			if !s.live && (!s.early || v.mayMissEarlyChanges(receiver)) || v.mayComeLate(a, receiver) {
+			if !s.live && (!s.early || v.mayMissEarlyChanges(receiver)) || v.mayComeLate(a, receiver) || v.mayBePutOff(a) {
 				continue
 			}
 			key := pair{a.by, receiver}
