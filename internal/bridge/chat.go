@@ -12,19 +12,17 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/internal/capturefile"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
-
-// LibraryPrefix starts the names of the events that the library and the console use themselves.
-const LibraryPrefix = "p2pnet."
 
 // CheckName refuses a name that a game's event cannot have.
 func CheckName(name string) error {
 	switch {
 	case name == "" || len(name) > p2pnet.MaxName || !utf8.ValidString(name):
 		return fmt.Errorf("an event's name must be 1 to %d bytes of UTF-8", p2pnet.MaxName)
-	case strings.HasPrefix(name, LibraryPrefix):
-		return fmt.Errorf("names that start with %q belong to the library", LibraryPrefix)
+	case strings.HasPrefix(name, capturefile.LibraryPrefix):
+		return fmt.Errorf("names that start with %q belong to the library", capturefile.LibraryPrefix)
 	}
 	return nil
 }
@@ -49,8 +47,6 @@ func CheckLane(lane p2pnet.Lane, channel p2pnet.Channel) error {
 	}
 	return nil
 }
-
-const chatName = LibraryPrefix + "console.chat"
 
 type chatArgs struct {
 	Text string `json:"text" arg:"TEXT..."`
@@ -82,7 +78,7 @@ type rpcToArgs struct {
 
 // attachChat sends and reports chat and a game's own events, and answers the call "echo".
 func attachChat(d *command.Dispatcher, s *p2pnet.Session, outbox *outbox, calls *calls) error {
-	chat := p2pnet.NewEvent[p2pnet.Payload](chatName)
+	chat := p2pnet.NewEvent[p2pnet.Payload](capturefile.ChatName)
 	rpc := func(call *command.Call, args rpcArgs) error {
 		raise, err := args.raiser(s)
 		if err != nil {
@@ -100,7 +96,7 @@ func attachChat(d *command.Dispatcher, s *p2pnet.Session, outbox *outbox, calls 
 		}),
 	)
 	s.OnMessage(func(m p2pnet.Message) {
-		if handled := m.Call && calls.handled[m.Name]; !handled && !strings.HasPrefix(m.Name, LibraryPrefix) {
+		if handled := m.Call && calls.handled[m.Name]; !handled && !strings.HasPrefix(m.Name, capturefile.LibraryPrefix) {
 			payload := events.DescribeData(p2pnet.Payload{Typed: m.Typed, Data: m.Data})
 			d.Emit(events.RPC{Name: m.Name, From: m.From, Channel: m.Channel.String(), Lane: m.Lane, Bytes: len(m.Data), Payload: payload})
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/internal/capturefile"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
@@ -81,7 +82,7 @@ func (n *declarations) checkNew(name string, declared bool) error {
 	switch {
 	case name == "" || len(name) > p2pnet.MaxName:
 		return fmt.Errorf("a name must be 1 to %d bytes", p2pnet.MaxName)
-	case strings.HasPrefix(name, LibraryPrefix):
+	case strings.HasPrefix(name, capturefile.LibraryPrefix):
 		return CheckName(name)
 	case declared:
 		return fmt.Errorf("%q has been declared already, by a declaration or by its first use", name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/bridge/command"
 	"github.com/p2pnet/p2pnet/internal/bridge/events"
+	"github.com/p2pnet/p2pnet/internal/capturefile"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
@@ -85,7 +86,7 @@ func (ps *providers) setAside(snapshot *p2pnet.Snapshot, source p2pnet.Source) {
 	}
 	ps.unclaimed, ps.source = nil, source
 	for _, section := range snapshot.Sections {
-		if section.Err == nil && !strings.HasPrefix(section.Name, LibraryPrefix) && ps.named(section.Name) == nil {
+		if section.Err == nil && !strings.HasPrefix(section.Name, capturefile.LibraryPrefix) && ps.named(section.Name) == nil {
 			section.Data = bytes.Clone(section.Data) // or it would keep the whole snapshot in memory
 			ps.unclaimed = append(ps.unclaimed, section)
 		}
@@ -123,7 +124,7 @@ func (ps *providers) provide(_ *command.Call, args provideArgs) error {
 
 func (ps *providers) register(p *provider, args provideArgs) error {
 	switch {
-	case strings.HasPrefix(p.name, LibraryPrefix):
+	case strings.HasPrefix(p.name, capturefile.LibraryPrefix):
 		return CheckName(p.name)
 	case len(ps.all) >= maxProviders:
 		return fmt.Errorf("a program may have %d providers", maxProviders)

@@ -38,7 +38,7 @@ func (s *Session) Ban(ban Ban) error {
 		return err
 	}
 	ban.Reason, ban.Addr = clip(ban.Reason), ban.Addr.Unmap().WithZone("")
-	return s.editBans(func(c *core) error {
+	return s.tryAsHost(func(c *core) error {
 		switch {
 		case ban.Key == c.env.cfg.Identity.Key():
 			return errors.New("the host cannot ban itself")
@@ -54,7 +54,7 @@ func (s *Session) Ban(ban Ban) error {
 
 // Unban takes a key off the host's ban list, with its address. It does nothing for a key that is not there.
 func (s *Session) Unban(key Key) error {
-	return s.editBans(func(c *core) error {
+	return s.tryAsHost(func(c *core) error {
 		c.bans.remove(key)
 		return nil
 	})
@@ -68,19 +68,6 @@ func (s *Session) Bans() (bans []Ban) {
 		}
 	})
 	return bans
-}
-
-func (s *Session) editBans(edit func(*core) error) error {
-	defer s.pump(nil)
-	return s.try(func(c *core) error {
-		switch {
-		case !c.life.running():
-			return c.life.why
-		case c.host == nil:
-			return ErrNotHost
-		}
-		return edit(c)
-	})
 }
 
 // removeBanned kicks the members whose keys are on the host's list.

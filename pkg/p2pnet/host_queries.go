@@ -37,14 +37,20 @@ func answerProbe(l *link, body []byte, how arrival) error {
 	return nil
 }
 
-func answerStats(l *link, body []byte, players *roster) error {
+// admitQuery returns the number of a request for stats or traffic, and counts it against their shared rate.
+func admitQuery(l *link, body []byte) (uint64, error) {
 	r := wire.Reader{Rest: body}
 	number := r.Number()
-	if r.Err() != nil {
-		return r.Err()
+	if r.Err() == nil && !l.statsRate.AllowN(l.env.now, 1) {
+		return 0, errTooManyRequests
 	}
-	if !l.statsRate.AllowN(l.env.now, 1) {
-		return errTooManyRequests
+	return number, r.Err()
+}
+
+func answerStats(l *link, body []byte, players *roster) error {
+	number, err := admitQuery(l, body)
+	if err != nil {
+		return err
 	}
 	var entries []statsEntry
 	for _, stats := range players.stats(0) {

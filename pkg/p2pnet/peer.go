@@ -90,6 +90,11 @@ func (s *Session) Kick(id PeerID, message string) error { return s.Expel(id, Rea
 
 // Expel is Kick with another reason, for a system that finds a peer breaking its protocol or falling behind.
 func (s *Session) Expel(id PeerID, reason Reason, message string) error {
+	return s.tryAsHost(func(c *core) error { return c.host.kick(id, DisconnectError{reason, clip(message)}) })
+}
+
+// tryAsHost runs a change that only a running host may make, and sends what it has queued.
+func (s *Session) tryAsHost(change func(*core) error) error {
 	defer s.pump(nil)
 	return s.try(func(c *core) error {
 		switch {
@@ -98,7 +103,7 @@ func (s *Session) Expel(id PeerID, reason Reason, message string) error {
 		case c.host == nil:
 			return ErrNotHost
 		}
-		return c.host.kick(id, DisconnectError{reason, clip(message)})
+		return change(c)
 	})
 }
 

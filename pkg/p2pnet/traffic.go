@@ -91,13 +91,9 @@ func (t *linkTable) readTraffic(asker *link) []tap.Count {
 
 // answerTraffic tells only a tool with full view, since who gets which event can be one of the game's secrets.
 func answerTraffic(l *link, body []byte, players *roster) error {
-	r := wire.Reader{Rest: body}
-	number := r.Number()
-	if r.Err() != nil {
-		return r.Err()
-	}
-	if !l.statsRate.AllowN(l.env.now, 1) {
-		return errTooManyRequests
+	number, err := admitQuery(l, body)
+	if err != nil {
+		return err
 	}
 	var counts []tap.Count
 	if players.fullView(l.member) {

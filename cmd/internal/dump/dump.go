@@ -12,7 +12,7 @@ import (
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/cmd/internal/render"
 	"github.com/p2pnet/p2pnet/cmd/internal/ui"
-	"github.com/p2pnet/p2pnet/internal/bridge"
+	"github.com/p2pnet/p2pnet/internal/capturefile"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
@@ -145,7 +145,7 @@ func ReadWorld(out *ui.Output, path string) (*p2pnet.Snapshot, error) {
 	}
 	hosted := &p2pnet.Snapshot{Sections: []p2pnet.Section{section}}
 	for _, other := range snapshot.Sections {
-		if !strings.HasPrefix(other.Name, bridge.LibraryPrefix) {
+		if !strings.HasPrefix(other.Name, capturefile.LibraryPrefix) {
 			out.Warnf("provider %q in %s is left out, unless a program claims it with provide", other.Name, path)
 			hosted.Sections = append(hosted.Sections, other)
 		}
