@@ -73,7 +73,7 @@ func (p *party) start(networks, target string, config p2pnet.Config) (*guest, er
 		return nil, err
 	}
 	g.Peer, g.world = p.Add(s, udp), must(world.New(s, world.Config{}))
-	greeting.On(s, func(from p2pnet.PeerID, _ int) { g.heard[from] = true })
+	p.Check(greeting.On(s, func(from p2pnet.PeerID, _ int) { g.heard[from] = true }))
 	p.peers = append(p.peers, g)
 	return g, nil
 }

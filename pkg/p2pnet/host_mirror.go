@@ -46,6 +46,9 @@ func (r *mirror) begin(every time.Duration) *parcel {
 	return newParcel(heir.link, FromMirror, true)
 }
 
+// expire makes the next mirror due now.
+func (r *mirror) expire() { r.sentAt = time.Time{} }
+
 func (r *mirror) send(p *parcel) {
 	if !p.link.open() {
 		return

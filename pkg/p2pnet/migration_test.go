@@ -134,6 +134,20 @@ func TestMirrorCarriesHiddenStateThroughACrash(t *testing.T) {
 	})
 }
 
+func TestRestoreRenewsTheMirror(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p, vaults := vaultParty(l, migrating, time.Minute)
+		vaults[0].hidden = 7
+		saved := p[0].Snapshot()
+		l.run(time.Second)
+		must(l, p[0].Restore(saved))
+		l.run(time.Second)
+		l.crash(p[0])
+		l.follow(p[1], 10*time.Second, p[1:]...)
+		l.expectVault(vaults[1], vault{1, 7, p2pnet.FromMirror})
+	})
+}
+
 func TestFormerHeirForgetsItsMirror(t *testing.T) {
 	inLab(t, func(l *lab) {
 		p, vaults := vaultParty(l, migrating, time.Second)

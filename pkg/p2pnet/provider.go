@@ -107,6 +107,8 @@ func (s *Session) Restore(snapshot *Snapshot) error {
 	if !s.IsHost() {
 		return ErrNotHost
 	}
+	// The heir's mirror holds what this discards, and a crash would bring that back.
+	s.asHost(func(h *host) { h.mirror.expire() })
 	return s.load(snapshot, FromFile)
 }
 

@@ -274,7 +274,7 @@ func FuzzSSDPAnswer(f *testing.F) {
 func FuzzDescription(f *testing.F) {
 	f.Add([]byte(description))
 	f.Add([]byte("\xff\xfe<\x00r\x00"))
-	f.Add([]byte(`<?xml encoding="x"?><root><URLBase>http://10.0.1.254:1/a/</URLBase>` + description[strings.Index(description, "<device>"):]))
+	f.Add([]byte(`<?xml encoding="x"?><root><URLBase>http://10.0.1.254:1/a/</URLBase><device>` + strings.SplitN(description, "<device>", 2)[1]))
 	f.Fuzz(func(t *testing.T, document []byte) {
 		services, err := parseDescription(bytes.NewReader(toUTF8(document)), &url.URL{Scheme: "http", Host: "10.0.1.254"})
 		if (err == nil) != (len(services) > 0) {

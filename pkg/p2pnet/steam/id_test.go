@@ -10,7 +10,7 @@ const someUser, someLobby ID = 76561197960265729, 109775240917155841
 func TestParseID(t *testing.T) {
 	for text, want := range map[string]ID{
 		"steam:76561197960265729":       someUser,
-		" STEAM:76561197960265729\r\n":  someUser,
+		"\tSTEAM:76561197960265729\r\n": someUser,
 		"109775240917155841":            someLobby,
 		"steam:7777":                    0,
 		"steam:4503599627370497":        0, // a user's kind, in no universe

@@ -18,7 +18,7 @@ import "errors"
 // Why Open or Attach fails.
 var (
 	ErrNoLibrary  = errors.New("cannot load Steam's library")
-	ErrNotRunning = errors.New("Steam is not running") //nolint:revive,staticcheck // Steam is a name
+	ErrNotRunning = errors.New("Steam is not running") //nolint:staticcheck // Steam is a name
 	ErrNoAppID    = errors.New("no Steam app id")
 )
 
