@@ -77,12 +77,26 @@ func (q Quat) Slerp(r Quat, t float64) Quat {
 		r, cos = r.over(-1), -cos
 	}
 	a, b := 1-t, t
-	if cos < 0.99999 { // any closer, and the sine is too small to divide by
+	switch {
+	case cos > 0.99 && t >= 0 && t <= 1: // as between two samples of motion, which a game asks for most
+		a, b = sineRatio(a, cos-1), sineRatio(b, cos-1)
+	case cos < 0.99999: // any closer, and the sine is too small to divide by
 		angle := math.Acos(cos)
 		sin := math.Sin(angle)
 		a, b = math.Sin(a*angle)/sin, math.Sin(b*angle)/sin
 	}
 	return Quat{a*q.X + b*r.X, a*q.Y + b*r.Y, a*q.Z + b*r.Z, a*q.W + b*r.W}.Unit()
+}
+
+// sineRatio is sin(t·angle) / sin(angle) for a small angle, by its power series in d = cos(angle) - 1.
+// Term i is the one before it times d·(t² - i²) / (i·(2i + 1)).
+func sineRatio(t, d float64) float64 {
+	s := t * t
+	sum := 1 + d*(s-25)*(1.0/55)
+	sum = 1 + d*(s-16)*(1.0/36)*sum
+	sum = 1 + d*(s-9)*(1.0/21)*sum
+	sum = 1 + d*(s-4)*(1.0/10)*sum
+	return t * (1 + d*(s-1)*(1.0/3)*sum)
 }
 
 // IsFinite reports whether no component is NaN or infinite.

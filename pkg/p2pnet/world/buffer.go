@@ -70,18 +70,20 @@ type Buffer struct {
 	Lag           float64       // how many samples to stay behind; 0 means 2
 	Extrapolation time.Duration // how far to guess beyond the last sample; 0 means 250 ms, negative never
 
-	samples  []Sample
-	received uint64
-	ages     window // of the stream's samples, on arrival
-	gaps     window // between them
-	interval time.Duration
+	samples []Sample
 
 	// The delay moves from one value to the next gradually, so that time never jumps.
 	delay, target, slewFrom time.Duration
 
 	// What was drawn, relative to what should have been, when a guess turned out wrong.
-	wrong      geom.Pose
 	blendUntil time.Duration
+	wrong      geom.Pose
+
+	// Drawing needs none of these, so they come last and stay out of the cache.
+	received uint64
+	ages     window // of the stream's samples, on arrival
+	gaps     window // between them
+	interval time.Duration
 }
 
 // Add takes a sample that arrived at now. One that is older than the latest, or not finite, is ignored.
@@ -127,17 +129,22 @@ func (b *Buffer) Add(s Sample, now time.Duration) {
 func (b *Buffer) At(now time.Duration) Motion {
 	m := Motion{Delay: b.delayAt(now), Received: b.received}
 	m.Time = now - m.Delay
-	if len(b.samples) == 0 {
-		m.Pose.Rot = geom.Identity()
-		return m
-	}
-	m.Pose, m.Mode = b.poseAt(m.Time)
+	m.Pose, m.Mode = b.drawn(now, m.Time)
 	m.Buffered = len(b.samples) - b.firstAfter(m.Time)
+	return m
+}
+
+// drawn is the pose at the render time, with what is left of a wrong guess.
+func (b *Buffer) drawn(now, render time.Duration) (pose geom.Pose, mode Mode) {
+	if len(b.samples) == 0 {
+		return geom.Pose{Rot: geom.Identity()}, Resting
+	}
+	pose, mode = b.poseAt(render)
 	if left := b.blendUntil - now; left > 0 && left <= blendTime {
 		wrong := geom.Pose{}.Lerp(b.wrong, float64(left)/float64(blendTime))
-		m.Pose = geom.Pose{Pos: m.Pose.Pos.Add(wrong.Pos), Rot: wrong.Rot.Mul(m.Pose.Rot)}
+		pose = geom.Pose{Pos: pose.Pos.Add(wrong.Pos), Rot: wrong.Rot.Mul(pose.Rot)}
 	}
-	return m
+	return pose, mode
 }
 
 func (b *Buffer) last() Sample { return b.samples[len(b.samples)-1] }
@@ -222,9 +229,9 @@ func (b *Buffer) poseAt(t time.Duration) (geom.Pose, Mode) {
 	if next == 0 {
 		return b.samples[0].Pose, Resting
 	}
-	from := b.samples[next-1]
+	from := &b.samples[next-1]
 	if next < len(b.samples) {
-		if to := b.samples[next]; !to.Cut && to.Pose != from.Pose {
+		if to := &b.samples[next]; !to.Cut && to.Pose != from.Pose {
 			return blend(from, to, t), Interpolating
 		}
 		return from.Pose, Resting
@@ -234,12 +241,12 @@ func (b *Buffer) poseAt(t time.Duration) (geom.Pose, Mode) {
 		return from.Pose, Resting
 	}
 	if limit := from.Time + cmp.Or(b.Extrapolation, defaultExtrapolation); t > limit {
-		return blend(b.samples[next-2], from, limit), Resting
+		return blend(&b.samples[next-2], from, limit), Resting
 	}
-	return blend(b.samples[next-2], from, t), Extrapolating
+	return blend(&b.samples[next-2], from, t), Extrapolating
 }
 
-func blend(from, to Sample, t time.Duration) geom.Pose {
+func blend(from, to *Sample, t time.Duration) geom.Pose {
 	return from.Pose.Lerp(to.Pose, float64(t-from.Time)/float64(to.Time-from.Time))
 }
 

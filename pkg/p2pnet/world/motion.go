@@ -11,14 +11,14 @@ import (
 
 // track is an object's motion.
 type track struct {
+	buffer   *Buffer // a copy's, once it has moved
+	held     *Sample // an OnDemand object's pose until SendPose
 	latest   Sample
 	cuts     uint32 // the mover's teleports in this epoch
 	velocity geom.Vec3
-	anchor   Sample  // the older sample that velocity is measured from
-	buffer   *Buffer // a copy's, once it has moved
+	anchor   Sample // the older sample that velocity is measured from
 	received uint64
-	relayed  bool    // the host moves it as another player's inputs arrive, and so draws the samples that it streams
-	held     *Sample // an OnDemand object's pose until SendPose
+	relayed  bool // the host moves it as another player's inputs arrive, and so draws the samples that it streams
 
 	listed    bool // it is in the world's moving list
 	fresh     bool // latest has not been streamed
@@ -41,7 +41,20 @@ func (o *Object) position() geom.Vec3 { return o.worldPose(o.latest.Pose).Pos }
 
 // Pose returns where to draw the object in this frame: on its mover the latest pose,
 // elsewhere a smooth one from a moment ago.
-func (o *Object) Pose() geom.Pose { return o.Motion().Pose }
+func (o *Object) Pose() geom.Pose {
+	// A game asks this of every object in every frame, so it leaves out the rest of Motion where it can.
+	switch o = o.orNone(); {
+	case o.link != nil:
+		return o.Motion().Pose
+	case o.buffer != nil:
+		now := o.world.replica.now
+		pose, _ := o.buffer.drawn(now, now-o.buffer.delayAt(now))
+		return pose
+	case o.held != nil:
+		return o.held.Pose
+	}
+	return o.latest.Pose
+}
 
 // Motion returns the pose to draw in this frame, and how it came about. Each object has its own render time.
 // An object that only its parent moves has the parent's.

@@ -14,7 +14,11 @@ type ObjectID uint64
 // changed. Should it come back into view, it does so as a new Object with the same id; only a registered
 // level object keeps its Object for good. A nil Object reads as an empty one that does not exist.
 type Object struct {
-	world      *World
+	// Pose reads only these, which are together so that it loads few cache lines.
+	world *World
+	link  *link
+	track
+
 	id         ObjectID
 	traits     traits
 	gone       bool
@@ -32,9 +36,7 @@ type Object struct {
 
 	inherited bool // this host took it over, and has not given a client a new epoch of it since
 
-	track
 	square square
-	link   *link
 	grab   *grab
 	wake   *wake
 
