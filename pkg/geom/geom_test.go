@@ -76,3 +76,16 @@ func TestBoxesThatOnlyTouchDoNotOverlap(t *testing.T) {
 		}
 	}
 }
+
+// Small angles take a short cut, which must agree with the turn itself.
+func TestSlerpKeepsItsSpeedOverSmallAngles(t *testing.T) {
+	axis := geom.Vec3{X: 1, Y: 2, Z: -1}
+	for angle := 1e-9; angle < 1; angle *= 1.1 {
+		for _, share := range []float64{0, 0.1, 0.5, 0.9, 1} {
+			got, want := geom.AxisAngle(axis, 2).Slerp(geom.AxisAngle(axis, 2+angle), share), geom.AxisAngle(axis, 2+share*angle)
+			if off := math.Abs(got.X-want.X) + math.Abs(got.Y-want.Y) + math.Abs(got.W-want.W); off > 1e-13 {
+				t.Fatalf("%v of the way through %v is off by %v", share, angle, off)
+			}
+		}
+	}
+}
