@@ -82,7 +82,7 @@ bench: ## Compare with ENet, KCP and QUIC (Linux, libenet-dev); BENCHFLAGS narro
 	cd bench && ./run $(BENCHFLAGS)
 
 soak: ## Simulate SEEDS whole sessions, and one link for HOURS
-	P2PSOAK_SEEDS=$(SEEDS) $(GO) test ./pkg/p2pnet/... ./internal/soak -run Soak -timeout 0
+	P2PSOAK_SEEDS=$(SEEDS) $(GO) test ./pkg/p2pnet/... ./internal/soak ./internal/transports -run Soak -timeout 0
 	$(GO) test ./pkg/p2pnet/world -run RandomGames -timeout 0 -seeds $$(($(SEEDS) / 40 + 1))
 	$(GO) test ./cmd/internal/stats ./cmd/internal/inspect -run NamesThePlayer -timeout 0 -v -seeds 100
 	$(GO) test ./pkg/p2pnet/internal/conn -run LinkSoak -timeout 0 -v -hours $(HOURS)

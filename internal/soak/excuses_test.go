@@ -27,6 +27,11 @@ func (v verdict) sound(p *player) bool {
 	return !v.of(p).dropped && (p.going || p.Err() == nil)
 }
 
+// leftUnheard reports whether p left during a handover that may not have waited for it.
+func (v verdict) leftUnheard(p *player) bool {
+	return p.going && v.of(p).disturbed && v.of(p).hostChange == 0 && len(v.takeovers) > 0
+}
+
 // yielded reports whether p hosted the side that lost a merge.
 func (v verdict) yielded(p *player) bool {
 	return v.of(p).yielded || endOf(p).Reason == p2pnet.ReasonReplaced
@@ -58,6 +63,10 @@ func acceptedAt(a *act) (at time.Duration, ok bool) {
 func (v verdict) mayLoseChange(a *act) bool {
 	// Its author went before any host had it.
 	if _, accepted := acceptedAt(a); !accepted && !v.sound(a.by) {
+		return true
+	}
+	// Its author was away while a host handed over, and left without reaching the heir.
+	if _, accepted := acceptedAt(a); !accepted && v.leftUnheard(a.by) {
 		return true
 	}
 	// It was made or accepted on the side that yielded.
@@ -117,6 +126,18 @@ func (v verdict) mayComeLate(a *act, to *player) bool {
 	return onCrate || v.mayMissEarlyChanges(to)
 }
 
+// mayComeAgain reports whether a joiner may have had earlier inside a lost host's snapshot, before it saw later.
+// The writer then repeats both to an heir that had missed them, and only now does the joiner see earlier by itself.
+func (v verdict) mayComeAgain(earlier, later *act, to *player) bool {
+	accepted, ok := acceptedAt(earlier)
+	first := later.seen[to].at
+	underTwoHosts := slices.ContainsFunc(v.takeovers, func(t takeover) bool {
+		heirs, repeated := earlier.seen[t.to]
+		return !t.handedOver && repeated && heirs.at > first && heirs.at <= earlier.seen[to].at
+	})
+	return ok && accepted <= first && underTwoHosts && slices.Contains(v.joiners, to)
+}
+
 // mayBePutOff reports whether a spawn may have reached the winner of a merge before that took its author's snapshot.
 // A player holds its changes back for only so long, and the winner's game may be stalled for longer.
 func (v verdict) mayBePutOff(a *act) bool {
@@ -142,6 +163,8 @@ func (v verdict) mayEnd(p *player) bool {
 		return false
 	case slices.Contains(v.joiners, p) && len(v.takeovers) > 0: // Its join may not have reached the heir.
 		return true
+	case v.of(p).disturbed && slices.ContainsFunc(v.takeovers, func(t takeover) bool { return slices.Contains(v.joiners, t.to) }):
+		return true // It may never have heard of the heir.
 	}
 	return v.silence > timeout-10*time.Second || !v.settings.anySurvivor && v.lacksMajority()
 }

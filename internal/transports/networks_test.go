@@ -3,12 +3,15 @@
 package transports
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -189,10 +192,11 @@ func (p *party) checkNewcomerSees(host *guest, object world.ObjectID) {
 }
 
 // Whatever the players' networks, trouble never leaves two sessions, and an outage loses nobody who may rejoin.
-func TestRandomNetworksEndWithOneHost(t *testing.T) {
+func TestSoakOfRandomNetworksEndsWithOneHost(t *testing.T) {
 	t.Parallel()
 	kinds := []string{"u", "r", "s", "ur", "ru", "us", "su", "rs", "sru"}
-	for seed := range uint64(60) {
+	seeds, _ := strconv.ParseUint(cmp.Or(os.Getenv("P2PSOAK_SEEDS"), "12"), 10, 64)
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var players string
 		for range 2 + random.IntN(4) {

@@ -279,6 +279,9 @@ func (k *client) close() (pending bool) {
 	k.up.closing, k.out.outbox.held = true, false
 	k.out.releaseBacklog()
 	k.life.end(DisconnectError{Reason: ReasonLeft})
+	if l := k.up.link; l != nil && l.absence.missedHandover(l) { // the link may have ended already, with "move"
+		k.life.links.undelivered = true
+	}
 	return false
 }
 

@@ -260,6 +260,9 @@ func (c *core) takeUnreliable(l *link, m *message, number uint64) error {
 // takeControl handles the control messages that both roles share, and passes the rest on.
 // One that comes from the wrong side is skipped, like an unknown one.
 func (c *core) takeControl(l *link, kind wire.Kind, body []byte, from *endpoint.Route, how arrival) error {
+	if kind == wire.KindPause { // it matters to a link that is closing too
+		l.absence.pausedAt = c.env.now
+	}
 	switch {
 	case kind == wire.KindBye:
 		return wire.Handle(body, func(f *wire.Farewell) error {

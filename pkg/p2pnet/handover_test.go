@@ -339,6 +339,23 @@ func TestCloseSaysSoIfNoHeirGotTheState(t *testing.T) {
 	}
 }
 
+func TestCloseSaysSoIfAHandoverDidNotWaitForThisPlayer(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 2, lan)
+		keepHoard(l, p, 1<<20)
+		p[1].conn.SetLink(narrow)
+		l.net.Tap(func(from, _ netip.AddrPort, _ []byte) bool { return !among(p[2:], from) })
+		must(l, chat.RaiseToAll(p[2].Session, "too late"))
+		l.run(4 * time.Second)
+		l.rig.StartLeaving(p[0].node)
+		l.run(time.Second)
+		l.heal()
+		if err := l.quit(p[2]); !errors.Is(err, p2pnet.ErrNotDelivered) {
+			l.Errorf("Close returned %v, and the heir heard %q", err, p[1].log)
+		}
+	})
+}
+
 func TestCloseSaysSoIfThePlayersElectedAnotherHost(t *testing.T) {
 	inLab(t, func(l *lab) {
 		p := l.party(migrating, 3, lan)

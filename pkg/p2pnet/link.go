@@ -61,6 +61,7 @@ type link struct {
 	punched bool
 	holdsUp bool // a raise that others wanted was refused for its sake
 	goodbye goodbye
+	absence absence
 	tracer  linkTracer
 	health  linkHealth
 
@@ -262,6 +263,9 @@ func (l *link) transmit() {
 func (l *link) tick() {
 	if l.queued() == 0 {
 		l.progressAt = l.env.now
+	}
+	if l.toHost && l.sending() {
+		l.absence.tick(l)
 	}
 	if !l.open() {
 		l.tickGoodbye()

@@ -62,7 +62,7 @@ func (t *linkTable) remove(l *link) {
 	if l.state == linkDead {
 		return
 	}
-	t.undelivered = t.undelivered || l.state == linkClosing && !l.conn.Delivered(l.goodbye.dataEnd)
+	t.undelivered = t.undelivered || l.state == linkClosing && (!l.conn.Delivered(l.goodbye.dataEnd) || l.absence.missedHandover(l))
 	l.state = linkDead
 	l.closeAccounts()
 	delete(t.byID, l.id)

@@ -191,7 +191,9 @@ func (e *Election) Won(v *View) bool {
 	case e.Named == 0 && v.Silence < SilenceLimit, !mayStand(e, v):
 		return false
 	}
-	return 2*v.Votes > v.RosterSize || v.AnySurvivor && (v.Votes > 1 || !e.refused)
+	// A named heir may only be out of reach for a moment, so nobody plays on alone sooner than after a crash.
+	alone := !e.refused && v.Silence >= SilenceLimit
+	return 2*v.Votes > v.RosterSize || v.AnySurvivor && (v.Votes > 1 || alone)
 }
 
 // mayStand keeps a peer that has never had the game's state from wiping it, while another could take over.

@@ -60,6 +60,7 @@ func TestWhoWins(t *testing.T) {
 		"a majority, but no state":   {func(_ *Election, v *View) { v.Votes, v.Unsynced = 3, true }, false},
 		"the host is back":           {func(_ *Election, v *View) { v.Votes, v.Silence = 3, 0 }, false},
 		"any survivor":               {func(_ *Election, v *View) { v.AnySurvivor = true }, true},
+		"the named heir is slow":     {func(e *Election, v *View) { e.Named, v.AnySurvivor, v.Silence = first.Next(2), true, quietTurn }, false},
 		"another still has its host": {func(e *Election, v *View) { v.AnySurvivor = true; e.NoteRefusal() }, false},
 	} {
 		v := silentHost()
