@@ -17,6 +17,10 @@ RACE := $(if $(CGO),-race -gcflags=github.com/gordonklaus/portaudio=-d=checkptr=
 # More at once than there are cores, since tests of real processes mostly wait.
 TESTFLAGS ?= $(RACE) -parallel 6
 
+# Long simulations, which the race detector makes ten times as slow. Their packages' other tests run the same code under it.
+LONG := EchoIsRemoved|EchoIsFoundAgain|ReferenceMayCome|AReplayEndsWith|TheFileIsAbout|LookDirections|RandomGames|WritesDoNotPileUp|NamesThePlayer|LargerSideWins|OnATerribleLink
+LONG_IN := ./pkg/voice ./pkg/p2pnet ./pkg/p2pnet/world ./pkg/p2pnet/capture ./cmd/internal/stats
+
 # For builds that are thrown away.
 UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 
@@ -39,9 +43,9 @@ ifeq ($(findstring portaudio,$(TAGS)),)
 endif
 
 test: audio-hint ## Run the tests, with the race detector if there is a C compiler
-	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/inspect -e /internal/mixed)
+	$(GO) test -tags '$(TAGS)' $(TESTFLAGS) -skip '$(LONG)' $$($(GO) list ./... | grep -v -e /internal/conn -e /internal/inspect -e /internal/mixed)
 	$(GO) test ./pkg/p2pnet/internal/conn/... ./cmd/internal/inspect # these have no goroutines, and the race detector makes them ten times as slow
-	$(GO) test ./pkg/p2pnet -run Allocate # this skips under the race detector
+	$(GO) test $(LONG_IN) -run '$(LONG)|Allocate' # the last skip under the race detector
 	$(GO) test -tags opus ./cmd/internal/sound -run Opus
 	$(GO) test -tags steam -parallel 6 ./cmd -run Steam
 	cd bench && $(GO) test ./link ./cmd/bench
