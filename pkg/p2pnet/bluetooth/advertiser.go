@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// retryEvery is how soon a request that bluetoothd refused is made again.
-const retryEvery = time.Second
+const (
+	// retryEvery is how soon a request that bluetoothd refused is made again.
+	retryEvery = time.Second
+	// refreshEvery bounds how long an adapter is out of reach if it has stopped advertising with no word from bluetoothd.
+	refreshEvery = 6 * time.Second
+)
 
 // An advertiser keeps up the adapter's one advertisement for as long as anything listens.
 // A transport and discovery share it, since older adapters can send only one at a time.
@@ -67,14 +71,14 @@ func (a *advertiser) confirm(ctx context.Context) error {
 func (a *advertiser) run(ctx context.Context) {
 	var err error
 	for {
-		var retry <-chan time.Time
+		wait := refreshEvery
 		if err != nil {
-			retry = time.After(retryEvery)
+			wait = retryEvery
 		}
 		select {
 		case <-a.stale:
 			err = a.apply(ctx)
-		case <-retry:
+		case <-time.After(wait):
 			err = a.apply(ctx)
 		case answer := <-a.confirms:
 			if len(a.stale) > 0 {

@@ -24,7 +24,7 @@ const (
 
 	dialTimeout = 6 * time.Second
 	firstRedial = 100 * time.Millisecond
-	lastRedial  = 2 * time.Second
+	lastRedial  = 3 * time.Second  // longer than Linux keeps an unused link, so that a broken one is replaced
 	idleTimeout = 15 * time.Second // a session sends twice a second, so nobody is using the channel
 	closeLinger = 250 * time.Millisecond
 )

@@ -1,6 +1,7 @@
 package bluetooth
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
@@ -139,4 +140,13 @@ func TestTargets(t *testing.T) {
 			t.Errorf("%q gave %v, %v", target, got, err)
 		}
 	}
+}
+
+func TestAHostThatStopsAdvertisingUnnoticedStartsAgain(t *testing.T) {
+	inMemory(t, func(r *room) {
+		hosts := r.adapter()
+		host := r.host(hosts, p2pnet.Config{})
+		hosts.radio.stopAdvertising(context.Background())
+		r.reaches(host, r.join(r.adapter(), hosts, p2pnet.Config{}))
+	})
 }
