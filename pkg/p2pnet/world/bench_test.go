@@ -210,6 +210,7 @@ func BenchmarkMemory(b *testing.B) {
 					_ = o.Despawn(nil)
 				}
 				host.Session().Update()
+				host.Objects() // which lets go of the last despawned ones
 				b.ReportMetric((full-liveHeap())/(1<<20), "MiB")
 			}
 		})

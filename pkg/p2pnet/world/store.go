@@ -63,6 +63,7 @@ func (s *store) remove(o *Object) {
 	s.journal.noteDespawn(o)
 	delete(s.objects, o.id)
 	o.ordered, s.order.removed = false, true
+	s.order.changes += o.size / 256 // the old list keeps it in memory, so a large one hastens the next list
 	s.noteChange()
 	s.unindex(o)
 	s.count(o, -1)
