@@ -167,6 +167,9 @@ func (c *client) followWrite(o *Object, m *message) {
 		}
 		return
 	}
+	if s := cell.stream; s != nil && s.own && s.current() && m.Op == opWrite && m.Peer == c.self {
+		return // this peer has since set it as a motion variable
+	}
 	for _, e := range m.Edits {
 		e, old, ok := cell.Accepts(e)
 		if !ok {

@@ -160,6 +160,9 @@ func (w *World) setMotionVar(o *Object, sample delta.VarSample, data []byte) err
 	if err != nil || !ch.edit.Changes(ch.old) {
 		return err
 	}
+	if d := ch.cell.draft; d != nil { // ordinary writes, as under a host of the first release, whose answers would undo this
+		w.client.drafts.acknowledge(d, allSeqs)
+	}
 	s := o.streamOf(ch.cell)
 	sample.Millis = max(o.sampleTime().Milliseconds(), s.sentMillis+1)
 	if !s.own {

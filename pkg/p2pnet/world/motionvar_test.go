@@ -432,3 +432,18 @@ func TestAGrabberSetsMotionVarsAtOnce(t *testing.T) {
 		c.exactEverywhere(r)
 	}, c.animated())
 }
+
+// A mover has such writes under way when an heir takes over from a host of the first release.
+func TestAMotionVarOutranksEarlierOrdinaryWrites(t *testing.T) {
+	c := cast{}
+	simulate(t, Config{}, func(r *rig) {
+		mover := r.join()
+		o := r.spawn(mover, Spec{})
+		r.quiet()
+		r.ok(o.SetVar("clip", []byte{1}))
+		r.tick()
+		r.ok(c[mover].clip.Set(o, 7))
+		r.each(2*time.Second, func(float64) { r.equal("the mover's clip", c[mover].clip.Get(o), clip(7)) })
+		c.exactEverywhere(r)
+	}, over("delay=50ms"), c.animated())
+}
