@@ -103,7 +103,8 @@ func (v verdict) mayLoseMessage(a *act, to *player) bool {
 	// A new host holds only so much for a player who has not reached it, and does not pass that on to the next host.
 	if len(v.takeovers) > 0 && a.at <= v.of(to).synced {
 		overflows, hostLeftAgain := v.settings.salvos, len(v.takeovers) > 1
-		if overflows && (v.silence > 0 || hostLeftAgain) || hostLeftAgain && v.of(to).disturbed {
+		keptApart := v.of(to).disturbed || v.of(v.takeovers[0].to).disturbed
+		if overflows && (v.silence > 0 || hostLeftAgain) || hostLeftAgain && keptApart {
 			return true
 		}
 	}

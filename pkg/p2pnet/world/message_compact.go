@@ -183,7 +183,10 @@ func editFields(f *delta.Fields, edits *[]edit) {
 		if f.Reading() {
 			*e = edit{Op: value.Op(code & (editForced - 1)), Forced: code&editForced != 0, Index: code >> editIndexShift}
 			if e.Op == value.Replace && (e.Index == 1 || e.Index == 2) {
-				e.Op, e.Index = value.Remove+value.Op(e.Index), 0
+				e.Op = value.Remove + value.Op(e.Index)
+			}
+			if code&(editForced-1) == int(value.Replace) { // only a list's edits have an index
+				e.Index = 0
 			}
 		}
 		if e.Op != value.Remove {
