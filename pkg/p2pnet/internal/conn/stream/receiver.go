@@ -33,7 +33,7 @@ type Receiver struct {
 	read       uint64 // the start of the next message to hand out
 
 	joined     []byte // a message that lay in several chunks
-	joinedUsed bool   // since the last Tidy
+	joinedUsed bool   // a message has needed much of it since the last Tidy
 
 	window     uint64
 	released   uint64
@@ -170,7 +170,7 @@ func (in *Receiver) Next() (msg []byte, resends int, ok bool) {
 		msg = in.data.from(start)[:size:size]
 	default:
 		in.joined = in.data.AppendTo(slices.Grow(in.joined[:0], int(size)), start, int(size))
-		msg, in.joinedUsed = in.joined, true
+		msg, in.joinedUsed = in.joined, in.joinedUsed || len(in.joined) > cap(in.joined)/4
 	}
 	in.read = end
 	for _, s := range in.resent {
