@@ -168,6 +168,8 @@ func (in *Receiver) Next() (msg []byte, resends int, ok bool) {
 	case size == 0:
 	case start%chunkSize+size <= chunkSize:
 		msg = in.data.from(start)[:size:size]
+	case size > largestJoin:
+		msg = in.data.AppendTo(make([]byte, 0, size), start, int(size))
 	default:
 		in.joined = in.data.AppendTo(slices.Grow(in.joined[:0], int(size)), start, int(size))
 		msg, in.joinedUsed = in.joined, in.joinedUsed || len(in.joined) > cap(in.joined)/4
@@ -215,6 +217,9 @@ func (in *Receiver) StallTime(now instant) time.Duration {
 
 // RestartStall leaves the time so far out of the current gap's wait.
 func (in *Receiver) RestartStall(now instant) { in.stalledAt = now }
+
+// largestJoin bounds the buffer that a lane reuses, since every lane has one. A larger message gets memory of its own.
+const largestJoin = 256 << 10
 
 // Tidy frees what a past burst of traffic left behind.
 func (in *Receiver) Tidy() {
