@@ -34,8 +34,8 @@ int __real_sigaction(int number, const struct sigaction *action, struct sigactio
 
 /*
  * The linker sends this library's calls of sigaction here. As Go is loaded, it moves every handler to the
- * alternate stack, which is too small for those with which .NET stops a thread for garbage collection (SIGRTMIN,
- * Go's issue 78883), divides by zero, and reaches a breakpoint. Go's own code needs none of these signals.
+ * alternate stack, which is too small for those with which .NET stops a thread for garbage collection (SIGRTMIN),
+ * divides by zero, and reaches a breakpoint. Go's own code needs none of these signals.
  */
 int __wrap_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
 	int is_games = number == SIGRTMIN || number == SIGFPE || number == SIGTRAP;

@@ -62,11 +62,7 @@ func acceptedAt(a *act) (at time.Duration, ok bool) {
 // mayLoseChange reports whether a change to the world may be missing at the end of the round.
 func (v verdict) mayLoseChange(a *act) bool {
 	// Its author went before any host had it.
-	if _, accepted := acceptedAt(a); !accepted && !v.sound(a.by) {
-		return true
-	}
-	// Its author was away while a host handed over, and left without reaching the heir.
-	if _, accepted := acceptedAt(a); !accepted && v.leftUnheard(a.by) {
+	if _, accepted := acceptedAt(a); !accepted && (!v.sound(a.by) || v.leftUnheard(a.by)) {
 		return true
 	}
 	// It was made or accepted on the side that yielded.
