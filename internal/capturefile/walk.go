@@ -66,35 +66,24 @@ func (w *World) Follow(e *Entry, watcher tap.Watcher) error {
 			}
 		}
 		for _, p := range w.peers {
-			w.tellModel(p, true)
+			w.Model.NotePeer(uint32(p.ID), p.Key, true)
 		}
 	case e.Kind == ChangesEntry || e.Kind == MotionEntry:
 		return w.Model.Apply(e.Piece, watcher)
 	case n.Kind == Joined || n.Kind == Away || n.Kind == Back:
 		if len(w.peers) < maxPeers {
 			w.peers[n.Peer.ID] = n.Peer
-			w.tellModel(n.Peer, true)
+			w.Model.NotePeer(uint32(n.Peer.ID), n.Peer.Key, true)
 		}
 	case n.Kind == Left:
 		if p, listed := w.peers[n.Peer.ID]; listed {
-			w.tellModel(p, false)
+			w.Model.NotePeer(uint32(p.ID), p.Key, false)
 		}
 		delete(w.peers, n.Peer.ID)
 	case n.Kind == HostChanged:
 		w.Host = n.Peer.ID
 	}
 	return nil
-}
-
-// rosterFollower is a model that needs the roster to tell whose a Persistent object is, and whether it was put away.
-type rosterFollower interface {
-	NotePeer(p p2pnet.Peer, present bool)
-}
-
-func (w *World) tellModel(p p2pnet.Peer, present bool) {
-	if model, ok := w.Model.(rosterFollower); ok {
-		model.NotePeer(p, present)
-	}
 }
 
 // Moment is the session at one time.

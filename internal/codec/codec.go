@@ -38,3 +38,12 @@ func Marshal(v any) ([]byte, error) { return encoder.Marshal(v) }
 
 // Unmarshal decodes data into v, ignoring fields that v does not have.
 func Unmarshal(data []byte, v any) error { return decoder.Unmarshal(data, v) }
+
+// Encode returns a []byte as it is, and anything else as CBOR, which typed then says.
+func Encode[T any](v T) (data []byte, typed bool, err error) {
+	if raw, ok := any(&v).(*[]byte); ok { // a pointer keeps v off the heap, and the bytes in an "any" from passing for raw
+		return *raw, false, nil
+	}
+	data, err = Marshal(v)
+	return data, true, err
+}

@@ -22,8 +22,8 @@ type Conn struct {
 // New marks conn as one that may be rerouted.
 func New(conn net.PacketConn) *Conn { return &Conn{PacketConn: conn} }
 
-// Direct returns the real transport.
-func (c *Conn) Direct() net.PacketConn { return c.PacketConn }
+// Unwrap returns the real transport.
+func (c *Conn) Unwrap() net.PacketConn { return c.PacketConn }
 
 // Adopt is called by the session that takes over the transport.
 func (c *Conn) Adopt(reroute func(Wrapper)) {

@@ -82,6 +82,9 @@ type Model interface {
 	// Load starts from a world's section of a snapshot, which was saved at a Restart.
 	Load(section []byte) error
 	Apply(p Piece, w Watcher) error
+	// NotePeer says that a player is in the roster, or has left it, which tells whose a Persistent object is and whether
+	// it was put away. After Load, all of the roster must be noted again.
+	NotePeer(id uint32, key [32]byte, present bool)
 	Section() ([]byte, error)
 	Places() []Place
 	// Play makes a host's *world.World follow the journal from here, in place of the model. Peers up to lastPeer are recorded

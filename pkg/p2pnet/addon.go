@@ -12,6 +12,8 @@ import (
 // inside has the methods that package system offers to the world, the lobby and voice. They are described there.
 type inside struct{ *Session }
 
+var _ addon.Session[PeerID, Target, Event[[]byte]] = inside{}
+
 func init() {
 	addon.Inside = func(session io.Closer) any {
 		s, _ := session.(*Session)

@@ -17,7 +17,7 @@ type change struct {
 	rules   Rule
 
 	staged  *list.Element // its place in the outbox while it can be cancelled
-	encode  func() (Payload, error)
+	encode  addon.Encoder
 	waiting bool // it is in the outbox until there is a host to take it
 
 	// A change that a batcher staged has an item in place of a message.
@@ -25,19 +25,21 @@ type change struct {
 	item    any
 }
 
-func (s inside) Commit(e Event[Payload], to Target, p Payload) (addon.Change, error) {
+func (s inside) Commit(e Event[[]byte], to Target, encode addon.Encoder) (addon.Change, error) {
 	ch, err := s.newChange(&e.spec, to)
 	if err != nil {
 		return nil, err
 	}
-	ch.message.Data, ch.message.Typed = bytes.Clone(p.Data), p.Typed
+	if err := ch.fill(encode); err != nil {
+		return nil, err
+	}
 	if err := s.try(func(c *core) error { return c.out.commit(ch) }); err != nil {
 		return nil, err
 	}
 	return ch, nil
 }
 
-func (s inside) Stage(e Event[Payload], to Target, encode func() (Payload, error)) (addon.Change, error) {
+func (s inside) Stage(e Event[[]byte], to Target, encode addon.Encoder) (addon.Change, error) {
 	ch, err := s.newChange(&e.spec, to)
 	if err != nil {
 		return nil, err
@@ -64,6 +66,15 @@ func (s *Session) newChange(spec *eventSpec, to Target) (*change, error) {
 	ch := &change{session: s, rules: r.rules, message: spec.message(to, nil, false)}
 	ch.message.change = ch
 	return ch, nil
+}
+
+func (ch *change) fill(encode addon.Encoder) error {
+	data, typed, err := encode()
+	if err != nil {
+		return fmt.Errorf("event %q: %w", ch.message.Name, err)
+	}
+	ch.message.Data, ch.message.Typed = bytes.Clone(data), typed
+	return nil
 }
 
 func (ch *change) Cancel() bool {

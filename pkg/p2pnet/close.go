@@ -92,7 +92,7 @@ func (s *Session) handOver() {
 	sealed := false
 	s.asHost(func(h *host) { sealed = h.sealHandover() })
 	if sealed {
-		state := s.gather(Viewer{Full: true}, anyProvider).encode()
+		state := s.providers.gather(Viewer{Full: true}, anyProvider).encode()
 		s.asHost(func(h *host) { h.handOver(state) })
 	}
 }

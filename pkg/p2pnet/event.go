@@ -170,16 +170,11 @@ type Message struct {
 	Lane    Lane
 }
 
-// Switching on a pointer keeps v off the heap, and an Event[any] from taking its bytes for raw.
 func encodePayload[T any](v T) (data []byte, typed bool, err error) {
-	switch p := any(&v).(type) {
-	case *[]byte:
-		return *p, false, nil
-	case *Payload:
+	if p, ok := any(&v).(*Payload); ok {
 		return p.Data, p.Typed, nil
 	}
-	data, err = codec.Marshal(v)
-	return data, true, err
+	return codec.Encode(v)
 }
 
 func decodePayload[T any](data []byte, typed bool) (T, error) {

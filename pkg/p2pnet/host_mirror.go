@@ -80,13 +80,7 @@ func (r *mirror) withdraw() {
 
 // mirror sends the heir all mirrored providers, as often as the most eager of them asks.
 func (s *Session) mirror() {
-	mirrored := func(p provider) bool { return p.Mirror > 0 }
-	var every time.Duration
-	for p := range s.providers.Each {
-		if mirrored(p) && (every == 0 || p.Mirror < every) {
-			every = p.Mirror
-		}
-	}
+	every := s.providers.mirrorInterval()
 	if every == 0 {
 		return
 	}
@@ -99,7 +93,7 @@ func (s *Session) mirror() {
 	if p == nil {
 		return
 	}
-	p.prepare(s.gather(Viewer{Full: true}, mirrored).encode())
+	p.prepare(s.providers.gather(Viewer{Full: true}, isMirrored).encode())
 	s.asHost(func(h *host) {
 		h.out.sendStaged() // the mirror has their effect
 		h.mirror.send(p)

@@ -147,7 +147,7 @@ func (s *Session) takeOver(won *election.Election) {
 		return
 	}
 	if took.state != nil {
-		if err := s.load(took.state, took.from); err != nil {
+		if err := s.providers.load(took.state, took.from); err != nil {
 			s.log.Error("some state was lost in the change of host", "error", err)
 		}
 	}

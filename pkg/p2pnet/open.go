@@ -85,7 +85,7 @@ func open(in setup, defaultListen string) (*Session, error) {
 
 // newSession makes a session whose goroutines have not started.
 func newSession(in setup, sh *shell, now func() time.Time) *Session {
-	s := &Session{now: now, log: in.cfg.Logger, shell: sh}
+	s := &Session{now: now, log: in.cfg.Logger, shell: sh, providers: providerSet{log: in.cfg.Logger, known: in.cfg.Known}}
 	in.now, in.own.Socket = now(), sh.first.port
 	s.core = newCore(in, &s.events)
 	s.resetView()

@@ -1,7 +1,6 @@
 package p2pnet
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -47,12 +46,6 @@ const (
 	FromMirror                 // the last mirror of a host that failed: full, but older than this peer's own view
 )
 
-type provider struct {
-	Provider
-	name string
-	id   uint32
-}
-
 // Provide registers a provider under a name, the same on every peer. On a joiner, do so before
 // the first Update. A snapshot's sections that no provider claims are skipped.
 func (s *Session) Provide(name string, p Provider) error {
@@ -60,20 +53,9 @@ func (s *Session) Provide(name string, p Provider) error {
 		return err
 	}
 	return s.try(func(c *core) error {
-		id, count := wire.Hash(name), 0
-		for other := range s.providers.Each {
-			count++
-			if other.name == name {
-				return fmt.Errorf("%w: provider %q is already registered", ErrNameClash, name)
-			}
-			if other.id == id {
-				return clashError(other.name, name)
-			}
+		if err := s.providers.add(name, p); err != nil {
+			return err
 		}
-		if count >= maxNames {
-			return fmt.Errorf("%w: a session has at most %d providers", ErrLimit, maxNames)
-		}
-		s.providers.Add(provider{p, name, id})
 		c.env.hasProviders, c.env.mayHoldState = true, c.env.mayHoldState || p.Have != nil
 		return nil
 	})
@@ -99,7 +81,7 @@ func (s *Session) SyncProgress() (got, total int) {
 }
 
 // Snapshot saves every provider in full. Call it from the game's goroutine.
-func (s *Session) Snapshot() *Snapshot { return s.gather(Viewer{Full: true}, anyProvider) }
+func (s *Session) Snapshot() *Snapshot { return s.providers.gather(Viewer{Full: true}, anyProvider) }
 
 // Restore loads a saved snapshot into the host's providers, before others join. The
 // error names those that failed; the rest are loaded. Call it from the game's goroutine.
@@ -109,65 +91,15 @@ func (s *Session) Restore(snapshot *Snapshot) error {
 	}
 	// The heir's mirror holds what this discards, and a crash would bring that back.
 	s.asHost(func(h *host) { h.mirror.expire() })
-	return s.load(snapshot, FromFile)
-}
-
-func anyProvider(provider) bool { return true }
-
-func (s *Session) gather(viewer Viewer, wanted func(provider) bool) *Snapshot {
-	snapshot := &Snapshot{}
-	for p := range s.providers.Each {
-		if p.Save == nil || !wanted(p) {
-			continue
-		}
-		section := Section{ID: p.id, Name: p.name}
-		section.Err = contain(func() (err error) {
-			section.Data, err = p.Save(viewer)
-			return err
-		})
-		if section.Err != nil {
-			section.Data = nil
-			s.log.Error("a provider could not save", "name", p.name, "error", section.Err)
-		}
-		snapshot.Sections = append(snapshot.Sections, section)
-	}
-	return snapshot
-}
-
-// load gives each provider its section, in the order of their registration here.
-func (s *Session) load(snapshot *Snapshot, from Source) error {
-	var failures []error
-	for p := range s.providers.Each {
-		section := snapshot.find(p.name)
-		if section == nil || p.Load == nil {
-			continue
-		}
-		if section.Err == nil {
-			section.Err = contain(func() error { return p.Load(section.Data, from) })
-		}
-		if section.Err != nil {
-			failures = append(failures, fmt.Errorf("provider %q: %w", p.name, section.Err))
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// contain keeps one provider's panic, as on another build's data, from harming the others.
-func contain(f func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %v", r)
-		}
-	}()
-	return f()
+	return s.providers.load(snapshot, FromFile)
 }
 
 func (s *Session) loadFromHost(snapshot *Snapshot, err error) {
 	if snapshot != nil {
-		s.keep(snapshot)
-		s.loaded = true
+		s.keepForNextHost(snapshot)
+		s.providers.known = nil
 		release := s.holdBacklog()
-		err = s.load(snapshot, FromHost)
+		err = s.providers.load(snapshot, FromHost)
 		release()
 	}
 	if err != nil {
@@ -191,7 +123,7 @@ func (s *Session) serveSnapshots() {
 		if m == nil {
 			return
 		}
-		if name := s.unreadyProvider(); name != "" {
+		if name := s.providers.unready(); name != "" {
 			refusal := wire.SyncRefusal{Message: fmt.Sprintf("provider %q is not ready", name)}
 			s.asHost(func(h *host) { h.expelFor(m, h.snapshots.refuse(m, refusal)) })
 			continue
@@ -210,13 +142,4 @@ func (s *Session) serveSnapshots() {
 		}
 		s.saveFor(viewer, m, p)
 	}
-}
-
-func (s *Session) unreadyProvider() string {
-	for p := range s.providers.Each {
-		if p.Ready != nil && !p.Ready() {
-			return p.name
-		}
-	}
-	return ""
 }

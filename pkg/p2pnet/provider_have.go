@@ -11,9 +11,9 @@ import (
 // None of it needs to be right: whatever the host does not find in it is sent.
 
 // holdings returns the state that this peer has, in no particular order.
-func (s *Session) holdings() [][]byte {
-	held := slices.Clone(s.kept)
-	for p := range s.providers.Each {
+func (ps *providerSet) holdings() [][]byte {
+	held := slices.Clone(ps.kept)
+	for p := range ps.all.Each {
 		if p.Have == nil {
 			continue
 		}
@@ -22,11 +22,11 @@ func (s *Session) holdings() [][]byte {
 			return nil
 		})
 		if err != nil {
-			s.log.Error("a provider could not say what it has", "name", p.name, "error", err)
+			ps.log.Error("a provider could not say what it has", "name", p.name, "error", err)
 		}
 	}
-	if known := s.core.env.cfg.Known; known != nil && !s.loaded {
-		for _, section := range known.Sections {
+	if ps.known != nil {
+		for _, section := range ps.known.Sections {
 			held = append(held, section.Data)
 		}
 	}
@@ -35,19 +35,23 @@ func (s *Session) holdings() [][]byte {
 
 // keep copies the sections whose providers cannot say what they have, for after a change of host.
 // It comes before Load, which may change the data.
-func (s *Session) keep(snapshot *Snapshot) {
-	if !get(s, func(c *core) bool { return c.env.rules.Migrate && !c.env.cfg.Tool }) {
-		return
-	}
+func (ps *providerSet) keep(snapshot *Snapshot) {
 	described := map[string]bool{}
-	for p := range s.providers.Each {
+	for p := range ps.all.Each {
 		described[p.name] = p.Have != nil
 	}
-	s.kept = nil
+	ps.kept = nil
 	for _, section := range snapshot.Sections {
 		if !described[section.Name] {
-			s.kept = append(s.kept, slices.Clone(section.Data))
+			ps.kept = append(ps.kept, slices.Clone(section.Data))
 		}
+	}
+}
+
+// keepForNextHost keeps what a later snapshot can be compared with, if there may be one.
+func (s *Session) keepForNextHost(snapshot *Snapshot) {
+	if get(s, func(c *core) bool { return c.env.rules.Migrate && !c.env.cfg.Tool }) {
+		s.providers.keep(snapshot)
 	}
 }
 
@@ -56,7 +60,7 @@ func (s *Session) checkHoldings() {
 	if s.core.env.cfg.ManualSync || s.IsHost() { // it may have more by the time that it asks
 		return
 	}
-	holds := len(s.holdings()) > 0
+	holds := len(s.providers.holdings()) > 0
 	s.do(func(c *core) { c.env.mayHoldState = holds })
 }
 
@@ -68,7 +72,7 @@ func (s *Session) describeHoldings(base *comparedBase) {
 	if !awaited {
 		return
 	}
-	held := s.holdings()
+	held := s.providers.holdings()
 	for i := range held {
 		held[i], _ = columns.Split(held[i])
 	}

@@ -17,8 +17,8 @@ type draft struct {
 // saveFor saves every provider for a joiner, and sends the snapshot once all have answered.
 func (s *Session) saveFor(viewer Viewer, m *member, p *parcel) {
 	d := &draft{session: s, member: m, parcel: p}
-	d.snapshot = s.gather(viewer, func(p provider) bool { return p.SaveLater == nil })
-	for provider := range s.providers.Each {
+	d.snapshot = s.providers.gather(viewer, func(p provider) bool { return p.SaveLater == nil })
+	for provider := range s.providers.all.Each {
 		if provider.SaveLater != nil {
 			d.ask(provider, viewer)
 		}
@@ -68,7 +68,7 @@ func (d *draft) fill(section *Section, data []byte, err error) {
 func (d *draft) send() {
 	s, cfg := d.session, &d.session.core.env.cfg
 	if cfg.Rejoin { // this host may come to need another's snapshot
-		s.keep(d.snapshot)
+		s.keepForNextHost(d.snapshot)
 	}
 	state := d.snapshot.encode()
 	if len(state.data) <= cfg.Limits.Snapshot {

@@ -1,7 +1,6 @@
 package p2pnet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -162,9 +161,9 @@ func (s *sender) commitStaged() {
 			continue
 		}
 		s.sendBatch()
-		p, err := ch.encode()
+		err := ch.fill(ch.encode)
 		if err == nil {
-			ch.message.Data, ch.message.Typed, ch.encode = bytes.Clone(p.Data), p.Typed, nil
+			ch.encode = nil
 			err = s.sendChange(ch)
 		}
 		s.reportDropped(ch, err)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/joincode"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/hooks"
 )
 
 // Session is one peer's part in a game. Its methods are safe from any goroutine,
@@ -21,7 +20,7 @@ type Session struct {
 
 	events    registry
 	on        callbacks
-	providers hooks.List[provider]
+	providers providerSet
 
 	mu   sync.Mutex // guards core, view and shell; never held across a wait or a callback
 	core *core

@@ -25,8 +25,6 @@ type dispatcher struct {
 	self     PeerID
 	hosting  bool
 	started  bool
-	loaded   bool        // a host's snapshot has been
-	kept     [][]byte    // see Session.keep
 	over     atomic.Bool // OnDisconnect has run
 }
 

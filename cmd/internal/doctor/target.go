@@ -83,6 +83,8 @@ type meteredConn struct {
 	*datagramMeter
 }
 
+func (m meteredConn) Unwrap() net.PacketConn { return m.PacketConn }
+
 func (m meteredConn) ReadFrom(p []byte) (int, net.Addr, error) {
 	n, from, err := m.PacketConn.ReadFrom(p)
 	m.received.Store(max(m.received.Load(), int64(n)))

@@ -22,7 +22,7 @@ import (
 type Options struct {
 	Out        *ui.Output
 	ListenUDP  func(address string) (net.PacketConn, error)
-	Wrap       func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives
+	Wrap       func(net.PacketConn) net.PacketConn // if set, sees all that a session sends and receives; its result needs an Unwrap method
 	Transports []Transport
 	Steam      *steamclient.Options
 	Bluetooth  *radio.Options
@@ -81,7 +81,7 @@ func (n *Options) Listen(address string) (net.PacketConn, error) {
 	if err != nil {
 		return nil, n.explainListen(err)
 	}
-	return n.impair(socket), nil
+	return n.Impair(socket), nil
 }
 
 // Host starts a session.

@@ -13,8 +13,8 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/netsim"
 )
 
-// impair applies --sim to a transport.
-func (n *Options) impair(transport net.PacketConn) net.PacketConn {
+// Impair applies --sim to a transport.
+func (n *Options) Impair(transport net.PacketConn) net.PacketConn {
 	if n.steering != nil {
 		transport = n.steering.add(transport)
 	} else if n.Sim != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/p2pnet/p2pnet/internal/address"
 	"github.com/p2pnet/p2pnet/pkg/joincode"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
 // A Transport is a network other than IP, on which a session can run beside its UDP socket.
@@ -62,14 +61,6 @@ func waysTo(target string) joincode.Invite {
 	}
 	invite, _ := joincode.Parse(target) // Join reports a bad one
 	return invite
-}
-
-// Impair applies --sim to a transport, which keeps its resolver.
-func (n *Options) Impair(transport net.PacketConn) net.PacketConn {
-	if resolver, ok := transport.(p2pnet.Resolver); ok {
-		return withResolver(n.impair(transport), resolver)
-	}
-	return n.impair(transport)
 }
 
 // closeAll is for transports that are given up, whose errors no longer matter.

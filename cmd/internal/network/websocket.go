@@ -10,7 +10,6 @@ import (
 
 	"github.com/p2pnet/p2pnet/cmd/internal/problem"
 	"github.com/p2pnet/p2pnet/internal/address"
-	"github.com/p2pnet/p2pnet/internal/detour"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/ws"
 )
@@ -25,27 +24,13 @@ func (n *Options) transportTo(ctx context.Context, target string) (net.PacketCon
 	conn, err := ws.Dial(dialing, strings.Trim(target, " \t\r\n\"'"), ws.Config{})
 	switch {
 	case err == nil:
-		return withResolver(n.impair(conn), conn), nil
+		return n.Impair(conn), nil
 	case errors.Is(err, p2pnet.ErrBadTarget):
 		return nil, problem.Usage(err)
 	case ctx.Err() == nil && dialing.Err() != nil:
 		err = fmt.Errorf("%w from %s after %v", p2pnet.ErrNoAnswer, target, n.ConnectTimeout)
 	}
 	return nil, problem.Hint(err, "the host must run with --ws, and let that TCP port in; wss:// needs a TLS proxy in front of it")
-}
-
-// withResolver gives a wrapped transport its resolver back, and hides no detour from the session.
-func withResolver(transport net.PacketConn, resolver p2pnet.Resolver) net.PacketConn {
-	if conn, ok := transport.(*detour.Conn); ok {
-		return struct {
-			*detour.Conn
-			p2pnet.Resolver
-		}{conn, resolver}
-	}
-	return struct {
-		net.PacketConn
-		p2pnet.Resolver
-	}{transport, resolver}
 }
 
 // WebSocket holds the flags of a command that can listen for WebSocket.
@@ -112,5 +97,5 @@ func (n *Options) ServeWebSocket(s *p2pnet.Session, flags WebSocket) (string, er
 	} else if n.Bind.WithZone("") == bound.Addr() { // the listener forgets the interface of a link-local address
 		url = "ws://" + netip.AddrPortFrom(n.Bind, bound.Port()).String()
 	}
-	return strings.Replace(url, "%", "%25", 1), s.AddTransport(n.impair(server))
+	return strings.Replace(url, "%", "%25", 1), s.AddTransport(n.Impair(server))
 }

@@ -77,24 +77,24 @@ func (as *absentees) oldestFirst() []*absentee {
 }
 
 // noteKeys learns the players' keys, and forgets those that no Persistent object needs. leaver may be the zero Peer.
-func (r *replica) noteKeys(leaver p2pnet.Peer) {
+func (as *absentees) noteKeys(players []p2pnet.Peer, leaver p2pnet.Peer, objects []*Object) {
 	if leaver.ID != 0 {
-		r.absent.keys[leaver.ID] = identity(leaver.Key)
+		as.keys[leaver.ID] = identity(leaver.Key)
 	}
-	r.absent.keys = r.ownersKeys(r.sorted())
-	for _, p := range r.session.Peers() {
-		r.absent.keys[p.ID] = identity(p.Key)
+	as.keys = as.ownersKeys(objects)
+	for _, p := range players {
+		as.keys[p.ID] = identity(p.Key)
 	}
 }
 
 // ownersKeys returns the keys of those who own the Persistent ones among the objects.
-func (r *replica) ownersKeys(objects []*Object) map[p2pnet.PeerID]identity {
+func (as *absentees) ownersKeys(objects []*Object) map[p2pnet.PeerID]identity {
 	keys := map[p2pnet.PeerID]identity{}
 	for _, o := range objects {
 		if !o.traits.Persistent {
 			continue
 		}
-		if key, ok := r.absent.keys[o.traits.Owner]; ok {
+		if key, ok := as.keys[o.traits.Owner]; ok {
 			keys[o.traits.Owner] = key
 		}
 	}

@@ -1,7 +1,6 @@
 package world
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -78,41 +77,6 @@ func (o *Object) cellFor(name string) *cell {
 	}
 	o.cells = append(o.cells, &cell{name: name})
 	return o.cells[len(o.cells)-1]
-}
-
-func (r *replica) access(name string, c *cell) (access Access) {
-	if d := r.vars[name]; d != nil {
-		access = d.access
-	}
-	if c != nil {
-		access |= c.access
-	}
-	return access
-}
-
-func (r *replica) objectLimit() int { return min(value.MaxSize, r.limits.Message/4) }
-
-func (r *replica) checkObjectSize(size int) error {
-	if size > r.objectLimit() {
-		return fmt.Errorf("%w: one object's variables may take %d bytes", p2pnet.ErrTooLarge, r.objectLimit())
-	}
-	return nil
-}
-
-// checkEdit refuses data that is not CBOR, or not of the declared type.
-func (r *replica) checkEdit(name string, e edit) error {
-	if e.Op == value.Remove {
-		return nil
-	}
-	if err := value.Check(e.Data); err != nil {
-		return err
-	}
-	if d := r.vars[name]; d != nil {
-		if err := d.check(e); err != nil {
-			return fmt.Errorf("%w value for %q: %w", ErrInvalid, name, err)
-		}
-	}
-	return nil
 }
 
 // permit checks that writer may make e, apart from the quotas.

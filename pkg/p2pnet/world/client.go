@@ -92,7 +92,7 @@ type sentPose struct {
 func newClient(r *replica, poses *lastPoses, stage stage) *client {
 	c := &client{
 		replica: r, stage: stage, lastPoses: poses, heardEarly: map[uint64]bool{}, sentPoses: map[*Object]sentPose{},
-		drafts:    drafts{session: r.session, staging: newStaging(r.objectLimit()), all: map[*draft]struct{}{}},
+		drafts:    drafts{session: r.session, staging: newStaging(r.objectLimit), all: map[*draft]struct{}{}},
 		requests:  newRequests(r.now, r.limits.Snapshot),
 		scheduler: scheduler{session: r.session, interval: r.interval, trails: &r.trails},
 	}
@@ -227,7 +227,7 @@ func (c *client) load(s *section, numbered bool) {
 	if !c.releasedHost { // under the first release the root stays as it was, for a later heir
 		c.adoptRoot(s.Root)
 	}
-	c.reconcile(s, c.stage == merging)
+	reconciler{c.replica, c.stage == merging}.reconcile(s)
 }
 
 func (c *client) loadSnapshot(s *section) {

@@ -125,7 +125,7 @@ func (c *client) followObject(m *message) {
 		return
 	}
 	if o == nil && m.Op == opObject && named.id == 0 {
-		c.confirm(named, r, false)
+		reconciler{replica: c.replica}.confirm(named, r)
 		return
 	}
 	if o == nil || !o.is(r) {

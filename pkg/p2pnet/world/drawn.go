@@ -30,6 +30,9 @@ type cue struct {
 
 // cues is what waits to be drawn, in the order in which it happened.
 type cues struct {
+	callbacks *callbacks
+	on        *listeners
+
 	waiting   []cue
 	bytes     int
 	counts    map[*Object]int      // of the cues of each object
@@ -47,10 +50,9 @@ func (r *replica) eventMoment(o *Object, m *message) time.Duration {
 	return max(o.lastChange(), o.renderTime()+time.Duration(r.cfg.Lag*float64(r.interval)))
 }
 
-func (r *replica) addCue(c cue) {
-	q := &r.cues
-	if q.counts[c.object] == 0 && c.due(r.now) {
-		r.runCue(c)
+func (q *cues) add(c cue, now time.Duration) {
+	if q.counts[c.object] == 0 && c.due(now) {
+		q.run(c)
 		return
 	}
 	if q.counts == nil {
@@ -62,7 +64,7 @@ func (r *replica) addCue(c cue) {
 		q.lingering[c.object.id] = c.object
 	}
 	if q.bytes > maxDrawnBytes {
-		r.runCues(func(cue) bool { return q.bytes > maxDrawnBytes/2 })
+		q.runDue(func(cue) bool { return q.bytes > maxDrawnBytes/2 })
 	}
 }
 
@@ -72,18 +74,17 @@ func (c cue) due(now time.Duration) bool {
 	return !c.object.delayed() || c.object.renderTime() >= c.moment || now >= c.deadline
 }
 
-func (r *replica) runCue(c cue) {
+func (q *cues) run(c cue) {
 	if c.decl != nil {
-		c.decl.drawn.fire(r.callbacks, c.raisedEvent)
+		c.decl.drawn.fire(q.callbacks, c.raisedEvent)
 		return
 	}
-	delete(r.cues.lingering, c.object.id)
-	r.on.despawn.fire(r.callbacks, c.object)
+	delete(q.lingering, c.object.id)
+	q.on.despawn.fire(q.callbacks, c.object)
 }
 
-// runCues runs the cues that are due, unless an earlier one of the same object is not.
-func (r *replica) runCues(due func(cue) bool) {
-	q := &r.cues
+// runDue runs the cues that are due, unless an earlier one of the same object is not.
+func (q *cues) runDue(due func(cue) bool) {
 	if len(q.waiting) == 0 {
 		return
 	}
@@ -98,27 +99,27 @@ func (r *replica) runCues(due func(cue) bool) {
 		if q.counts[c.object] == 0 {
 			delete(q.counts, c.object)
 		}
-		r.runCue(c)
+		q.run(c)
 		return true
 	})
 }
 
-// finishCues runs at once what waits for o, which may be nil.
-func (r *replica) finishCues(o *Object) {
-	if r.cues.counts[o] > 0 {
-		r.runCues(func(c cue) bool { return c.object == o })
+// finish runs at once what waits for o, which may be nil.
+func (q *cues) finish(o *Object) {
+	if q.counts[o] > 0 {
+		q.runDue(func(c cue) bool { return c.object == o })
 	}
 }
 
-func (r *replica) finishAllCues() { r.runCues(func(cue) bool { return true }) }
+func (q *cues) finishAll() { q.runDue(func(cue) bool { return true }) }
 
 // announceDespawn queues OnDespawn after o's events. That of an object which was despawned, and not just hidden, may wait.
 func (r *replica) announceDespawn(o *Object) {
 	if o.despawned && r.cfg.DrawnDespawn {
-		r.addCue(cue{raisedEvent: raisedEvent{object: o}, moment: o.lastChange(), deadline: r.now + maxDrawnWait})
+		r.cues.add(cue{raisedEvent: raisedEvent{object: o}, moment: o.lastChange(), deadline: r.now + maxDrawnWait}, r.now)
 		return
 	}
-	r.finishCues(o)
+	r.cues.finish(o)
 	r.on.despawn.fire(r.callbacks, o)
 }
 

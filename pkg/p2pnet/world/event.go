@@ -98,8 +98,8 @@ func (e *Event[T]) Raise(o *Object, to Audience, v T) error {
 		return fmt.Errorf("%w value for %q: %w", ErrInvalid, e.decl.name, err)
 	case to > ToHost:
 		return fmt.Errorf("%w audience %d", ErrInvalid, to)
-	case len(data) > w.replica.objectLimit():
-		return fmt.Errorf("%w: an object's event may take %d bytes", p2pnet.ErrTooLarge, w.replica.objectLimit())
+	case len(data) > w.replica.objectLimit:
+		return fmt.Errorf("%w: an object's event may take %d bytes", p2pnet.ErrTooLarge, w.replica.objectLimit)
 	case !w.replica.mayRaise(w.replica.self, o, e.decl.name):
 		return fmt.Errorf("%w: this peer may not raise %q on object %d", ErrDenied, e.decl.name, o.id)
 	}
@@ -122,7 +122,7 @@ func (r *replica) dispatchEvent(from p2pnet.PeerID, o *Object, m *message) {
 	if d := r.events[m.Name]; d != nil && !o.withheld && r.mayRaise(from, o, m.Name) {
 		d.raised.fire(r.callbacks, raisedEvent{o, from, m.Data})
 		if len(d.drawn.list) > 0 {
-			r.addCue(cue{raisedEvent{o, from, m.Data}, d, r.eventMoment(o, m), r.now + maxDrawnWait})
+			r.cues.add(cue{raisedEvent{o, from, m.Data}, d, r.eventMoment(o, m), r.now + maxDrawnWait}, r.now)
 		}
 	}
 }

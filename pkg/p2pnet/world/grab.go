@@ -193,12 +193,12 @@ func (c *client) followClaimed(o *Object, m *message) {
 	}
 }
 
-func (h *host) grantGrab(from requester, o *Object, m *message) error {
-	if o.traits.Owner != from.peer {
+func (a arbiter) grantGrab(o *Object, m *message) error {
+	if o.traits.Owner != a.from {
 		if o.traits.Held {
 			return errHeld(o)
 		}
-		if err := h.checkOwner(from, o, from.peer); err != nil {
+		if err := a.checkOwner(o, a.from); err != nil {
 			return err
 		}
 	}
@@ -206,49 +206,33 @@ func (h *host) grantGrab(from requester, o *Object, m *message) error {
 	var start *placement
 	if claims() && !o.traits.HostDriven {
 		p := m.placement()
-		p.sample.Time, p.sample.Rest = min(p.sample.Time, h.latestTime()), false
-		if (!from.client || h.judgePlace(o, p, o) == nil) && p.parent == o.parentID() && claims() {
+		p.sample.Time, p.sample.Rest = min(p.sample.Time, a.latestTime()), false
+		if (!a.asClient || a.judgePlace(o, p, o) == nil) && p.parent == o.parentID() && claims() {
 			start = &p
 		}
 	}
 	if err := o.usable(); err != nil { // a rule may have despawned it just now
 		return err
 	}
-	h.needCurrentHeir()
+	a.needCurrentHeir()
 	old, next := o.traits, o.traits
-	next.Owner, next.Held, next.Avatar = from.peer, true, old.Avatar && old.Owner == from.peer
+	next.Owner, next.Held, next.Avatar = a.from, true, old.Avatar && old.Owner == a.from
 	if start != nil {
 		next.Epoch = m.Epoch
 	} else if claims() { // its moves so far do not count
 		next.Epoch = m.Epoch + 1
 	}
-	h.publishGrab(o, next, "", start)
+	a.publishGrab(o, next, "", start)
 	if old.Avatar != next.Avatar {
-		h.followAvatar(old.Owner)
+		a.followAvatar(old.Owner)
 	}
 	return nil
 }
 
-func (h *host) grantRelease(from requester, o *Object) error {
-	if from.client && from.peer != o.traits.Owner && o.traits.Held {
+func (a arbiter) grantRelease(o *Object) error {
+	if a.asClient && a.from != o.traits.Owner && o.traits.Held {
 		return errHeld(o)
 	}
-	h.alter(o, func(t *traits) { t.Held = false })
+	a.alter(o, func(t *traits) { t.Held = false })
 	return nil
-}
-
-// suspendClaim undoes a new host's own claim to o, whose Grab is judged like any other.
-func (h *host) suspendClaim(o *Object) {
-	if o.claimed() {
-		h.inherited.claims[o] = o.placement()
-		h.dropClaim(o)
-	}
-}
-
-// resumeClaim repeats the last move of a suspended claim, once its Grab and any Attach have been granted.
-func (h *host) resumeClaim(o *Object) {
-	if p, ok := h.inherited.claims[o]; ok && !o.gone && h.moves(o) && p.cuts == o.cuts && p.parent == o.parentID() {
-		delete(h.inherited.claims, o)
-		o.world.step(o, p.sample.Time, p.sample.Pose)
-	}
 }

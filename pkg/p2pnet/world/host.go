@@ -1,12 +1,11 @@
 package world
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
-	"github.com/p2pnet/p2pnet/pkg/p2pnet/world/internal/value"
 )
 
 // host is the state of the peer that decides. It joins the mechanisms below, and tells the clients of each change.
@@ -23,6 +22,8 @@ type host struct {
 	quotas    *quotas
 	judge     judge
 	leftovers leftovers
+	keeper    keeper
+	takeover  takeover
 
 	motionReaders map[p2pnet.PeerID]*compactReader
 }
@@ -31,7 +32,7 @@ func newHost(r *replica) *host {
 	f, q := newFeed(r), new(quotas)
 	h := &host{
 		feed:       f,
-		writeRelay: &writeRelay{feed: f, quotas: q, staging: newStaging(r.objectLimit())},
+		writeRelay: &writeRelay{feed: f, quotas: q, staging: newStaging(r.objectLimit)},
 		barrier:    &barrier{feed: f},
 		varRelay:   &varRelay{feed: f, quotas: q},
 		carried:    &releasedFeed{f},
@@ -43,6 +44,8 @@ func newHost(r *replica) *host {
 		motionReaders: map[p2pnet.PeerID]*compactReader{},
 	}
 	h.views = &views{feed: f, varRelay: h.varRelay, carried: h.carried, detach: h.detach}
+	h.keeper = keeper{host: h, limit: cmp.Or(r.cfg.Limits.PutAway, r.limits.Snapshot/4)}
+	h.takeover = takeover{host: h}
 	h.scheduler.nearness = r.cfg.Nearness
 	h.scheduler.sendAsWrite = func(s *varStream, to *recipient) { h.varRelay.sendAsWrite(s, s.writer, h.interest.viewers[to.slot]) }
 	h.barrier.reset()
@@ -62,7 +65,7 @@ func (h *host) usable() error { return h.ended }
 
 func (h *host) end(why error) {
 	h.ended = why
-	h.inherited.requests.fail(h.callbacks, why)
+	h.takeover.requests.fail(h.callbacks, why)
 }
 
 func (h *host) update(sampleMotion func()) {
@@ -81,39 +84,6 @@ func (h *host) update(sampleMotion func()) {
 	}
 	h.staging.reset()
 	h.judge.lastUpdate = h.now
-}
-
-func (h *host) receive(from p2pnet.PeerID, data []byte) {
-	m, err := decodeMessage(data)
-	switch {
-	case err != nil:
-		h.expel(from, err)
-	case from == h.self:
-		h.replay(m)
-	case m.Op == opWrite && m.Seq != 0 && m.Seq <= h.seqs[from]: // the last host had made it already
-	default:
-		h.leftovers.used(from, m.ID)
-		h.serve(from, m)
-		h.noteSeq(from, m.Seq)
-	}
-}
-
-func (h *host) serve(from p2pnet.PeerID, m *message) {
-	switch o := h.subject(m); {
-	case m.Op == opObject || m.Op == opDespawn || m.Op == opOwner || m.Op == opAvatar || m.Op == opAttach || m.Op == opGrab || m.Op == opRelease:
-		h.answer(from, m)
-	case m.Op == opLoaded:
-		h.barrier.serveLoaded(from, m)
-	case o == nil:
-	case m.Op == opWrite:
-		h.serveWrite(from, o, m)
-	case m.Op == opValue:
-		h.varRelay.serveValue(from, o, m)
-	case m.Op == opPose:
-		h.servePose(from, o, m)
-	case m.Op == opEvent:
-		h.serveEvent(from, o, m)
-	}
 }
 
 // save returns what a client may see, and starts its stream of changes from this point.
@@ -170,7 +140,7 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 	delete(h.leftovers, peer)
 	delete(h.barrier.loaded, peer)
 	defer h.views.openBequest(peer)()
-	h.putAway(peer)
+	h.keeper.putAway(peer)
 	for _, o := range h.ownedBy(peer) {
 		if o.traits.Avatar || o.traits.Temporary {
 			h.despawn(o)
@@ -183,74 +153,4 @@ func (h *host) dropPeer(peer p2pnet.PeerID) {
 		h.alter(o, func(t *traits) { t.Owner = h.self })
 	}
 	h.quotas.close(peer, h.session.Peers())
-}
-
-// restore replaces the host's world with a saved one, whose peers and clock mean nothing here.
-func (h *host) restore(s *section) error {
-	if s.Root != nil {
-		if err := h.checkRestored(s.Root); err != nil {
-			return fmt.Errorf("the world's own variables: %w", err)
-		}
-	}
-	if most := h.cfg.Limits.Objects; len(s.Objects) > most {
-		return fmt.Errorf("%w: the saved world has %d objects, and the session may have %d", p2pnet.ErrLimit, len(s.Objects), most)
-	}
-	if err := h.putAwaySaved(s); err != nil {
-		return err
-	}
-	for i := range s.Objects {
-		r := &s.Objects[i]
-		if err := h.checkRestored(r); err != nil {
-			return fmt.Errorf("object %d: %w", r.ID, err)
-		}
-		r.Owner, r.Avatar, r.Spawner, r.Ticket, r.Maker, r.Pose.Millis = h.self, false, 0, 0, 0, h.now.Milliseconds()
-		r.Held = false
-		if r.Attached != nil {
-			r.Attached.Local.Millis = r.Pose.Millis
-		}
-		if o := h.objects[r.ID]; o != nil { // late messages about the present object must not touch the restored one
-			r.Term, r.Epoch = o.traits.Term+1, o.traits.Epoch+1
-		}
-	}
-	for i := range s.Zones {
-		s.Zones[i].Peers = nil
-	}
-
-	for _, o := range h.sorted() {
-		for v := range h.interest.viewersOf(o) {
-			h.views.hide(o, v, 0)
-		}
-	}
-	for _, z := range slices.Backward(h.zones.records()) {
-		h.announce(&message{Op: opUnzone, Name: z.Name})
-	}
-	finishScene := h.restoreScene(s.Scene)
-	h.restoreRoot(s.Root)
-	h.reconcile(s, false)
-	h.openAccounts()
-	h.announce(&message{Op: opNextID, ID: h.nextID})
-	for _, z := range h.zones.records() {
-		h.announce(&message{Op: opZone, Zone: &z})
-	}
-	for _, o := range h.sorted() {
-		h.views.review(o)
-	}
-	h.restoreAbsentees(s.Absent)
-	finishScene()
-	return nil
-}
-
-// checkRestored makes sure that an object from a file can be sent to clients.
-func (h *host) checkRestored(r *record) error {
-	for _, v := range r.Vars {
-		if err := value.Check(v.Data); err != nil {
-			return err
-		}
-	}
-	if r.Name != "" {
-		if err := checkName("level object", r.Name); err != nil {
-			return err
-		}
-	}
-	return h.checkObjectSize(r.size())
 }

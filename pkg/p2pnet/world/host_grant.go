@@ -7,152 +7,118 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// This file grants or refuses spawns, despawns and changes of owner, for the host's game and for clients.
-
-// firstHost is the id of the peer that started the session.
-const firstHost p2pnet.PeerID = 1
-
-// ask grants the host's own request at once.
-func (h *host) ask(m *message, done func(*Object, error)) (*Object, error) {
-	h.now = h.session.Now()
-	o, err := h.grant(h.self, m)
-	if err == nil {
-		h.callbacks.finish(done, o, nil)
-	}
-	return o, err
+// arbiter grants or refuses one peer's request: a spawn, a despawn, or a change of owner, parent or holder.
+type arbiter struct {
+	*host
+	from     p2pnet.PeerID
+	asClient bool // the rules for clients apply, as they do to what an heir asked before it was the host
 }
 
-func (h *host) answer(from p2pnet.PeerID, m *message) {
-	v := h.interest.viewer(from)
-	// A client asks again when it has the snapshot. One that does not number its messages takes no answer before.
-	if v == nil || m.Ticket == 0 || v.answered[m.Ticket] || v.catchUp != nil && (m.Seq == 0 || len(v.answered) >= maxRequests) {
-		return
-	}
-	reply := message{Op: opReply, Ticket: m.Ticket}
-	if o, err := h.grant(from, m); err != nil {
-		reply.Code, reply.Text = refusalCode(err), reason(err)
-	} else if m.Op == opObject {
-		reply.ID = o.id
-	}
-	if v.catchUp != nil {
-		v.catchUp.repeats = append(v.catchUp.repeats, &reply)
-	}
-	// A request that the last host had seen counts as older than the snapshot, even if it comes after that was saved.
-	older := v.catchUp != nil || m.Seq != 0 && m.Seq <= h.seqs[from]
-	if older && v.answered != nil && len(v.answered) < maxRequests {
-		v.answered[m.Ticket] = true
-	}
-	h.send(&reply, v)
+func (h *host) arbiterOf(from p2pnet.PeerID, m *message) arbiter {
+	return arbiter{h, from, m.Ticket != 0}
 }
 
-// requester is who a request is from.
-type requester struct {
-	peer   p2pnet.PeerID
-	client bool // the rules for clients apply, as they do to what an heir asked before it was the host
-}
-
-func (h *host) grant(peer p2pnet.PeerID, m *message) (*Object, error) {
-	if !h.isPlayer(peer) {
+func (a arbiter) grant(m *message) (*Object, error) {
+	if !a.isPlayer(a.from) {
 		return nil, fmt.Errorf("%w: a tool owns nothing", ErrDenied)
 	}
-	from := requester{peer, m.Ticket != 0}
 	if m.Op == opObject {
-		return h.grantSpawn(from, m)
+		return a.grantSpawn(m)
 	}
-	o := h.objects[m.ID]
+	o := a.objects[m.ID]
 	if o == nil && m.Op == opDespawn {
 		return nil, nil
 	}
-	if o == nil || from.client && !o.VisibleTo(peer) {
+	if o == nil || a.asClient && !o.VisibleTo(a.from) {
 		return nil, errGone(m.ID)
 	}
 	switch m.Op {
 	case opDespawn:
-		return o, h.grantDespawn(from, o)
+		return o, a.grantDespawn(o)
 	case opAttach:
-		return o, h.grantAttach(peer, o, m)
+		return o, a.grantAttach(o, m)
 	case opGrab:
-		return o, h.grantGrab(from, o, m)
+		return o, a.grantGrab(o, m)
 	case opRelease:
-		return o, h.grantRelease(from, o)
+		return o, a.grantRelease(o)
 	case opOwner:
-		return o, h.grantOwner(from, o, m.Peer)
+		return o, a.grantOwner(o, m.Peer)
 	default:
-		return o, h.grantAvatar(from, o)
+		return o, a.grantAvatar(o)
 	}
 }
 
-func (h *host) grantSpawn(from requester, m *message) (*Object, error) {
-	if o := h.tickets[spawnKey{from.peer, m.Ticket}]; o != nil {
+func (a arbiter) grantSpawn(m *message) (*Object, error) {
+	if o := a.tickets[spawnKey{a.from, m.Ticket}]; o != nil {
 		return o, nil
 	}
-	if h.inherited.spent[spawnKey{from.peer, m.Ticket}] {
+	if a.takeover.spent[spawnKey{a.from, m.Ticket}] {
 		return nil, fmt.Errorf("%w: the object was spawned, and has been despawned since", ErrGone)
 	}
 	// Take only what a Spec can say: the rest of a record is the host's to fill in.
 	spec := m.Object.spec()
-	spec.Owner = cmp.Or(spec.Owner, from.peer)
-	r, err := h.recordOf(spec)
+	spec.Owner = cmp.Or(spec.Owner, a.from)
+	r, err := a.recordOf(spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.checkSceneOf(m); err != nil {
+	if err := a.checkSceneOf(m); err != nil {
 		return nil, err
 	}
-	if o := h.alreadyOwned(r); o != nil && (!from.client || r.Owner == from.peer) {
+	if o := a.alreadyOwned(r); o != nil && (!a.asClient || r.Owner == a.from) {
 		if r.Avatar {
-			return o, h.grantAvatar(from, o)
+			return o, a.grantAvatar(o)
 		}
 		return o, nil
 	}
 	var old *Object
-	if from.client && r.Avatar && r.Owner == from.peer {
-		old = h.leftovers.claim(from.peer, m.Ticket)
+	if a.asClient && r.Avatar && r.Owner == a.from {
+		old = a.leftovers.claim(a.from, m.Ticket)
 	}
 	if old != nil && old.traits.Kind == r.Kind {
-		return old, cmp.Or(h.askGameToSpawn(from.peer, r), old.usable())
+		return old, cmp.Or(a.askGameToSpawn(r), old.usable())
 	}
-	if from.client {
-		if err := h.approveSpawn(from.peer, r); err != nil {
+	if a.asClient {
+		if err := a.approveSpawn(r); err != nil {
 			return nil, err
 		}
-		r.Spawner, r.Ticket = from.peer, m.Ticket
+		r.Spawner, r.Ticket = a.from, m.Ticket
 	}
-	if err := h.admit(from, r); err != nil {
+	if err := a.admit(r); err != nil {
 		return nil, err
 	}
-	o := h.create(r)
+	o := a.create(r)
 	if old.Exists() {
-		h.despawn(old)
+		a.despawn(old)
 	}
 	return o, nil
 }
 
 // approveSpawn applies the rules that bind only clients.
-func (h *host) approveSpawn(from p2pnet.PeerID, r *record) error {
-	if r.Owner != from {
+func (a arbiter) approveSpawn(r *record) error {
+	if r.Owner != a.from {
 		return fmt.Errorf("%w: only the host spawns for another peer", ErrDenied)
 	}
-	if err := h.quotas.checkSpawn(from, h.now); err != nil {
+	if err := a.quotas.checkSpawn(a.from, a.now); err != nil {
 		return err
 	}
 	for _, v := range r.Vars {
-		if h.access(v.Name, nil)&HostWrites != 0 {
+		if a.access(v.Name, nil)&HostWrites != 0 {
 			return errHostWrites(v.Name)
 		}
-		if err := h.checkEdit(v.Name, edit{Data: v.Data}); err != nil {
+		if err := a.checkEdit(v.Name, edit{Data: v.Data}); err != nil {
 			return err
 		}
 	}
-	if err := h.quotas.checkSize(from, r.size(), r.memory()); err != nil {
+	if err := a.quotas.checkSize(a.from, r.size(), r.memory()); err != nil {
 		return err
 	}
-	return h.askGameToSpawn(from, r)
+	return a.askGameToSpawn(r)
 }
 
-func (h *host) askGameToSpawn(from p2pnet.PeerID, r *record) error {
-	if h.cfg.ApproveSpawn != nil {
-		if err := h.cfg.ApproveSpawn(from, r.spec()); err != nil {
+func (a arbiter) askGameToSpawn(r *record) error {
+	if a.cfg.ApproveSpawn != nil {
+		if err := a.cfg.ApproveSpawn(a.from, r.spec()); err != nil {
 			return fmt.Errorf("%w: %w", ErrDenied, err)
 		}
 	}
@@ -160,145 +126,89 @@ func (h *host) askGameToSpawn(from p2pnet.PeerID, r *record) error {
 }
 
 // admit applies the rules that bind the host as well.
-func (h *host) admit(from requester, r *record) error {
-	if most := h.cfg.Limits.Objects; len(h.objects) >= most {
+func (a arbiter) admit(r *record) error {
+	if most := a.cfg.Limits.Objects; len(a.objects) >= most {
 		return fmt.Errorf("%w: %d objects in the session", p2pnet.ErrLimit, most)
 	}
-	if !h.isPlayer(r.Owner) {
+	if !a.isPlayer(r.Owner) {
 		return fmt.Errorf("%w: %d", p2pnet.ErrUnknownPeer, r.Owner)
 	}
 	if r.Zone == "" {
 		return nil
 	}
-	z, err := h.zones.get(r.Zone)
-	if err == nil && !z.has(r.Owner) && (from.client || r.Owner != h.self && !r.Avatar) {
+	z, err := a.zones.get(r.Zone)
+	if err == nil && !z.has(r.Owner) && (a.asClient || r.Owner != a.self && !r.Avatar) {
 		return errNotMember(r.Owner, z)
 	}
 	return err
 }
 
-// create is where every object of the host's begins.
-func (h *host) create(r *record) *Object {
-	r.ID, r.Pose.Millis = h.nextID, h.now.Milliseconds()
-	r.Owner = h.requiredOwner(&r.traits)
-	if h.self != firstHost {
-		r.Maker = h.self
-	}
-	h.nextID++
-	if h.nextID%idNotice == 0 {
-		h.announce(&message{Op: opNextID, ID: h.nextID})
-	}
-	return h.place(r)
-}
-
-// place puts a new object, or one that was put away, into the world.
-func (h *host) place(r *record) *Object {
-	if r.Keep || r.Persistent {
-		h.needCurrentHeir()
-	}
-	if r.Avatar {
-		h.unmarkAvatar(r.Owner)
-	}
-	o := h.newObject(r)
-	h.insert(o)
-	h.quotas.add(o, h.access)
-	if r.Name == "" || o.registered {
-		h.announceSpawn(o)
-	}
-	h.views.review(o)
-	if r.Avatar {
-		h.followAvatar(r.Owner)
-	}
-	return o
-}
-
-func (h *host) grantDespawn(from requester, o *Object) error {
+func (a arbiter) grantDespawn(o *Object) error {
 	switch {
-	case !from.client:
-	case from.peer != o.traits.Owner:
+	case !a.asClient:
+	case a.from != o.traits.Owner:
 		return errNotOwner(o)
 	case o.traits.Name != "":
 		return fmt.Errorf("%w: only the host despawns a level object", ErrDenied)
-	case h.cfg.ApproveDespawn != nil:
-		if err := h.cfg.ApproveDespawn(o, from.peer); err != nil {
+	case a.cfg.ApproveDespawn != nil:
+		if err := a.cfg.ApproveDespawn(o, a.from); err != nil {
 			return fmt.Errorf("%w: %w", ErrDenied, err)
 		}
 	}
 	if !o.gone { // the game may have despawned it just now
-		h.despawn(o)
+		a.despawn(o)
 	}
 	return nil
 }
 
-func (h *host) despawn(o *Object) { h.despawnFor(o, nil) }
-
-// despawnFor names the key of the player that o is put away for, if it is.
-func (h *host) despawnFor(o *Object, key []byte) {
-	h.varRelay.sendLastValues(o)
-	o.despawned = true
-	if !o.settled && !o.exact { // whoever moved it, this is the last that the others hear of it
-		h.sendExact(o)
-	}
-	h.detachChildren(o)
-	h.send(&message{Op: opDespawn, ID: o.id, Data: key}, h.interest.viewersWhere(o, nil)...)
-	for v := range h.interest.viewersOf(o) {
-		v.unsee(o)
-	}
-	h.quotas.remove(o)
-	h.discard(o)
-	if o.traits.Avatar {
-		h.followAvatar(o.traits.Owner)
-	}
-}
-
-func (h *host) grantOwner(from requester, o *Object, to p2pnet.PeerID) error {
+func (a arbiter) grantOwner(o *Object, to p2pnet.PeerID) error {
 	if to == o.traits.Owner {
 		return nil
 	}
-	if err := h.checkOwner(from, o, to); err != nil {
+	if err := a.checkOwner(o, to); err != nil {
 		return err
 	}
-	h.alter(o, func(t *traits) { t.Owner, t.Avatar = to, false })
+	a.alter(o, func(t *traits) { t.Owner, t.Avatar = to, false })
 	return nil
 }
 
 // checkOwner says why o cannot pass to another player, if it cannot.
-func (h *host) checkOwner(from requester, o *Object, to p2pnet.PeerID) error {
+func (a arbiter) checkOwner(o *Object, to p2pnet.PeerID) error {
 	t := &o.traits
-	if !h.isPlayer(to) {
+	if !a.isPlayer(to) {
 		return fmt.Errorf("%w: %d", p2pnet.ErrUnknownPeer, to)
 	}
 	wanted := *t
 	wanted.Owner, wanted.Avatar, wanted.Persistent = to, false, false
-	if h.requiredOwner(&wanted) != to {
-		return errNotMember(to, h.zones[t.Zone])
+	if a.requiredOwner(&wanted) != to {
+		return errNotMember(to, a.zones[t.Zone])
 	}
-	if from.client {
-		return h.approveOwner(from.peer, o, to)
+	if a.asClient {
+		return a.approveOwner(o, to)
 	}
 	return nil
 }
 
-func (h *host) approveOwner(from p2pnet.PeerID, o *Object, to p2pnet.PeerID) error {
+func (a arbiter) approveOwner(o *Object, to p2pnet.PeerID) error {
 	switch t := &o.traits; {
-	case from != t.Owner && from != to:
+	case a.from != t.Owner && a.from != to:
 		return errNotOwner(o)
 	case t.Avatar:
 		return fmt.Errorf("%w: object %d is peer %d's avatar", ErrDenied, o.id, t.Owner)
-	case from != t.Owner && t.Locked:
+	case a.from != t.Owner && t.Locked:
 		return fmt.Errorf("%w: object %d is locked", ErrDenied, o.id)
-	case h.cfg.ApproveOwner == nil:
+	case a.cfg.ApproveOwner == nil:
 		return nil
 	}
-	if err := h.cfg.ApproveOwner(o, from, to); err != nil {
+	if err := a.cfg.ApproveOwner(o, a.from, to); err != nil {
 		return fmt.Errorf("%w: %w", ErrDenied, err)
 	}
 	return o.usable() // the game may have despawned it just now
 }
 
-func (h *host) grantAvatar(from requester, o *Object) error {
+func (a arbiter) grantAvatar(o *Object) error {
 	switch {
-	case from.client && from.peer != o.traits.Owner:
+	case a.asClient && a.from != o.traits.Owner:
 		return errNotOwner(o)
 	case o.traits.Name != "":
 		return fmt.Errorf("%w: a level object cannot be an avatar", ErrDenied)
@@ -306,17 +216,25 @@ func (h *host) grantAvatar(from requester, o *Object) error {
 		return nil
 	}
 	// An avatar decides what its player sees, so this must not be a way round the game's rules for spawning one.
-	if from.client {
+	if a.asClient {
 		r := o.record(true)
 		r.Avatar = true
-		if err := h.askGameToSpawn(from.peer, &r); err != nil {
+		if err := a.askGameToSpawn(&r); err != nil {
 			return err
 		}
-		if o.gone || o.traits.Owner != from.peer {
+		if o.gone || o.traits.Owner != a.from {
 			return errGone(o.id)
 		}
 	}
-	h.unmarkAvatar(o.traits.Owner)
-	h.alter(o, func(t *traits) { t.Avatar = true })
+	a.unmarkAvatar(o.traits.Owner)
+	a.alter(o, func(t *traits) { t.Avatar = true })
+	return nil
+}
+
+// checkSceneOf refuses a spawn that a client asked for in another scene, and that would have gone with it.
+func (a arbiter) checkSceneOf(spawn *message) error {
+	if spawn.Term != 0 && (sceneID{spawn.Term - 1, spawn.Peer}) != a.scene.sceneID && !spawn.Object.outlivesScene() {
+		return fmt.Errorf("%w: the scene changed before the spawn reached the host", ErrGone)
+	}
 	return nil
 }

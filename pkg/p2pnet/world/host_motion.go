@@ -102,7 +102,7 @@ func (h *host) receiveReceipt(from p2pnet.PeerID, data []byte) {
 
 func (h *host) servePose(from p2pnet.PeerID, o *Object, m *message) {
 	if m.placement().parent != o.parentID() {
-		_ = h.grantAttach(from, o, m) // a refusal reaches the mover as a correction
+		_ = h.arbiterOf(from, m).grantAttach(o, m) // a refusal reaches the mover as a correction
 		return
 	}
 	s, ok := h.exactSample(o, m)

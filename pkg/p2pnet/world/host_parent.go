@@ -56,29 +56,29 @@ func (h *host) changeParent(o *Object, p placement) {
 }
 
 // grantAttach takes a client's new parent for o. It comes as a request, and again with each exact pose.
-func (h *host) grantAttach(from p2pnet.PeerID, o *Object, m *message) error {
+func (a arbiter) grantAttach(o *Object, m *message) error {
 	switch {
-	case from != o.traits.Owner && o.traits.Held: // it lost the race to grab
+	case a.from != o.traits.Owner && o.traits.Held: // it lost the race to grab
 		return errHeld(o)
-	case from != o.traits.Owner || o.traits.HostDriven:
+	case a.from != o.traits.Owner || o.traits.HostDriven:
 		return errNotOwner(o)
 	case m.Epoch != o.traits.Epoch:
 		return fmt.Errorf("%w: the host had overruled the mover of object %d", ErrDenied, o.id)
 	case m.Cuts <= o.cuts && m.Op == opPose: // the mover has lost track of the parent
-		h.overrule(o, elsewhereReason)
+		a.overrule(o, elsewhereReason)
 		return nil
 	case m.Cuts <= o.cuts: // it was repeated for a new host
 		return nil
 	}
 	p := m.placement()
-	p.sample.Time = max(min(p.sample.Time, h.latestTime()), o.latest.Time)
-	parent := h.objects[p.parent]
-	err := cmp.Or(checkParent(o, parent), h.checkRider(from, parent))
-	if p.parent != 0 && !parent.VisibleTo(from) {
+	p.sample.Time = max(min(p.sample.Time, a.latestTime()), o.latest.Time)
+	parent := a.objects[p.parent]
+	err := cmp.Or(checkParent(o, parent), a.checkRider(a.from, parent))
+	if p.parent != 0 && !parent.VisibleTo(a.from) {
 		err = errGone(p.parent)
 	}
 	if err == nil {
-		err = h.judgePlace(o, p, o.Parent(), parent)
+		err = a.judgePlace(o, p, o.Parent(), parent)
 	}
 	switch {
 	case o.gone || o.traits.Epoch != m.Epoch: // a rule dealt with it in its own way
@@ -87,10 +87,10 @@ func (h *host) grantAttach(from p2pnet.PeerID, o *Object, m *message) error {
 		err = cmp.Or(parent.usable(), checkParent(o, parent))
 	}
 	if err != nil {
-		h.overrule(o, reason(err))
+		a.overrule(o, reason(err))
 		return err
 	}
-	h.publishParent(o, p)
+	a.publishParent(o, p)
 	return nil
 }
 

@@ -52,7 +52,7 @@ func (wr *writeRelay) serveWrite(from p2pnet.PeerID, o *Object, m *message) {
 	}
 	var made []edit
 	var written *cell
-	budget := 2 * wr.objectLimit() // the edits must fit into one message again
+	budget := 2 * wr.objectLimit // the edits must fit into one message again
 	for _, e := range m.Edits {
 		if e.Op == value.Remove {
 			e.Data = nil
@@ -91,7 +91,7 @@ func (wr *writeRelay) raise(o *Object, event *message) error {
 
 func (wr *writeRelay) serveEvent(from p2pnet.PeerID, o *Object, m *message) {
 	if from != wr.self && !o.VisibleTo(from) || !wr.mayRaise(from, o, m.Name) ||
-		len(m.Data) > wr.objectLimit() || checkName("event", m.Name) != nil {
+		len(m.Data) > wr.objectLimit || checkName("event", m.Name) != nil {
 		return
 	}
 	event := &message{Op: opEvent, ID: o.id, Name: m.Name, Peer: from, Data: m.Data}

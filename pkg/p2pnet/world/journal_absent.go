@@ -29,10 +29,10 @@ func newModelAbsentees() modelAbsentees {
 	return modelAbsentees{keys: map[p2pnet.PeerID]identity{}, present: map[p2pnet.PeerID]bool{}, away: map[ObjectID]awayObject{}}
 }
 
-// NotePeer says that a player is in the roster, or has left it. After Load, all of the roster must be noted again.
-func (as *modelAbsentees) NotePeer(p p2pnet.Peer, present bool) {
-	if _, known := as.keys[p.ID]; known || len(as.keys) < maxZonePeers {
-		as.keys[p.ID], as.present[p.ID] = identity(p.Key), present
+func (as *modelAbsentees) NotePeer(peer uint32, key [32]byte, present bool) {
+	id := p2pnet.PeerID(peer)
+	if _, known := as.keys[id]; known || len(as.keys) < maxZonePeers {
+		as.keys[id], as.present[id] = key, present
 	}
 }
 

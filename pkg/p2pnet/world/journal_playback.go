@@ -53,7 +53,7 @@ func (w *model) Play(world any, lastPeer uint32, retime func(time.Duration) time
 			p.retimeRecord(&s.Objects[i])
 		}
 		p.adoptRoot(s.Root)
-		p.reconcile(s, false)
+		reconciler{replica: p.replica}.reconcile(s)
 		for _, o := range p.objects {
 			o.recorded = true
 		}

@@ -338,7 +338,7 @@ func TestASavedWorldKeepsParentsAndNoHolders(t *testing.T) {
 		// A damaged file has a cycle.
 		s := must(decodeSection(saved))
 		s.Objects[1].Attached = &attachment{Parent: crate.id, Local: poseOf(Sample{Pose: place(2, 0, 0)})}
-		r.ok(r.host.host.restore(s))
+		r.ok(restorer{r.host.host}.restore(s))
 		r.quiet()
 		r.near("the cart", a.Object(cart.id).Pose().Pos, place(3, 0, 0), 1e-9)
 		r.equal("orphans", len(r.host.orphans)+len(a.orphans), 0)

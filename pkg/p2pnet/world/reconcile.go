@@ -5,7 +5,11 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 )
 
-// This file brings a peer's objects into line with a section, with one callback for each real difference.
+// reconciler brings a peer's objects into line with a section, with one callback for each real difference.
+type reconciler struct {
+	*replica
+	otherSide bool // the section is from the other side of a split, and nothing that this peer did counts
+}
 
 const elsewhereReason = "the host has it elsewhere"
 
@@ -16,8 +20,7 @@ func (o *Object) is(r *record) bool {
 }
 
 // reconcile replaces this peer's objects and zones with those of s.
-// With otherSide, s is from the other side of a split, and nothing that this peer did counts.
-func (r *replica) reconcile(s *section, otherSide bool) {
+func (r reconciler) reconcile(s *section) {
 	r.journal.noteZones(s.Zones)
 	for _, change := range r.zones.replace(s.Zones) {
 		r.on.zone.fire(r.callbacks, change)
@@ -30,7 +33,7 @@ func (r *replica) reconcile(s *section, otherSide bool) {
 	}
 	for _, o := range r.sorted() {
 		switch rec := s.record(o.id); {
-		case rec != nil && o.is(rec) && (!otherSide || o.traits.Maker == rec.Maker):
+		case rec != nil && o.is(rec) && (!r.otherSide || o.traits.Maker == rec.Maker):
 		case o.registered && names[o.traits.Name]: // the same level object under another id
 			r.remove(o)
 			o.id = 0
@@ -50,9 +53,9 @@ func (r *replica) reconcile(s *section, otherSide bool) {
 		rec := &s.Objects[i]
 		switch o, named := r.objects[rec.ID], r.named[rec.Name]; {
 		case o != nil:
-			r.refresh(o, rec, false, otherSide)
+			r.refresh(o, rec, false)
 		case named.Exists():
-			r.confirm(named, rec, otherSide)
+			r.confirm(named, rec)
 		default:
 			r.adopt(rec)
 		}
@@ -61,18 +64,18 @@ func (r *replica) reconcile(s *section, otherSide bool) {
 }
 
 // confirm makes a level object that this peer has registered the host's one of that name.
-func (r *replica) confirm(o *Object, rec *record, otherSide bool) {
+func (r reconciler) confirm(o *Object, rec *record) {
 	if o.traits.Kind != rec.Kind {
 		r.log.Warn("world: the host has a level object as another kind", "name", rec.Name, "kind", rec.Kind)
 	}
 	o.id, r.nextID = rec.ID, max(r.nextID, rec.ID+1)
 	r.insert(o)
-	r.refresh(o, rec, true, otherSide)
+	r.refresh(o, rec, true)
 }
 
 // refresh updates o from a snapshot. A client that is still its mover keeps its own pose, and will send it again.
 // confirming says that o is a level object that the host had not confirmed before.
-func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
+func (r reconciler) refresh(o *Object, rec *record, confirming bool) {
 	p := rec.placement()
 	s := p.sample
 	wasMover, epoch := r.moves(o) && !confirming, o.epoch()
@@ -80,7 +83,7 @@ func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
 	r.setTraits(o, rec.traits, p.worldPose(), geom.Vec3{})
 	if o.claimed() {
 		o.grab.truth = p
-		if (rec.Owner != r.self || rec.Epoch < epoch) && !otherSide {
+		if (rec.Owner != r.self || rec.Epoch < epoch) && !r.otherSide {
 			return
 		}
 		o.grab.claim = false
@@ -88,12 +91,12 @@ func (r *replica) refresh(o *Object, rec *record, confirming, otherSide bool) {
 	otherParent := o.parentID() != p.parent
 	mover, elsewhere := r.moves(o), o.latest.Pose != s.Pose || otherParent
 	switch {
-	case wasMover && mover && epoch == rec.Epoch && !r.hosting && !otherSide:
+	case wasMover && mover && epoch == rec.Epoch && !r.hosting && !r.otherSide:
 		r.keepOwnPlace(o, p)
 	case !wasMover && !mover && !elsewhere && o.latest.Rest:
 		o.latest, o.cuts = s, rec.Cuts
 	default:
-		s.Cut = elsewhere && (confirming || otherSide || epoch != rec.Epoch || o.cuts != rec.Cuts)
+		s.Cut = elsewhere && (confirming || r.otherSide || epoch != rec.Epoch || o.cuts != rec.Cuts)
 		if otherParent {
 			r.reparent(o, p)
 		}

@@ -43,8 +43,7 @@ type replica struct {
 	cues       cues
 	farewell   farewell
 
-	vars      map[string]*varDecl
-	events    map[string]*eventDecl
+	schema
 	on        listeners
 	callbacks *callbacks
 
@@ -59,8 +58,9 @@ func newReplica(s *p2pnet.Session, cfg Config, blank Object) *replica {
 		absent:     newAbsentees(),
 		motionVars: motionVars{declared: map[string]bool{}},
 		usualDelay: time.Duration(cfg.Lag * float64(interval)),
-		vars:       map[string]*varDecl{}, events: map[string]*eventDecl{}, callbacks: &callbacks{session: s},
+		schema:     newSchema(s.Limits()), callbacks: &callbacks{session: s},
 	}
+	r.cues = cues{callbacks: r.callbacks, on: &r.on}
 	r.root = r.newRoot()
 	return r
 }
@@ -82,8 +82,8 @@ func (r *replica) newObject(rec *record) *Object {
 	if o == nil {
 		o = new(Object)
 	}
-	r.finishCues(o)
-	r.finishCues(r.cues.lingering[rec.ID])
+	r.cues.finish(o)
+	r.cues.finish(r.cues.lingering[rec.ID])
 	registered := o.registered
 	*o = r.blank
 	o.id, o.traits, o.registered, o.size = rec.ID, rec.traits, registered, rec.size()

@@ -3,7 +3,6 @@ package world
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
@@ -98,16 +97,4 @@ func (r *replica) adoptRoot(rec *record) {
 		rec = new(record)
 	}
 	r.adoptVars(r.root, rec)
-}
-
-// restoreRoot is adoptRoot on the host, which tells its clients.
-func (h *host) restoreRoot(rec *record) {
-	if rec == nil && !slices.ContainsFunc(h.root.cells, func(c *cell) bool { return !c.Unset() }) {
-		return
-	}
-	h.needCurrentHeir()
-	h.adoptRoot(rec)
-	for v := range h.interest.viewersOf(h.root) {
-		h.send(&message{Op: opObject, Object: new(h.root.record(v.readsPrivate(h.root)))}, v)
-	}
 }

@@ -118,7 +118,7 @@ func (r *replica) enterScene(next sceneRecord, drop func(*Object)) {
 			drop(o)
 		}
 	}
-	r.finishAllCues() // the last scene is not drawn any more
+	r.cues.finishAll() // the last scene is not drawn any more
 	maps.DeleteFunc(r.named, func(_ string, o *Object) bool { return !o.traits.Keep })
 
 	s := &r.scene

@@ -61,7 +61,7 @@ func (r *replica) encodeSection(objects []*Object, reader *viewer, afterChange b
 		head.Scene = cmp.Or(r.scene.coming, &r.scene.sceneRecord)
 	}
 	if reader.full {
-		head.Keys = r.ownersKeys(objects)
+		head.Keys = r.absent.ownersKeys(objects)
 	}
 	data, err := codec.Marshal(&head)
 	if err != nil {

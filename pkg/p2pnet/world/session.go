@@ -23,7 +23,7 @@ func (w *World) update() {
 	w.handle(func() {}) // what earlier callbacks change is sent in this Update
 	w.handle(func() {
 		w.role.update(w.sampleMotion)
-		w.replica.runCues(func(c cue) bool { return c.due(w.replica.now) })
+		w.replica.cues.runDue(func(c cue) bool { return c.due(w.replica.now) })
 	})
 	if w.closing.Load() {
 		w.Flush()
@@ -93,7 +93,7 @@ func (w *World) load(data []byte, from p2pnet.Source) error {
 		if err := w.hostOnly(); err != nil {
 			return err
 		}
-		return w.host.restore(s)
+		return restorer{w.host}.restore(s)
 	case w.client == nil:
 	case from == p2pnet.FromMirror:
 		w.client.loadMirror(s)
@@ -129,7 +129,7 @@ func (w *World) onHostChange(id p2pnet.PeerID) {
 			c.hostChanged()
 			if id == w.replica.self {
 				w.becomeHost()
-				w.host.takeOver(last, c.drafts.takeAll(), c.requests, c.spent.items)
+				w.host.takeover.begin(last, c.drafts.takeAll(), c.requests, c.spent.items)
 			}
 		})
 	}
@@ -150,7 +150,7 @@ func (w *World) onMerge() {
 func (w *World) onJoin(p p2pnet.Peer) {
 	w.replica.absent.keys[p.ID] = identity(p.Key)
 	if w.hostOnly() == nil {
-		w.handle(func() { w.host.bringBack(p) })
+		w.handle(func() { w.host.keeper.bringBack(p) })
 	}
 }
 

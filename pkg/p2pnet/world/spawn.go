@@ -88,7 +88,7 @@ func (w *World) Register(name string, spec Spec) (*Object, error) {
 	if !creates {
 		o = w.replica.expectLevelObject(r, scene.built() && (w.host != nil || w.client.stage == live))
 	} else {
-		if err := w.host.admit(requester{peer: w.replica.self}, r); err != nil {
+		if err := (arbiter{host: w.host, from: w.replica.self}).admit(r); err != nil {
 			return nil, err
 		}
 		o = w.host.create(r)

@@ -44,20 +44,6 @@ type varDecl struct {
 	changed hooks[cellChange]
 }
 
-func (r *replica) declare(name string, list bool, access []Access, check func(edit) error) *varDecl {
-	d := &varDecl{name: name, list: list, check: check, err: checkName("variable", name)}
-	for _, a := range access {
-		d.access |= a
-	}
-	if r.vars[name] != nil {
-		d.err = fmt.Errorf("%w: variable %q is declared twice", p2pnet.ErrNameClash, name)
-	}
-	if d.err == nil {
-		r.vars[name] = d
-	}
-	return d
-}
-
 func (d *varDecl) encode(v any) ([]byte, error) {
 	data, err := codec.Marshal(v)
 	if err != nil {

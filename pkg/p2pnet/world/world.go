@@ -64,7 +64,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	}
 	w := new(World)
 	w.replica = newReplica(s, cfg, Object{world: w})
-	w.replica.noteKeys(p2pnet.Peer{})
+	w.replica.absent.noteKeys(s.Peers(), p2pnet.Peer{}, nil)
 	if s.IsHost() {
 		w.becomeHost()
 	} else {
@@ -87,7 +87,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	s.OnRestart(w.onRestart)
 	s.OnJoin(w.onJoin)
 	s.OnLeave(func(p p2pnet.Peer, _ p2pnet.DisconnectError) {
-		w.replica.noteKeys(p)
+		w.replica.absent.noteKeys(s.Peers(), p, w.replica.sorted())
 		w.onLeave(p.ID)
 	})
 	s.OnToolLeave(w.onLeave)
@@ -95,7 +95,7 @@ func New(s *p2pnet.Session, cfg Config) (*World, error) {
 	s.OnDisconnect(func(why p2pnet.DisconnectError) {
 		w.handle(func() {
 			w.role.end(fmt.Errorf("%w: %w", p2pnet.ErrClosed, &why))
-			w.replica.finishAllCues()
+			w.replica.cues.finishAll()
 		})
 	})
 	return w, nil

@@ -2,9 +2,24 @@ package addon
 
 import "io"
 
-// Inside takes a *p2pnet.Session. The result's methods take p2pnet's own types, which this package cannot name,
-// so package system describes them.
+// Inside takes a *p2pnet.Session, and returns it as a [Session].
 var Inside func(session io.Closer) any
+
+// Session is what package system offers, and describes. This package cannot name p2pnet's types, so they are parameters.
+type Session[PeerID, Target, Event any] interface {
+	Revision(id PeerID) int
+	NeedRevision(revision int)
+	Backlog(id PeerID) int
+	OnClose(f func()) (remove func())
+
+	Commit(e Event, to Target, encode Encoder) (Change, error)
+	Stage(e Event, to Target, encode Encoder) (Change, error)
+	NewBatcher(e Event, add func(change any), encode func(send func(Target, []byte))) (Batcher, error)
+	SetPacker(e Event, newPacker func() Packer)
+}
+
+// An Encoder returns a change's payload, and whether that is CBOR.
+type Encoder func() (data []byte, typed bool, err error)
 
 // Change is an event that was queued by system.Commit or system.Stage.
 type Change interface {

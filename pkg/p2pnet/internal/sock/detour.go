@@ -8,12 +8,6 @@ import (
 	"github.com/p2pnet/p2pnet/internal/detour"
 )
 
-// adoptable is a *detour.Conn, or a transport that embeds one.
-type adoptable interface {
-	Direct() net.PacketConn
-	Adopt(reroute func(detour.Wrapper))
-}
-
 // reroutable is a Socket that can be put behind a wrapper while it is in use.
 type reroutable struct {
 	inner      *innerConn
@@ -21,9 +15,9 @@ type reroutable struct {
 	handedOver bool // the wrapper reads the socket; only Read uses this
 }
 
-func newReroutable(conn adoptable) *reroutable {
+func newReroutable(conn *detour.Conn) *reroutable {
 	r := &reroutable{inner: &innerConn{
-		PacketConn: conn.Direct(), socket: New(conn.Direct()), handover: make(chan []Datagram, 1), closed: make(chan struct{}),
+		PacketConn: conn.Unwrap(), socket: New(conn.Unwrap()), handover: make(chan []Datagram, 1), closed: make(chan struct{}),
 	}}
 	conn.Adopt(func(wrap detour.Wrapper) {
 		select {

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/p2pnet/p2pnet/internal/detour"
 )
 
 // MaxDatagram is the longest datagram that is sent or accepted.
@@ -92,7 +94,7 @@ type Interrupter interface {
 
 // New takes over conn.
 func New(conn net.PacketConn) Socket {
-	if conn, ok := conn.(adoptable); ok {
+	if conn, ok := conn.(*detour.Conn); ok {
 		return newReroutable(conn)
 	}
 	_ = conn.SetDeadline(time.Time{}) // not every transport has deadlines

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 )
@@ -18,11 +19,7 @@ type Packer = addon.Packer
 // host removes the recipient as too slow, and a client gets [p2pnet.ErrQueueFull]. A joiner's changes, and all
 // that it raises after them, wait up to two seconds for its first snapshot, unless it has Config.ManualSync.
 func Commit[T any](s *p2pnet.Session, e p2pnet.Event[T], to p2pnet.Target, v T) (Change, error) {
-	payload, err := encode(v)
-	if err != nil {
-		return nil, err
-	}
-	return of(s).Commit(anyEvent(e), to, payload)
+	return of(s).Commit(p2pnet.Event[[]byte](e), to, func() ([]byte, bool, error) { return codec.Encode(v) })
 }
 
 // Stage is Commit for a change that a later one may replace. It keeps its place in the order, but stays
@@ -31,7 +28,7 @@ func Commit[T any](s *p2pnet.Session, e p2pnet.Event[T], to p2pnet.Target, v T) 
 // The session calls value then, on any goroutine and under its own lock, so that must do nothing but
 // build the value. A staged change is never refused for lack of room: the caller bounds how much it stages.
 func Stage[T any](s *p2pnet.Session, e p2pnet.Event[T], to p2pnet.Target, value func() T) (Change, error) {
-	return of(s).Stage(anyEvent(e), to, func() (p2pnet.Payload, error) { return encode(value()) })
+	return of(s).Stage(p2pnet.Event[[]byte](e), to, func() ([]byte, bool, error) { return codec.Encode(value()) })
 }
 
 // SetPacker gives each link a [Packer] for e. A session has one such event. A client packs once it has

@@ -3,43 +3,15 @@
 package system
 
 import (
-	"fmt"
-
-	"github.com/p2pnet/p2pnet/internal/codec"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/addon"
 )
 
-// anyEvent is an event whose payload is encoded already.
-type anyEvent = p2pnet.Event[p2pnet.Payload]
-
-// inside is implemented in package p2pnet.
-type inside interface {
-	Revision(id p2pnet.PeerID) int
-	NeedRevision(revision int)
-	Backlog(id p2pnet.PeerID) int
-	OnClose(f func()) (remove func())
-
-	Commit(e anyEvent, to p2pnet.Target, payload p2pnet.Payload) (Change, error)
-	Stage(e anyEvent, to p2pnet.Target, payload func() (p2pnet.Payload, error)) (Change, error)
-	NewBatcher(e p2pnet.Event[[]byte], add func(change any), encode func(send func(p2pnet.Target, []byte))) (addon.Batcher, error)
-	SetPacker(e p2pnet.Event[[]byte], newPacker func() Packer)
-}
+type inside = addon.Session[p2pnet.PeerID, p2pnet.Target, p2pnet.Event[[]byte]]
 
 func of(s *p2pnet.Session) inside {
 	in, _ := addon.Inside(s).(inside)
 	return in
-}
-
-func encode[T any](v T) (p2pnet.Payload, error) {
-	if raw, ok := any(&v).(*[]byte); ok {
-		return p2pnet.Payload{Data: *raw}, nil
-	}
-	data, err := codec.Marshal(v)
-	if err != nil {
-		err = fmt.Errorf("encoding %T: %w", v, err)
-	}
-	return p2pnet.Payload{Typed: true, Data: data}, err
 }
 
 // Revision says which encodings the other end of a link reads: 1 for those of the first release, which every build
