@@ -77,7 +77,7 @@ func (c *core) receiveEncrypted(from endpoint.Route, packet []byte) {
 		c.violated(l, err)
 		return
 	case l.state == linkDraining:
-		l.sendOutOfBand(l.paths.Current.Route, wire.KindByeSeen.With())
+		l.sendOutOfBand(l.paths.Current.Route, l.byeSeen())
 		return
 	case l.open() && l.member != nil:
 		c.role().heard(l.member)
@@ -166,6 +166,8 @@ func (c *core) take(l *link, msg []byte, from *endpoint.Route, how arrival) {
 		c.mail.source = l
 		err = c.takeControl(l, wire.Kind(msg[0]), msg[1:], from, how)
 		c.mail.source = nil
+	case c.out.sealed && how.reliable && !l.toHost: // the heir's state is saved, and the game will not see it
+		l.absence.tooLate = true
 	case l.open() && l.member != nil:
 		waits, err = c.takeEvent(l, msg, how)
 	case l.open() && how.reliable:
@@ -274,7 +276,7 @@ func (c *core) takeControl(l *link, kind wire.Kind, body []byte, from *endpoint.
 			return nil
 		})
 	case kind == wire.KindByeSeen && l.sayingGoodbye():
-		c.links.remove(l)
+		l.onByeSeen(body)
 	case kind == wire.KindFence && how.reliable:
 		return l.lane(how.lane).onFence(body)
 	case !l.open():

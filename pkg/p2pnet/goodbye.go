@@ -86,7 +86,7 @@ func (l *link) deposing() bool {
 
 // drain answers the peer's goodbye.
 func (l *link) drain() {
-	l.sendLast(wire.KindByeSeen.With())
+	l.sendLast(l.byeSeen())
 	if l.sayingGoodbye() {
 		l.table.remove(l)
 		return

@@ -356,6 +356,39 @@ func TestCloseSaysSoIfAHandoverDidNotWaitForThisPlayer(t *testing.T) {
 	})
 }
 
+// The player's last message and its goodbye reach the old host before that has repeated its "pause".
+func TestCloseSaysSoIfThisPlayerNeverHeardOfTheHandover(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 2, lan)
+		keepHoard(l, p, 1<<20)
+		p[1].conn.SetLink(narrow)
+		l.net.Tap(func(from, _ netip.AddrPort, _ []byte) bool { return !among(p[2:], from) })
+		l.run(4 * time.Second)
+		l.rig.Split(p[2].node)
+		l.rig.StartLeaving(p[0].node)
+		l.run(time.Second / 2)
+		l.rig.Heal()
+		must(l, chat.RaiseToAll(p[2].Session, "too late"))
+		if err := l.quit(p[2]); !errors.Is(err, p2pnet.ErrNotDelivered) {
+			l.Errorf("Close returned %v, and the heir heard %q", err, p[1].log)
+		}
+	})
+}
+
+func TestCloseSaysSoIfItHeldMessagesForAPlayerWhoNeverCame(t *testing.T) {
+	inLab(t, func(l *lab) {
+		p := l.party(migrating, 3, lan)
+		l.rig.Split(p[3].node)
+		l.run(4 * time.Second)
+		_ = l.quit(p[0]) // it could not reach p[3] either
+		l.follow(p[1], 10*time.Second, p[2])
+		must(l, chat.RaiseToAll(p[1].Session, "held"))
+		if err := l.quit(p[1]); !errors.Is(err, p2pnet.ErrNotDelivered) {
+			l.Errorf("Close returned %v", err)
+		}
+	})
+}
+
 func TestCloseSaysSoIfThePlayersElectedAnotherHost(t *testing.T) {
 	inLab(t, func(l *lab) {
 		p := l.party(migrating, 3, lan)

@@ -234,5 +234,5 @@ func (h *host) pollHandover() {
 		return
 	}
 	h.life.end(*why)
-	h.life.links.undelivered = h.handover.stateLost || why.Reason == ReasonEnded && h.handover.lostData()
+	h.life.links.undelivered = h.handover.stateLost || h.roster.find(hasHeld) != nil || why.Reason == ReasonEnded && h.handover.lostData()
 }

@@ -143,6 +143,8 @@ func (m *member) hold(msg *message) {
 	}
 }
 
+func hasHeld(m *member) bool { return len(m.held) > 0 }
+
 func (m *member) awaitsProvider() bool {
 	return m.postponed != nil && m.postponed.link == m.link && m.link.open()
 }

@@ -126,3 +126,6 @@ func Handle[T any](data []byte, handle func(*T) error) error {
 	}
 	return handle(body)
 }
+
+// TooLate is the body of a "bye seen" from a host that had saved its state for an heir before the peer's last events came.
+const TooLate = 1
