@@ -80,7 +80,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	if err != nil {
 		return err
 	}
-	declared := attachDeclarations(d, w)
+	declared := newDeclarations(d, w)
 	feed := WorldFeed{World: w, Emit: d.Emit, declared: declared}
 	feed.Changes()
 	if config.Motion > 0 {
@@ -125,6 +125,7 @@ func (b *Bridge) Attach(s *p2pnet.Session, config Config) error {
 	attachStats(d, w, config.Stats)
 	attachSim(d, s, config.Impair)
 	b.objects, b.outbox = attachWorld(d, w, glides, declared), outbox
+	declared.addCommands(d) // help lists commands in the order in which they were added
 	config.Voice.HasOutput = config.Voice.HasOutput || config.Capture.Voice
 	if b.voice, err = attachVoice(d, w, config.Voice); err != nil {
 		return err

@@ -50,11 +50,14 @@ type declarations struct {
 	events     map[string]*world.Event[cbor.RawMessage]
 }
 
-func attachDeclarations(d *command.Dispatcher, w *world.World) *declarations {
-	n := &declarations{
+func newDeclarations(d *command.Dispatcher, w *world.World) *declarations {
+	return &declarations{
 		world: w, emit: d.Emit, taken: map[string]bool{}, stringMaps: map[string]bool{}, motion: map[string]motionVar{},
 		vars: map[string]*world.Var[cbor.RawMessage]{}, lists: map[string]*world.List[cbor.RawMessage]{}, events: map[string]*world.Event[cbor.RawMessage]{},
 	}
+}
+
+func (n *declarations) addCommands(d *command.Dispatcher) {
 	d.Add(
 		command.Define("declare rpc", "give an event its rules", n.declareRPC),
 		command.Define("declare var", "say who reads and writes a variable", n.declareVar),
@@ -63,7 +66,6 @@ func attachDeclarations(d *command.Dispatcher, w *world.World) *declarations {
 		command.Define("declare motion", "make a variable travel with the motion", n.declareMotion),
 		command.Define("declare event", "hear an object's event", n.declareEvent),
 	)
-	return n
 }
 
 // flag returns value if it is wanted, and otherwise no bits.

@@ -107,7 +107,7 @@ func (r report) print(out *ui.Output) {
 		mark, detail := ui.Good("ok     "), ui.Text("")
 		switch {
 		case one.Status == failed:
-			mark, detail = ui.Bad("FAIL   "), ui.Sprintf("  %s: %s", one.where(), one.Message)
+			mark, detail = ui.Bad("FAIL   "), ui.Sprintf("  at %s\n          %s", one.where(), one.Message)
 		case one.Status == stopped && one.Text != "":
 			mark, detail = ui.Warn("stopped"), ui.Dim("  at "+one.where())
 		case one.Status == stopped:
