@@ -175,8 +175,9 @@ func (b *Bridge) Leave(interrupted bool, queued iter.Seq[command.Request]) {
 	b.session.Update()
 	b.captures.close()
 	if end, ok := errors.AsType[*p2pnet.DisconnectError](b.session.Err()); ok {
-		b.End(events.Disconnected{Reason: end.Reason, Message: end.Message}, end, interrupted, queued)
-		if undelivered != nil && (end.Reason == p2pnet.ReasonLeft || end.Reason == p2pnet.ReasonEnded) {
+		lost := undelivered != nil && (end.Reason == p2pnet.ReasonLeft || end.Reason == p2pnet.ReasonEnded)
+		b.End(events.Disconnected{Reason: end.Reason, Message: end.Message, Undelivered: lost}, end, interrupted, queued)
+		if lost {
 			b.Emit(events.Warning(undelivered.Error()))
 		}
 	}

@@ -10,7 +10,7 @@ namespace P2PNet
         readonly Commands commands;
         readonly TaskCompletionSource<bool> ready = new(), over = new();
         string message = "the session was closed", reason = "left";
-        bool leaving;
+        bool leaving, undelivered;
 
         public Lifetime(Inbox inbox, Commands commands)
         {
@@ -19,14 +19,15 @@ namespace P2PNet
             inbox.On("disconnected", e =>
             {
                 reason = e["reason"].Text;
-                message = $"disconnected ({reason}) {e["message"].Text}".TrimEnd();
+                undelivered = e["undelivered"].As<bool>();
+                message = undelivered ? "left before everything was acknowledged" : $"disconnected ({reason}) {e["message"].Text}".TrimEnd();
             });
             inbox.On("error", e =>
             {
                 if (reason == "left") reason = "error";
                 message = e["hint"].IsNull ? e["message"].Text : $"{e["message"].Text} ({e["hint"].Text})";
             });
-            inbox.On("closed", _ => End());
+            inbox.On("closed", e => End(orderly: e["status"].As<int>() == 0));
         }
 
         public event Action<P2PNetException>? Closed;
@@ -37,19 +38,20 @@ namespace P2PNet
 
         public Task LeaveAsync()
         {
-            if (!IsOver && !leaving) commands.Send(new Command("quit"));
+            if (!IsOver && !leaving) commands.Send(new Command("quit"), (_, _) => { }); // if it fails, so does the task below
             leaving = true;
             return over.Task;
         }
 
-        public void End(bool silently = false)
+        public void End(bool orderly = false, bool silently = false)
         {
             if (IsOver) return;
             IsOver = true;
             var why = new P2PNetException(message, reason);
             commands.End(why);
             ready.TrySetException(why);
-            over.SetResult(true);
+            if (leaving && (undelivered || !orderly)) over.SetException(why);
+            else over.SetResult(true);
             if (!silently) Closed?.Invoke(why);
         }
     }

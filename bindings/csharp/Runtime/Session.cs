@@ -127,7 +127,7 @@ namespace P2PNet
         /// <summary>Removes a listener that was added with <see cref="On"/>.</summary>
         public void Off(string eventName, Action<Value> listener) => inbox.Off(eventName, listener);
 
-        /// <summary>Leaves once everything has been delivered. Go on calling <see cref="Update"/> until the task ends.</summary>
+        /// <summary>Leaves once everything has been delivered, and fails if it was not. Go on calling <see cref="Update"/> until the task ends.</summary>
         public Task LeaveAsync() => lifetime.LeaveAsync();
 
         /// <summary>Leaves now, and fails the tasks that wait. The goodbye is finished in the background.</summary>

@@ -28,8 +28,9 @@ type Synced struct{}
 
 // Disconnected is a session's last event.
 type Disconnected struct {
-	Reason  p2pnet.Reason `json:"reason"`
-	Message string        `json:"message"`
+	Reason      p2pnet.Reason `json:"reason"`
+	Message     string        `json:"message"`
+	Undelivered bool          `json:"undelivered,omitempty"` // this peer left before all that it sent was acknowledged
 }
 
 // PeerLeft says that a player is gone, and why.

@@ -200,6 +200,26 @@ static class SessionChecks
         }
     }
 
+    public static void LeavingFailsIfSomethingWasNotDelivered()
+    {
+        SessionOptions impatient = Loopback("Bo");
+        impatient["timeout"] = TimeSpan.FromSeconds(5);
+        Session host = Host(), guest = Join(host, impatient);
+        Wait(guest.Ready);
+        Until("the guest", () => host.Peers.Count == 1);
+        Wait(guest.SendAsync("sim", new { spec = "loss=100%" }));
+        host.Event<int>("last").RaiseToOthers(1);
+        guest.Event<int>("last").RaiseToOthers(2);
+        Task hostLeft = host.LeaveAsync(), guestLeft = guest.LeaveAsync();
+        Contains(Fails(hostLeft).Message, "before everything was acknowledged");
+        Contains(Fails(guestLeft).Message, "did not acknowledge everything");
+
+        Session hasty = Host();
+        Task left = hasty.LeaveAsync();
+        hasty.Dispose();
+        Fails(left);
+    }
+
     public static void AnyCommandAndEventIsWithinReach()
     {
         const string awkward = "\"quoted\" \\ \0 \n \u202e é 🎲";
