@@ -186,7 +186,7 @@ func TestThoseAwayLongestAreForgottenFirst(t *testing.T) {
 			p := r.join(players[i])
 			r.equal("the avatar", p.Avatar(p.self).ID(), want)
 		}
-		r.host.cfg.Limits.PutAway = 1000
+		r.host.host.keeper.limit = 1000
 		r.fails(r.host.s.Restore(saved), p2pnet.ErrLimit)
 		r.equal("objects after a refused restore", r.host.ids(), []ObjectID{2, 3})
 	})
