@@ -195,6 +195,9 @@ func (v *voter) cast(candidate PeerID) {
 		key, at, request.MergeID = v.winner.Key, r.otherHost(v.winner), uint32(r.self)
 	} else if m := r.get(candidate); m != nil {
 		key, at = m.Key, m.at
+		if v.resigned { // whoever hosts now has dropped this peer
+			request.MergeID = uint32(r.self)
+		}
 	}
 	// An earlier vote may have elected the candidate, whose welcome and first messages are then on their way.
 	// A new connection would replace that one and lose them, so the earlier vote is taken up again.

@@ -54,6 +54,9 @@ func (c *core) takeOver(won *election.Election, local []netip.AddrPort) *inherit
 	old := r.get(r.hostID())
 	r.epoch, c.env.own.Local = won.Epoch(r.epoch), local
 	result := &inheritance{departure{old.Peer, k.up.retire(r.epoch)}, k.up.sync.receiver.inherited, k.up.sync.receiver.inheritedFrom}
+	if k.voter.winner != nil { // the old host yielded in vain. It has not left, and keeps its id if it rejoins
+		result.old.why = DisconnectError{ReasonTimeout, "it yielded to a host that did not answer"}
+	}
 	k.players.remove(old, result.old.why)
 	c.calls.failTo(old.ID)
 	k.voter.settle()

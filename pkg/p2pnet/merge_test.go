@@ -3,7 +3,10 @@ package p2pnet_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -138,6 +141,52 @@ func TestRejoiningHostLoadsTheWinnersStateAndSendsNothingOld(t *testing.T) {
 			l.Errorf("the old host was told %q", p[0].log)
 		}
 	})
+}
+
+// The players depose the old host in the name of a winner that has gone by the time that it hears them.
+func TestRejoiningHostFindsTheWinnersHeir(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		inLab(t, func(l *lab) {
+			p := l.splitParty(p2pnet.Config{Migrate: true, Rejoin: true}, 5, netsim.Link{Delay: 50 * time.Millisecond})
+			l.isolate(p[0])
+			l.follow(p[1], 7*time.Second, p[2:]...)
+			if crash {
+				l.crash(p[1])
+			} else {
+				l.rig.StartLeaving(p[1].node)
+			}
+			l.follow(p[2], 7*time.Second, p[3:]...)
+			l.heal()
+			l.expectOneSession(p[2], 20*time.Second, p[0], p[2], p[3], p[4])
+			l.expectMerged(true, p[0])
+		})
+	}
+}
+
+func TestRejoiningHostFollowsItsOwnPlayersIfTheWinnersGo(t *testing.T) {
+	inLab(t, func(l *lab) {
+		yielded := &lineWatcher{text: "yielding"}
+		cfg, link := rejoining, netsim.Link{Delay: 50 * time.Millisecond}
+		cfg.Logger = slog.New(slog.NewTextHandler(yielded, nil))
+		p := l.splitParty(cfg, 4, link)
+		l.outage(15*time.Second, p[:2]...)
+		l.until("the old host yields", 20*time.Second, yielded.seen.Load)
+		l.isolate(p[2:]...)
+		l.expectOneSession(p[1], 25*time.Second, p[:2]...)
+	})
+}
+
+// lineWatcher notes when a log has held some text.
+type lineWatcher struct {
+	text string
+	seen atomic.Bool
+}
+
+func (w *lineWatcher) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), w.text) {
+		w.seen.Store(true)
+	}
+	return len(line), nil
 }
 
 func TestNewcomersCountAndKeepTheirIDsWhereTheyAreFree(t *testing.T) {

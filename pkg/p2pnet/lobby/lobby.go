@@ -52,7 +52,8 @@ type Lobby struct {
 	s          *p2pnet.Session
 	own        record // from this peer's Config, should it inherit a session that had no lobby
 	current    record // what counts on the host, and the latest copy of that elsewhere
-	wantsReady bool   // whether this peer wants to be ready
+	wantsReady bool   // whether this peer wants to be ready in this round
+	saidReady  bool   // the last SetReady, in any round
 
 	properties *properties
 
@@ -126,7 +127,7 @@ func (l *Lobby) SetReady(ready bool) error {
 	if err := readyEvent.RaiseToHost(l.s, ready); err != nil {
 		return err
 	}
-	l.wantsReady, l.wantIsStale = ready, false
+	l.wantsReady, l.saidReady, l.wantIsStale = ready, ready, false
 	return nil
 }
 

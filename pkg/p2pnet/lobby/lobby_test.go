@@ -242,6 +242,25 @@ func TestLobbySurvivesItsHost(t *testing.T) {
 	}
 }
 
+func TestAWishThatCrossesAResetSurvivesTheHost(t *testing.T) {
+	for _, lastWord := range []bool{true, false} {
+		gather(t, Config{}, []netsim.Link{near, near, near}, func(t *testing.T, p *party) {
+			p.Check(p.players[0].lobby.Reset())
+			for _, eager := range p.players[1:3] { // the heir and another
+				p.setReady(eager)
+				p.Check(eager.lobby.SetReady(lastWord))
+			}
+			p.For(time.Second)
+			want := p.players[0].lobby.State().Ready
+			p.StartLeaving(p.players[0].Peer)
+			p.For(3 * time.Second)
+			if got := p.players[3].lobby.State().Ready; !slices.Equal(got, want) || lastWord != (len(got) == 2) {
+				t.Errorf("%v are ready after the change of host, and %v were before", got, want)
+			}
+		})
+	}
+}
+
 func TestOnlyAnAcceptedWishIsRepeatedPastAFullQueue(t *testing.T) {
 	gather(t, Config{MinPlayers: 5}, []netsim.Link{near, near}, func(t *testing.T, p *party) {
 		heir, guest := p.players[1], p.players[2]

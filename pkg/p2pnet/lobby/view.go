@@ -20,12 +20,16 @@ func (l *Lobby) load(data []byte, from p2pnet.Source) error {
 	r := saved.record
 	l.adopt(r)
 	// The host may have missed this player's SetReady in a change of host, or still have one from before its restart.
-	wantsReady := l.wantsReady && (r.Round == l.reported.Round || l.reported.MinPlayers == 0)
+	wantsReady := l.wantsReady && (r.Round == l.reported.Round || l.reported.MinPlayers == 0) || l.wishWasTaken(r)
 	if from == p2pnet.FromHost && r.isReady(l.s.ID()) != wantsReady {
 		_, err = system.Commit(l.s, readyEvent, p2pnet.ToHost, wantsReady) // the queue may be full of what waited for the new host
 	}
 	return errors.Join(err, l.properties.load(saved.Properties, from))
 }
+
+// wishWasTaken reports whether the host counts this player as ready, as it last asked.
+// A SetReady that crosses a Reset on its way counts in the new round.
+func (l *Lobby) wishWasTaken(r record) bool { return l.saidReady && r.isReady(l.s.ID()) }
 
 func (l *Lobby) merged() { l.merging, l.wantIsStale = true, true }
 
@@ -72,9 +76,7 @@ func (l *Lobby) report() {
 	before, r := l.reported, l.current
 	l.reported = r
 	newRound := r.Round != before.Round && before.MinPlayers != 0
-	if newRound {
-		l.wantsReady = false
-	}
+	l.wantsReady = l.wantsReady && !newRound || l.wishWasTaken(r)
 	l.reportReady(before, r)
 	if r.Closed != before.Closed {
 		for f := range l.onOpen.Each {

@@ -126,7 +126,7 @@ func (h *host) publishPresence(z *zone, peer p2pnet.PeerID, p presence) {
 			h.publishTraits(o, o.traits, "") // which finds it an owner among the members
 		}
 		if v != nil {
-			h.views.reviewFor(v, objects)
+			h.views.reviewFamiliesFor(v, objects)
 		}
 	}
 }

@@ -114,6 +114,16 @@ func (vs *views) reviewFor(v *viewer, objects []*Object) {
 	}
 }
 
+// reviewFamiliesFor also covers the objects' descendants. A parent that was sent for one child's sake came without the others.
+func (vs *views) reviewFamiliesFor(v *viewer, objects []*Object) {
+	vs.reviewFor(v, objects)
+	var descendants []*Object
+	for _, o := range objects {
+		o.eachDescendant(func(d *Object) { descendants = append(descendants, d) })
+	}
+	vs.reviewFor(v, descendants)
+}
+
 // showAncestors sends v those that it lacks, oldest first.
 func (vs *views) showAncestors(o *Object, v *viewer) {
 	if parent := o.Parent(); parent != nil {

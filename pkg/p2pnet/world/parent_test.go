@@ -285,6 +285,22 @@ func TestAZoneHidesChildrenAndDropsItsRiders(t *testing.T) {
 	})
 }
 
+func TestAParentThatIsShownForOneChildBringsTheOthers(t *testing.T) {
+	for _, locked := range []bool{true, false} { // unless it is locked, that child comes into view by passing to the new member
+		simulate(t, Config{}, func(r *rig) {
+			r.ok(r.host.AddZone(Zone{Name: "vault"}))
+			a := r.join()
+			gold, cart, lamp := r.shared(r.host, Spec{Locked: locked}), r.shared(r.host, Spec{Locked: true}), r.shared(r.host, Spec{})
+			r.ok(errors.Join(r.attach(gold, cart), r.attach(lamp, cart), gold.SetZone("vault"), cart.SetZone("vault")))
+			r.quiet()
+			r.equal("what an outsider has", a.ids(), []ObjectID{})
+			r.ok(r.host.Enter("vault", a.self))
+			r.quiet()
+			r.equal("what a member has", a.ids(), []ObjectID{1, 2, 3})
+		})
+	}
+}
+
 func TestParentsAndHoldersOutliveTheHost(t *testing.T) {
 	for _, crash := range []bool{false, true} {
 		overBad(t, Config{}, func(r *rig) {

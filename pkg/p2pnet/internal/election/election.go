@@ -108,11 +108,20 @@ func StartAlone(v *View) (*Election, Actions) {
 }
 
 // nextInLine returns the next in the succession, which wraps around.
-func (v *View) nextInLine(id uint32) uint32 {
-	if len(v.Succession) == 0 {
+func (v *View) nextInLine(id uint32) uint32 { return nextOf(v.Succession, id) }
+
+// nextOrWinner is nextInLine with the winner of a split in the line, even if this side had dropped it.
+func (e *Election) nextOrWinner(v *View) uint32 {
+	line := append([]uint32{e.Named.Host()}, v.Succession...)
+	slices.Sort(line)
+	return nextOf(line, e.Candidate)
+}
+
+func nextOf(line []uint32, id uint32) uint32 {
+	if len(line) == 0 {
 		return id
 	}
-	return v.Succession[max(0, slices.IndexFunc(v.Succession, func(next uint32) bool { return next > id }))]
+	return line[max(0, slices.IndexFunc(line, func(next uint32) bool { return next > id }))]
 }
 
 // startTurn first lets the last vote lapse, so that two candidates never count this peer at once.
@@ -149,9 +158,13 @@ func (e *Election) Tick(v *View) Actions {
 	case !e.cast:
 		e.cast = !v.Now.Before(e.turnAt)
 		return Actions{Cast: e.cast}
-	case e.merge && (v.Resigned || v.Silence < fullTurn+v.Slack):
+	case e.merge && v.Silence < fullTurn+v.Slack:
 		if !v.Ballot.Open && v.Now.Sub(e.turnAt) > minTurn { // the winner was busy
 			return e.startTurn(v, e.Named.Host())
+		}
+	case v.Resigned:
+		if e.turnIsOver(v) { // the winner may have gone, and any player may be its heir
+			return e.startTurn(v, e.nextOrWinner(v))
 		}
 	case e.Candidate > v.Self && e.Candidate != e.Named.Host() && mayStand(e, v) && v.Votes > 1:
 		return e.startTurn(v, v.Self) // others are voting for this peer, so it gave up its turn too soon
