@@ -37,6 +37,18 @@ func (v verdict) yielded(p *player) bool {
 	return v.of(p).yielded || endOf(p).Reason == p2pnet.ReasonReplaced
 }
 
+// handedToALoser reports whether p handed its side over, and that side then lost a merge.
+func (v verdict) handedToALoser(p *player) bool {
+	for _, t := range v.takeovers {
+		if t.from == p && t.handedOver {
+			if p = t.to; v.yielded(p) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // leftASplit reports whether p hosted one side of a split, and left with nobody to carry that side on.
 func (v verdict) leftASplit(p *player) bool {
 	return p.going && v.lostHost() && !slices.ContainsFunc(v.takeovers, func(t takeover) bool { return t.from == p })
@@ -70,7 +82,7 @@ func (v verdict) mayLoseChange(a *act) bool {
 		return true
 	}
 	for p, s := range a.seen {
-		if s.asHost && (v.yielded(p) || v.leftASplit(p)) {
+		if s.asHost && (v.yielded(p) || v.handedToALoser(p) || v.leftASplit(p)) {
 			return true
 		}
 	}
@@ -133,6 +145,16 @@ func (v verdict) mayComeAgain(earlier, later *act, to *player) bool {
 		return !t.handedOver && repeated && heirs.at > first && heirs.at <= earlier.seen[to].at
 	})
 	return ok && accepted <= first && underTwoHosts && slices.Contains(v.joiners, to)
+}
+
+// mayMissItsSnapshot reports whether a new host had earlier, and was lost before its snapshot could bring that to a
+// player who had seen later. The writer then repeats it to the next host.
+func (v verdict) mayMissItsSnapshot(earlier, later *act, to *player) bool {
+	return !earlier.kind.isMessage() && slices.ContainsFunc(v.takeovers, func(t takeover) bool {
+		_, had := earlier.seen[t.from]
+		unsynced := t.from != v.firstHost && t.from != to && had && !slices.Contains(v.of(to).syncedBy, t.from.key)
+		return !t.handedOver && unsynced && later.seen[to].at <= t.at && t.at <= earlier.seen[to].at
+	})
 }
 
 // mayBePutOff reports whether a spawn may have reached the winner of a merge before that took its author's snapshot.

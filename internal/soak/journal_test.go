@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/geom"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet"
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/world"
 )
 
@@ -112,6 +113,7 @@ type conduct struct {
 	tooSlow    bool          // a host removed it for holding others up
 	hostChange time.Duration // when it last learned of a new host
 	synced     time.Duration // when it last loaded a snapshot or took over
+	syncedBy   []p2pnet.Key  // the hosts whose snapshots it loaded
 	merged     time.Duration // when it was last told that its side had yielded
 	yielded    bool          // it was the host of that side
 	restarts   int           // how many restarts it was told of

@@ -287,7 +287,7 @@ func (p *player) watchRoster() {
 		if err == nil {
 			p.current = true
 			p.arrived.Store(true)
-			j.edit(func(r *record) { r.of(p).synced = j.now() })
+			j.edit(func(r *record) { r.of(p).synced, r.of(p).syncedBy = j.now(), append(r.of(p).syncedBy, p.host) })
 		} else {
 			j.fail("a snapshot loads in full", "%v: %v", p, err)
 		}

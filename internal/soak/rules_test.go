@@ -80,7 +80,8 @@ func (v verdict) actsAreSeenInOrder() {
 				continue
 			}
 			key := pair{a.by, receiver}
-			if earlier := previous[key]; earlier != nil && earlier.seen[receiver].place > s.place && !v.mayComeAgain(earlier, a, receiver) {
+			if earlier := previous[key]; earlier != nil && earlier.seen[receiver].place > s.place &&
+				!v.mayComeAgain(earlier, a, receiver) && !v.mayMissItsSnapshot(earlier, a, receiver) {
 				rule := "acts are seen in order: " + overtaking(a, earlier)
 				v.journal.fail(rule, "%v saw %v\nbefore %v", receiver, a, earlier)
 			}
