@@ -223,7 +223,7 @@ func (k *client) onWelcome(l *link, w *wire.Welcome) error {
 		if r.get(PeerID(w.Host)) == nil { // the winner of a split that this side had dropped joins before it is announced as host
 			k.players.update(w.Members[slices.IndexFunc(w.Members, func(e wire.Entry) bool { return e.ID == w.Host })])
 		}
-		k.mail.notify(&notice{kind: noticeHostChange, peer: Peer{ID: PeerID(w.Host)}, merged: d.merge})
+		k.mail.notify(&notice{kind: noticeHostChange, peer: Peer{ID: PeerID(w.Host)}, features: l.features, merged: d.merge})
 		k.players.changeHost(w, k.up.retire(w.Epoch), d.merge)
 		k.claims.withdraw()
 	}

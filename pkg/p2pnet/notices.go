@@ -36,6 +36,7 @@ type notice struct {
 	err      error
 	call     *pendingCall
 	election *election.Election
+	features wire.Features
 	merged   bool
 	later    []func()
 }
@@ -89,7 +90,7 @@ func (s *Session) announce(it *item) {
 	case noticeTakeOver:
 		s.takeOver(n.election)
 	case noticeHostChange:
-		s.follow(n.peer.ID, n.merged)
+		s.follow(n.peer.ID, n.features, n.merged)
 	case noticeDisconnect:
 		s.over.Store(true)
 		fire(&s.on.disconnect, n.why)
@@ -119,10 +120,10 @@ func (s *Session) announceLeave(p Peer, m *member, why DisconnectError) {
 }
 
 // follow tells the game of a new host other than this peer.
-func (s *Session) follow(host PeerID, merged bool) {
+func (s *Session) follow(host PeerID, features wire.Features, merged bool) {
 	release := s.holdBacklog()
 	defer release()
-	s.do(func(*core) { s.hosting, s.view.host, s.view.synced = false, host, false })
+	s.do(func(*core) { s.hosting, s.view.host, s.view.hostFeatures, s.view.synced = false, host, features, false })
 	s.asClient(func(k *client) { k.finishFollow(merged) })
 	if merged {
 		for call := range s.on.merge.Each {

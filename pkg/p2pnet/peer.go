@@ -123,10 +123,12 @@ func (s inside) Revision(id PeerID) int {
 	return get(s.Session, func(c *core) int {
 		var features wire.Features
 		switch m := c.roster.get(id); {
-		case m == nil || id == c.roster.self:
-		case m.link != nil:
+		case id == c.roster.self:
+		case m != nil && m.link != nil:
 			features = m.link.features
-		case c.host != nil:
+		case id == s.view.host:
+			features = s.view.hostFeatures
+		case m != nil && c.host != nil:
 			features = m.features
 		}
 		if features.Has(wire.Compact) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/p2pnet/p2pnet/pkg/joincode"
+	"github.com/p2pnet/p2pnet/pkg/p2pnet/internal/wire"
 )
 
 // Session is one peer's part in a game. Its methods are safe from any goroutine,
@@ -37,13 +38,17 @@ type Session struct {
 
 // view is the session as the game has been told of it.
 type view struct {
-	host   PeerID
-	peers  peerList
-	synced bool
+	host         PeerID
+	hostFeatures wire.Features // kept here, since that host's link may be gone before the game hears of it
+	peers        peerList
+	synced       bool
 }
 
 func (s *Session) resetView() {
 	s.view = view{host: s.core.roster.hostID(), synced: s.core.host != nil}
+	if k := s.core.client; k != nil && k.up.link != nil {
+		s.view.hostFeatures = k.up.link.features
+	}
 	for _, m := range s.core.roster.members {
 		s.view.peers = append(s.view.peers, m.Peer)
 	}

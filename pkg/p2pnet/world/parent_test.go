@@ -301,6 +301,24 @@ func TestAParentThatIsShownForOneChildBringsTheOthers(t *testing.T) {
 	}
 }
 
+// A host of the first release makes players detach their objects. One that has gone again must not pass for such a host.
+func TestAPlayerWhoStallsThroughTwoHandoversStaysAttached(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		first, second, slow := r.join(), r.join(), r.join()
+		hero, hat := r.shared(slow, Spec{}), r.shared(slow, Spec{})
+		r.ok(r.attach(hat, hero))
+		r.quiet()
+		slow.frozen = true
+		r.leave(r.host)
+		r.run(2 * time.Second)
+		r.leave(first)
+		r.run(2 * time.Second)
+		slow.frozen = false
+		r.run(3 * time.Second)
+		r.equal("the hat's parent", []ObjectID{hat.parentID(), second.Object(hat.id).parentID()}, []ObjectID{hero.id, hero.id})
+	}, migrating)
+}
+
 func TestParentsAndHoldersOutliveTheHost(t *testing.T) {
 	for _, crash := range []bool{false, true} {
 		overBad(t, Config{}, func(r *rig) {

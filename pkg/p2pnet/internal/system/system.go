@@ -15,9 +15,9 @@ func of(s *p2pnet.Session) inside {
 }
 
 // Revision says which encodings the other end of a link reads: 1 for those of the first release, which every build
-// reads, and 2 for the compact ones too. A client has a link only to its host. A new host knows the revision of a
-// player who has yet to reach it, unless the last host was of the first release. Otherwise the result is 1 where
-// there is no link. It can change when a player restarts or the host changes.
+// reads, and 2 for the compact ones too. A client knows only that of the host that its game sees, even if that has
+// gone since. A new host knows the revision of a player who has yet to reach it, unless the last host was of the first
+// release. Otherwise the result is 1 where there is no link. It can change when a player restarts or the host changes.
 func Revision(s *p2pnet.Session, id p2pnet.PeerID) int { return of(s).Revision(id) }
 
 // NeedRevision says, on the host, that the session now has state which a peer below that [Revision] would drop.
