@@ -50,7 +50,7 @@ func (p *player) act() {
 func (p *player) do(k kind, o *world.Object, try func(stamp) error, audience ...*player) bool {
 	a := &act{kind: k, audience: audience}
 	if o != nil {
-		a.object, a.birth = o.ID(), p.birth.Get(o)
+		a.object, a.birth, a.onCrate = o.ID(), p.birth.Get(o), o.Kind() == crate
 	}
 	return p.perform(a, try)
 }

@@ -135,8 +135,8 @@ func (v verdict) mayComeLate(a *act, to *player) bool {
 	return onCrate || v.mayMissEarlyChanges(to)
 }
 
-// mayComeAgain reports whether a joiner may have had earlier inside a lost host's snapshot, before it saw later.
-// The writer then repeats both to an heir that had missed them, and only now does the joiner see earlier by itself.
+// mayComeAgain reports whether a lost host may have shown later without earlier, which was inside a joiner's snapshot
+// or on a crate. The writer then repeats both to an heir that had missed them, and only now is earlier seen by itself.
 func (v verdict) mayComeAgain(earlier, later *act, to *player) bool {
 	accepted, ok := acceptedAt(earlier)
 	first := later.seen[to].at
@@ -144,7 +144,7 @@ func (v verdict) mayComeAgain(earlier, later *act, to *player) bool {
 		heirs, repeated := earlier.seen[t.to]
 		return !t.handedOver && repeated && heirs.at > first && heirs.at <= earlier.seen[to].at
 	})
-	return ok && accepted <= first && underTwoHosts && slices.Contains(v.joiners, to)
+	return underTwoHosts && (earlier.onCrate || ok && accepted <= first && slices.Contains(v.joiners, to))
 }
 
 // mayMissItsSnapshot reports whether a new host had earlier, and was lost before its snapshot could bring that to a

@@ -73,6 +73,7 @@ type act struct {
 	at       time.Duration
 	object   world.ObjectID // what it was done to, if anything
 	birth    stamp          // the act that spawned that object
+	onCrate  bool           // a host may refuse it, or hide it from some players
 	lasting  bool           // a spawn of a chest or a rocket, which nothing but an act of the journal removes
 	audience []*player      // who must get a message
 	request  *act           // the call that an answer is for
