@@ -127,7 +127,8 @@ func (ds *drafts) drop(o *Object) {
 // to it might be made twice, so it is sent the whole value.
 func (ds *drafts) rebase(d *draft, r *record, seq uint64, numbered bool) {
 	o, c := d.object, d.cell
-	if r == nil || !o.is(r) || !o.Mine() || r.Owner != o.traits.Owner || r.Term != o.traits.Term {
+	otherTerm := func(w *write) bool { return w.message.Term != r.Term } // the host ignores such a write
+	if r == nil || !o.is(r) || !o.Mine() || r.Owner != o.traits.Owner || r.Term != o.traits.Term || slices.ContainsFunc(d.sent, otherTerm) {
 		ds.acknowledge(d, allSeqs)
 		return
 	}

@@ -360,3 +360,27 @@ func TestASpawnThatItsSpawnerHasSeenIsNotRepeated(t *testing.T) {
 		r.equal("objects", heir.ids(), []ObjectID{})
 	}, migrating)
 }
+
+// The heir has missed two changes of owner, so the owner's write names a term that the heir does not know.
+func TestAWriteInATermThatTheHeirNeverSawIsUndone(t *testing.T) {
+	simulate(t, Config{}, func(r *rig) {
+		r.ok(r.host.AddZone(Zone{Name: "vault"}))
+		heir, owner := r.join(), r.join()
+		crate := r.shared(owner, Spec{})
+		r.ok(r.host.Enter("vault", owner.self))
+		r.quiet()
+		heir.conn.SetLink(netsim.Link{Loss: 1})
+		r.ok(r.await(r.host.Object(crate.id).Take))
+		r.run(time.Second)
+		r.ok(r.await(crate.Take))
+		r.crash(r.host)
+		heir.conn.SetLink(r.link)
+		r.until("the owner follows", func() bool { return owner.s.HostID() == heir.self })
+		r.ok(heir.Object(crate.id).SetZone("vault")) // which tells the owner of the heir's term, ahead of the snapshot
+		r.tick()
+		r.ok(owner.score.Set(crate, 7))
+		r.followHeir()
+		r.quiet()
+		r.equal("the score", owner.score.Get(crate), heir.score.Get(heir.Object(crate.id)))
+	}, migrating)
+}
