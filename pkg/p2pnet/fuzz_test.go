@@ -70,7 +70,7 @@ func FuzzIdentity(f *testing.F) {
 }
 
 func FuzzTarget(f *testing.F) {
-	for _, target := range []string{"60N00-GM7K1", " 10.0.0.1:7777\n", "[fe80::1%eth0]:1", "[::ffff:0.0.0.0]:9", "ws://x:1", "1.2.3:4", "bt:00:1A:7D:DA:71:13"} {
+	for _, target := range []string{"60N00-GM7K1", " 10.0.0.1:7777\n", "[fe80::1%eth0]:1", "[::ffff:0.0.0.0]:9", "[::%eth0]:1", "ws://x:1", "1.2.3:4", "bt:00:1A:7D:DA:71:13"} {
 		f.Add(target)
 	}
 	f.Fuzz(func(t *testing.T, target string) {

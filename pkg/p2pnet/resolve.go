@@ -151,7 +151,7 @@ func (r *targetReader) readInvite(invite joincode.Invite) (*destination, error) 
 	to := &destination{hostKey: invite.HostKey}
 	var needed []string
 	for _, addr := range invite.Addrs {
-		switch ip := addr.Addr().Unmap(); {
+		switch ip := addr.Addr().Unmap().WithZone(""); {
 		case ip.IsUnspecified() || ip.IsMulticast() || ip == netip.AddrFrom4([4]byte{255, 255, 255, 255}):
 			return nil, fmt.Errorf("%v is not the address of one machine", ip)
 		case r.dialsIP:

@@ -39,7 +39,7 @@ func Server(ctx context.Context, text string, defaultPort uint16) ([]netip.AddrP
 	return addrs, nil
 }
 
-func oneMachine(ip netip.Addr) bool { return !ip.IsUnspecified() && !ip.IsMulticast() }
+func oneMachine(ip netip.Addr) bool { return !ip.WithZone("").IsUnspecified() && !ip.IsMulticast() }
 
 // choose puts IPv4 first, which a join code can hold.
 func choose(ips []netip.Addr, port uint16) []netip.AddrPort {
