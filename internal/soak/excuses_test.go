@@ -49,6 +49,13 @@ func (v verdict) handedToALoser(p *player) bool {
 	return false
 }
 
+// lostAsNewHost reports whether p took over in this round, and was replaced before its heir had its snapshot.
+func (v verdict) lostAsNewHost(p *player) bool {
+	return p != v.firstHost && slices.ContainsFunc(v.takeovers, func(t takeover) bool {
+		return t.from == p && !t.handedOver && !slices.Contains(v.of(t.to).syncedBy, p.key)
+	})
+}
+
 // leftASplit reports whether p hosted one side of a split, and left with nobody to carry that side on.
 func (v verdict) leftASplit(p *player) bool {
 	return p.going && v.lostHost() && !slices.ContainsFunc(v.takeovers, func(t takeover) bool { return t.from == p })
@@ -85,6 +92,10 @@ func (v verdict) mayLoseChange(a *act) bool {
 		if s.asHost && (v.yielded(p) || v.handedToALoser(p) || v.leftASplit(p)) {
 			return true
 		}
+	}
+	// Its author took over and sent the list as it was before, and was lost before the edit followed.
+	if a.kind == appended && v.lostAsNewHost(a.by) {
+		return true
 	}
 	// A host that was lost had it, and its heir did not.
 	return slices.ContainsFunc(v.takeovers, func(t takeover) bool {
@@ -190,6 +201,6 @@ func (v verdict) mayEnd(p *player) bool {
 
 // lacksMajority reports whether a crash may have left too few of the roster to elect a host.
 func (v verdict) lacksMajority() bool {
-	voters := slices.DeleteFunc(slices.Clone(v.starters), func(p *player) bool { return p.going })
+	voters := slices.DeleteFunc(slices.Clone(v.starters), func(p *player) bool { return p.going || v.of(p).tooSlow })
 	return v.crashes && 2*len(voters) <= len(v.starters)+v.joins
 }
