@@ -20,7 +20,7 @@ type Address struct {
 // Parse reads HOST or HOST:PORT. An IPv6 address needs brackets only in front of a port.
 func Parse(text string, defaultPort uint16) (Address, error) {
 	text = strings.TrimSpace(text)
-	if _, err := ParseIP(text); err == nil && !strings.Contains(text, "]:") || !strings.Contains(text, ":") {
+	if _, err := ParseIP(text); err == nil || !strings.Contains(text, ":") {
 		return Address{Host: strings.Trim(text, "[] "), Port: defaultPort}, nil
 	}
 	host, digits, err := net.SplitHostPort(text)
@@ -39,7 +39,7 @@ func (a Address) String() string { return net.JoinHostPort(a.Host, strconv.Itoa(
 // ParseIP reads an IP address, with or without brackets.
 func ParseIP(text string) (netip.Addr, error) {
 	ip, err := netip.ParseAddr(strings.Trim(text, "[] "))
-	if err != nil {
+	if err != nil || strings.Contains(text, "]:") { // after a zone, a port would pass for part of that
 		return ip, fmt.Errorf("%q is not an IP address such as 192.168.1.10", text)
 	}
 	return ip.Unmap(), nil

@@ -31,3 +31,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAPortIsNoPartOfAZone(t *testing.T) {
+	if ip, err := ParseIP("[fe80::1%eth0]:7777"); err == nil {
+		t.Errorf("got the address %v", ip)
+	}
+}
