@@ -339,12 +339,18 @@ func TestCloseSaysSoIfNoHeirGotTheState(t *testing.T) {
 	}
 }
 
+// slowHeirAndMutePlayer returns a host, an heir that needs long to get its state, and a player whom nobody hears.
+func (l *lab) slowHeirAndMutePlayer() []*peer {
+	p := l.party(migrating, 2, lan)
+	keepHoard(l, p, 1<<20)
+	p[1].conn.SetLink(narrow)
+	l.net.Tap(func(from, _ netip.AddrPort, _ []byte) bool { return !among(p[2:], from) })
+	return p
+}
+
 func TestCloseSaysSoIfAHandoverDidNotWaitForThisPlayer(t *testing.T) {
 	inLab(t, func(l *lab) {
-		p := l.party(migrating, 2, lan)
-		keepHoard(l, p, 1<<20)
-		p[1].conn.SetLink(narrow)
-		l.net.Tap(func(from, _ netip.AddrPort, _ []byte) bool { return !among(p[2:], from) })
+		p := l.slowHeirAndMutePlayer()
 		must(l, chat.RaiseToAll(p[2].Session, "too late"))
 		l.run(4 * time.Second)
 		l.rig.StartLeaving(p[0].node)
@@ -359,10 +365,7 @@ func TestCloseSaysSoIfAHandoverDidNotWaitForThisPlayer(t *testing.T) {
 // The player's last message and its goodbye reach the old host before that has repeated its "pause".
 func TestCloseSaysSoIfThisPlayerNeverHeardOfTheHandover(t *testing.T) {
 	inLab(t, func(l *lab) {
-		p := l.party(migrating, 2, lan)
-		keepHoard(l, p, 1<<20)
-		p[1].conn.SetLink(narrow)
-		l.net.Tap(func(from, _ netip.AddrPort, _ []byte) bool { return !among(p[2:], from) })
+		p := l.slowHeirAndMutePlayer()
 		l.run(4 * time.Second)
 		l.rig.Split(p[2].node)
 		l.rig.StartLeaving(p[0].node)
