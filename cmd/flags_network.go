@@ -14,20 +14,9 @@ import (
 	"github.com/p2pnet/p2pnet/pkg/p2pnet/relay"
 )
 
-// addNetworkFlags defines the flags of every command that may join a session.
+// addNetworkFlags defines the flags of every command that hosts or joins a session.
 func addNetworkFlags(a *app, cmd *cobra.Command, port uint16) *network.Options {
-	n := addLinkFlags(a, cmd, port)
-	flagHeading(cmd, "Network flags", func() {
-		flags := cmd.Flags()
-		flags.DurationVar(&n.ConnectTimeout, "connect-timeout", n.ConnectTimeout, "give up joining after `D` without an answer; with Steam or Bluetooth the default is 15s")
-		n.ConnectTimeoutGiven = &flags.Lookup("connect-timeout").Changed
-	})
-	return n
-}
-
-// addLinkFlags defines those of the network flags that also suit a command that only hosts.
-func addLinkFlags(a *app, cmd *cobra.Command, port uint16) *network.Options {
-	n := &network.Options{Out: a.out, ListenUDP: a.listenUDP, Redundancy: "on", ConnectTimeout: 5 * time.Second}
+	n := &network.Options{Out: a.out, ListenUDP: a.listenUDP, Redundancy: "on"}
 	a.atExit = append(a.atExit, n.Close)
 	flagHeading(cmd, "Network flags", func() {
 		flags := cmd.Flags()
@@ -35,6 +24,8 @@ func addLinkFlags(a *app, cmd *cobra.Command, port uint16) *network.Options {
 		flags.Uint16Var(&n.Port, "port", port, "use local UDP port `N`; 0 picks one")
 		flags.StringVar(&n.Password, "password", "", "the session's password, any `TEXT`")
 		flags.DurationVar(&n.Timeout, "timeout", 30*time.Second, "drop a peer that has been silent for `D`")
+		flags.DurationVar(&n.ConnectTimeout, "connect-timeout", 5*time.Second, "give up joining after `D` without an answer; with Steam or Bluetooth the default is 15s")
+		n.ConnectTimeoutGiven = &flags.Lookup("connect-timeout").Changed
 		simVar(cmd, &n.Sim)
 		flags.StringVar(&n.Trace, "trace", "", "write each packet, decrypted, to `FILE` as JSON; - prints readable lines to stderr")
 		choiceVar(cmd, &n.Redundancy, "redundancy", "repeat small messages on a lossy link; off leaves loss to resends alone", "on", "off")

@@ -31,7 +31,7 @@ Whoever joins sees hidden state too, so it listens only on loopback unless
 	flags.DurationVar(&o.From, "from", 0, "start `D` into the capture")
 	flags.DurationVar(&o.Duration, "for", 0, "stop after `D`")
 	flags.BoolVar(&o.ExitAtEnd, "exit-at-end", false, "end the session when the capture has been played")
-	via := addLinkFlags(a, cmd, p2pnet.DefaultPort)
+	via := addNetworkFlags(a, cmd, p2pnet.DefaultPort)
 	flagHeading(cmd, "Network flags", func() { webSocketVars(cmd, &o.WebSocket) })
 	// A setting that was meant for host must not open a capture to the network.
 	for _, name := range []string{"speed", "bind", "ws"} {
